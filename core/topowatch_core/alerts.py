@@ -1,0 +1,86 @@
+"""What the monitor tells its users, and the evidence for it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+Kind = Literal["phase_change", "feeder_change", "switch_change", "record_mismatch", "data_quality"]
+CHANGE_KINDS = ("phase_change", "feeder_change", "switch_change")
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """The voltages behind an alert, ready to plot: volts on a 230 V base, None where missing.
+
+    A meter's trace has the series "meter", "before" and "after": its own voltage, and what its old
+    and its new neighbours predict for it, all less the level that the transformer's meters share.
+    A switch's has "from" and "to": the voltage on its two sides, less the level that they share.
+    """
+
+    times: list[int]  # epoch seconds
+    series: dict[str, list[float | None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    followed: tuple[str, ...] = ()
+    """Meters that the subject used to follow, or should by its record; for a switch, its `from` side."""
+    follows: tuple[str, ...] = ()
+    """Meters that it follows now; for a switch, its `to` side."""
+    scores: dict[str, float] = dataclass_field(default_factory=dict)
+    trace: Trace | None = dataclass_field(default=None, compare=False)
+    """Too large for the alert's JSON, so it travels beside it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    kind: Kind
+    area: str
+    subject: str
+    field: str
+    before: str
+    after: str
+    changed_at: int  # epoch seconds
+    detected_at: int  # epoch seconds
+    confidence: float
+    group: str = ""
+    """Shared by the alerts of one event, such as a re-phased lateral or a transferred section."""
+    evidence: Evidence = dataclass_field(default_factory=Evidence)
+
+    @property
+    def id(self) -> str:
+        # A wrong record is the same finding whenever a run happens to notice it.
+        when = None if self.kind == "record_mismatch" else self.changed_at
+        return stable_id(self.kind, self.area, self.subject, self.field, self.before, self.after, when)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The alert as it stands in alerts.jsonl and on the alerts topic."""
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "area": self.area,
+            "subject": self.subject,
+            "field": self.field,
+            "before": self.before,
+            "after": self.after,
+            "changed_at": iso_time(self.changed_at),
+            "detected_at": iso_time(self.detected_at),
+            "confidence": self.confidence,
+            "group": self.group or self.id,
+            "evidence": {
+                "followed": list(self.evidence.followed),
+                "follows": list(self.evidence.follows),
+                "scores": self.evidence.scores,
+            },
+        }
+
+
+def stable_id(*parts: str | int | None) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+
+
+def iso_time(epoch_seconds: int) -> str:
+    return datetime.fromtimestamp(epoch_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

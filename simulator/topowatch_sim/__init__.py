@@ -1,0 +1,1 @@
+"""Grids, loads, events and meter faults on power-grid-model."""

@@ -1,0 +1,1 @@
+"""The command line, files, Kafka service and review page of topowatch."""

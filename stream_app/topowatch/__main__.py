@@ -1,0 +1,5 @@
+import sys
+
+from topowatch.cli import main
+
+sys.exit(main())

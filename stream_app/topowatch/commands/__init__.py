@@ -1,0 +1,1 @@
+"""One module per command, each with a `Settings` model and a `run` function."""
