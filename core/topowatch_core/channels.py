@@ -9,6 +9,8 @@ class Channels:
 
     meter_ids: list[str] = field(default_factory=list)
     terminals: list[int] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+    """The second within the interval at which a polled meter is read. Changes only between UTC days."""
 
     def __len__(self) -> int:
         return len(self.meter_ids)
