@@ -1,0 +1,61 @@
+"""A real Kafka broker that a test can start, kill and start again."""
+
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "kafka-broker"
+T = TypeVar("T")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition: Callable[[], T], what: str, seconds: float = 180) -> T:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s"
+        time.sleep(0.2)
+    return result
+
+
+class Broker:
+    def __init__(self, folder: Path, settings: Sequence[str] = (), port: int | None = None) -> None:
+        port = port or free_port()
+        self.address = f"127.0.0.1:{port}"
+        self.log = folder / "broker.log"
+        self._command = [str(SCRIPT), str(port), str(free_port()), str(folder), *settings]
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def start(self) -> None:
+        subprocess.run([SCRIPT, "--fetch"], check=True)
+        with self.log.open("a") as log:
+            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
+        wait_until(self._answers, f"the broker (see {self.log})")
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _answers(self) -> bool:
+        assert self._process.poll() is None, self.log.read_text()
+        try:
+            admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+            return bool(admin.list_topics(timeout=1).brokers)
+        except KafkaException:
+            return False
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
