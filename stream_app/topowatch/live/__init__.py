@@ -1,0 +1,1 @@
+"""The live service on Kafka: publisher, intake, watermark, Faust worker and checkpoints."""
