@@ -1,0 +1,1 @@
+"""Compares what the monitor found with the truth."""

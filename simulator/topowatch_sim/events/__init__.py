@@ -1,0 +1,1 @@
+"""What happens to a simulated grid, and when."""

@@ -1,0 +1,1 @@
+"""The grids that a scenario can name."""

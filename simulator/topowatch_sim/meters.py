@@ -1,0 +1,77 @@
+"""From true voltages to what the meters send."""
+
+from math import gcd
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch_core.readings import INTERVAL_SECONDS, Readings
+from topowatch_sim.grids.grid import Home
+from topowatch_sim.scenario import MeterSpec
+
+POLLED_STEP_SECONDS = 300
+RIPPLE = 0.0004
+"""Per unit: how far the shared level strays from minute to minute within one such step."""
+CLASS_IN_DEVIATIONS = 2.58
+"""99% of a normal distribution."""
+
+
+class Meters:
+    """The public arrays are [homes], and events change them."""
+
+    def __init__(self, homes: list[Home], spec: MeterSpec, rng: np.random.Generator) -> None:
+        self._spec, self._interval = spec, 60 * spec.interval_minutes
+        self.step_seconds = gcd(self._interval, POLLED_STEP_SECONDS if spec.polled else INTERVAL_SECONDS)
+        # One generator each, so that an event which splits a day changes no later draw.
+        self._noise, self._loss, self._ripple, self._gains = rng.spawn(4)
+
+        every = [(k, terminal) for k, home in enumerate(homes) for terminal in range(len(home.conductors))]
+        channels = sorted((homes[k].meter_id, t, k, place) for place, (k, t) in enumerate(every))
+        ids, *columns = zip(*(channel for channel in channels if channel[0]), strict=True)
+        self.meter_ids = sorted(set(ids))
+        self.meter = np.searchsorted(self.meter_ids, ids).astype(np.int32)  # [channels]
+        self.terminal, self.home, self._place = (np.array(column) for column in columns)  # [channels]
+
+        self.gain = self.draw_gains(len(homes))
+        self.installed = np.ones(len(homes), bool)
+        self.silent = np.zeros(len(homes), bool)
+        self.scale = np.ones(len(homes))
+        self.stuck_at = np.full(len(homes), np.nan)
+        self.clock_error = np.zeros(len(homes), np.int64)
+        self._offset = 60 * rng.integers(spec.interval_minutes if spec.polled else 1, size=len(homes))
+
+    def draw_gains(self, count: int) -> NDArray[np.float64]:
+        return self._gains.normal(1, self._spec.accuracy_class / 100 / CLASS_IN_DEVIATIONS, count)
+
+    def measure(self, times: NDArray[np.int64], volts: NDArray) -> tuple[NDArray[np.float32], Readings]:
+        """From [steps, terminals] to [steps, channels] with NaN for missing, and the same as readings."""
+        spec, home, offset = self._spec, self.home, self._offset[self.home]
+        seconds_in = offset % self.step_seconds
+        shape = len(times), len(home)
+        error = self._noise.standard_normal(shape) * (spec.noise_percent / 100) + self.gain[home]
+        if spec.polled:
+            error += self._ripple.normal(0, RIPPLE, (len(times), self.step_seconds // 60))[
+                :, seconds_in // 60
+            ]
+        shown = np.rint(volts[:, self._place] * error / spec.resolution) * (
+            spec.resolution * self.scale[home]
+        )
+        stuck = ~np.isnan(self.stuck_at[home])
+        shown[:, stuck] = self.stuck_at[home[stuck]]
+
+        # A meter's channels travel in one message, and are lost together.
+        sent = (self._loss.random((len(times), len(self.meter_ids))) >= spec.lost)[:, self.meter]
+        sent &= (self.installed & ~self.silent)[home]
+        sent &= (times % self._interval)[:, None] == offset - seconds_in
+        voltage = np.where(sent, shown, np.nan).astype(np.float32)
+
+        step, channel = np.nonzero(sent)
+        stamps = times[step] + seconds_in[channel]
+        if spec.polled:
+            order = np.argsort(stamps, kind="stable")
+            step, channel, stamps = step[order], channel[order], stamps[order]
+        stamps += self.clock_error[home][channel]
+        terminal = self.terminal.astype(np.int8)[channel]
+        return voltage, Readings(
+            self.meter_ids, self.meter[channel], terminal, stamps, voltage[step, channel]
+        )

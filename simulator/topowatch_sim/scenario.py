@@ -1,0 +1,150 @@
+"""What to simulate: the grid, its loads and meters, the errors in its records, and what happens."""
+
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Hours = Annotated[float, Field(ge=0.25)]
+MAX_HOMES = 20_000
+"""In one area: as many as the monitor takes channels."""
+
+ChangeKind = Literal[
+    "phase", "feeder", "rewire", "lateral", "service_transformer",
+    "switch", "transfer", "transfer_across", "backfeed", "bar", "ring", "ring_then_open",
+]  # fmt: skip
+DisturbanceKind = Literal[
+    "tap", "outage", "blown_fuse", "pv", "charger", "heat_pump", "replace", "join", "leave",
+    "gap", "wrong_scale", "stuck", "clock_offset", "wrong_clock", "sentinel",
+]  # fmt: skip
+GridKind = Literal["town", "north-american", "CN1", "CN2", "SN", "SNL", "SNB", "bar"]
+
+
+class ScenarioError(ValueError):
+    """The scenario, or its grid, cannot be simulated. One line per problem."""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class GridSpec(_Table):
+    """Where a size is None, each kind of grid has its own."""
+
+    kind: GridKind = "town"
+    file: Path | None = None
+    """A power-grid-model JSON file, to use in place of a generated grid."""
+    transformers: int | None = Field(None, ge=1, le=200)
+    feeders: int | None = Field(None, ge=1, le=30)
+    """Per transformer."""
+    homes: int | None = Field(None, ge=2, le=MAX_HOMES)
+    """Per transformer."""
+    ties: int = Field(3, ge=0)
+    """Sections of a town that another feeder can take over."""
+    bars: tuple[Annotated[int, Field(ge=3, le=5)], ...] = ()
+    """For each bar without meters in a town, its number of switches."""
+    strays: int = Field(0, ge=0, le=20)
+    """Meters in a town's records that hang on a transformer of another area."""
+    three_phase: Share = 0.15
+    one_phase: bool = False
+    """Every single-phase home is on phase A: the first paper's "single-phase" networks."""
+    homes_per_connection: float = Field(1.0, ge=1, le=50)
+    length_scale: float = Field(1.0, gt=0, le=10)
+    phase_names_differ: bool = False
+    """What one transformer calls A, the next calls B."""
+
+
+class LoadSpec(_Table):
+    """Shares of the homes."""
+
+    pv: Share = 0.2
+    chargers: Share = 0.05
+    heat_pumps: Share = 0.05
+    scale: float = Field(1.0, gt=0, le=10)
+    """At 1, a household uses about 3,500 kWh a year."""
+    taps: bool = True
+    """The substation's tap changer steps the medium voltage several times a day."""
+
+
+class MeterSpec(_Table):
+    interval_minutes: Literal[1, 2, 3, 5, 10, 15, 20, 30, 60] = 15
+    polled: bool = False
+    """Each meter is read at its own minute."""
+    resolution: float = Field(0.1, ge=0.001)
+    """Volts."""
+    accuracy_class: float = Field(0.5, ge=0, le=5)
+    """The percentage within which 99% of the meters' gains lie."""
+    noise_percent: float = Field(0.02, ge=0, le=5)
+    """The standard deviation of each reading's own error."""
+    lost: Share = 0.02
+    metered: float = Field(1.0, gt=0, le=1)
+
+
+class RecordSpec(_Table):
+    """A `wrong` share is of the records that are not blank."""
+
+    phase_blank: Share = 0.0
+    phase_wrong: Share = 0.0
+    phase_confirmed: Share = 0.0
+    all_phase_a: bool = False
+    feeder_blank: Share = 0.0
+    feeder_wrong: Share = 0.0
+    transformer_wrong: int = Field(0, ge=0)
+    """Meters recorded on another transformer, with no feeder to give it away."""
+    switches_wrong: int = Field(0, ge=0)
+    switches: bool = True
+    service_transformers: bool = False
+    features: bool = False
+
+
+class Event(_Table):
+    kind: Literal[ChangeKind, DisturbanceKind]
+    day: float | None = Field(None, ge=0)
+    """Days after the start."""
+    count: int | None = Field(None, ge=0, le=100_000)
+    """This many times, drawn at random. Once, if no timing is given."""
+    every_days: float | None = Field(None, ge=0.01)
+    """At random without end, this far apart on average."""
+    subject: str = ""
+    """A meter, switch, feeder or transformer. Blank draws one."""
+    to: str = ""
+    at_once: int = Field(1, ge=1, le=1000)
+    undo_after_hours: Hours | None = None
+    outage_hours: Hours | None = None
+    """The feeders concerned are dark for this long, from the moment of the event."""
+
+    @model_validator(mode="after")
+    def _has_one_timing(self) -> Self:
+        if [self.day, self.count, self.every_days].count(None) < 2:
+            raise ValueError("give only one of day, count and every_days")
+        return self
+
+
+class Scenario(_Table):
+    start: date = date(2026, 1, 12)
+    """Sets the season too."""
+    days: int | None = Field(28, ge=1)
+    """None streams without end."""
+    areas: int = Field(1, ge=1)
+    warm_up_days: float | None = Field(None, ge=0)
+    """No change is drawn before this. By default 3/7 of the days, at most 14."""
+    grid: GridSpec = GridSpec()
+    loads: LoadSpec = LoadSpec()
+    meters: MeterSpec = MeterSpec()
+    records: RecordSpec = RecordSpec()
+    events: tuple[Event, ...] = ()
+
+    @property
+    def start_time(self) -> int:
+        """Epoch seconds."""
+        return int(datetime.combine(self.start, time(), UTC).timestamp())
+
+    def but(self, **changes: Any) -> "Scenario":
+        """A copy with other values. A dict changes only the keys that it names."""
+        values = self.model_dump()
+        for key, value in changes.items():
+            merge = isinstance(value, dict) and isinstance(values.get(key), dict)
+            values[key] = values[key] | value if merge else value
+        return Scenario(**values)
