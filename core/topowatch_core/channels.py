@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass, field
 
+from topowatch_core.state.stateful import Stateful
+
 
 @dataclass(slots=True)
-class Channels:
-    """Columns are only ever appended, in order of (first interval, meter id, terminal)."""
+class Channels(Stateful):
+    """Columns are only ever appended, in order of (first interval, meter id, terminal).
+
+    A new meter at a known connection point takes over the old one's column, so an id may change.
+    """
+
+    SAVED = ("meter_ids", "terminals", "offsets")
 
     meter_ids: list[str] = field(default_factory=list)
     terminals: list[int] = field(default_factory=list)

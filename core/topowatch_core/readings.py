@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 INTERVAL_SECONDS = 900
 """The monitor's time step. Interval k holds the stamps from k * 900 up to (k + 1) * 900."""
@@ -21,6 +21,30 @@ class Readings:
     terminal: NDArray[np.int8]  # [readings], index into TERMINALS
     time: NDArray[np.int64]  # [readings], epoch seconds
     voltage: NDArray[np.float32]  # [readings], volts or per unit
+
+    @classmethod
+    def from_arrays(
+        cls, meter_id: ArrayLike, timestamp: ArrayLike, voltage: ArrayLike, channel: ArrayLike = "L1"
+    ) -> "Readings":
+        """From ids as text, stamps as epoch seconds or datetime64 in UTC, volts, and "L1", "L2" or "L3".
+
+        The arguments broadcast against each other, so a table of [times, meters] needs no reshaping.
+        """
+        ids, time, names = np.asarray(meter_id), np.asarray(timestamp), np.asarray(channel)
+        if not all(isinstance(text, str) for text in ids.flat):
+            raise ValueError("meter ids must be text, since 000123 is not 123")
+        if time.dtype.kind not in "iufM" or not np.isfinite(time).all():
+            raise ValueError("every timestamp must be epoch seconds, or a datetime64 in UTC")
+        if not np.isin(names, TERMINALS).all():
+            raise ValueError(f"every channel must be one of {', '.join(TERMINALS)}")
+        meter_ids, meter = np.unique(ids.astype(str), return_inverse=True)
+        columns = np.broadcast_arrays(
+            meter.astype(np.int32),
+            np.searchsorted(TERMINALS, names.astype(str)).astype(np.int8),
+            (time.astype("datetime64[s]") if time.dtype.kind == "M" else time).astype(np.int64),
+            np.asarray(voltage, np.float32),
+        )
+        return cls(meter_ids.tolist(), *(column.flatten() for column in columns))
 
     def __len__(self) -> int:
         return len(self.time)

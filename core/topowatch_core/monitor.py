@@ -1,0 +1,215 @@
+"""The one monitor that replay, the demo and the worker all feed."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from topowatch_core.alerts import Alert
+from topowatch_core.channels import Channels
+from topowatch_core.errors import StateError
+from topowatch_core.methods.interface import Methods
+from topowatch_core.quality.findings import meter_alerts
+from topowatch_core.quality.outages import supply_alert
+from topowatch_core.quality.sampler import Sampler
+from topowatch_core.quality.screen import Run, Screen
+from topowatch_core.quality.unknown import UnknownMeters
+from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, Readings
+from topowatch_core.records import AreaRecords
+from topowatch_core.settings import MonitorSettings
+from topowatch_core.state.archive import Archive
+from topowatch_core.state.stateful import NEVER, Stateful
+from topowatch_core.status import Status
+from topowatch_core.timeline.grid import Grid
+from topowatch_core.timeline.roster import UNKNOWN, Roster
+from topowatch_core.timeline.rows import Rows
+from topowatch_core.timeline.timeline import Timeline
+from topowatch_core.topology import Topology
+from topowatch_core.tracking.tracker import HISTORY_DAYS, Tracker
+from topowatch_core.window import Window
+
+DEFAULT_SETTINGS, OWN_METHODS = MonitorSettings(), Methods()
+
+
+class AreaMonitor(Stateful):
+    """Watches one area.
+
+        readings -> timeline (when) -> screen (what is usable) -> window -> tracker (topology) -> alerts
+
+    Repeats, batching, and any order within the allowed lateness do not change its results.
+    """
+
+    SAVED = (
+        "channels",
+        "_roster",
+        "_timeline",
+        "_screen",
+        "_sampler",
+        "_unknown",
+        "_readings",
+        "_time",
+        "_wrong_clocks",
+    )
+
+    def __init__(
+        self,
+        records: AreaRecords,
+        settings: MonitorSettings = DEFAULT_SETTINGS,
+        methods: Methods = OWN_METHODS,
+    ) -> None:
+        self.records, self.methods = records, methods
+        self.window, self.channels = Window((HISTORY_DAYS + 1) * INTERVALS_PER_DAY), Channels()
+        self._roster = Roster()
+        self._roster.set_records(records)
+        self.tracker = Tracker(records, self.window, self.channels, methods)
+        self._readings, self._time = 0, NEVER
+        self._unused: Counter[str] = Counter()
+        self._wrong_clocks: list[str] = []  # the meters that have been reported
+        self._timeline = Timeline(self._roster, self.window.length, settings.lateness, self._unused)
+        self._screen = Screen(self._roster, self.channels, self._unused)
+        self._sampler, self._unknown = Sampler(), UnknownMeters(records.area)
+        self._archive = Archive(records.area, self.window, self._timeline.heard)
+
+    def update(self, readings: Readings, watermark: int | None = None) -> list[Alert]:
+        """Take readings in, and judge the intervals that are due.
+
+        `watermark` (epoch seconds) says that readings after it may still be on their way, for instance
+        in a slower partition. It can only hold time back.
+        """
+        meters, alerts, given = self._roster.meters_of(readings), [], len(readings)
+        unknown, blank = meters == UNKNOWN, np.isnan(readings.voltage)
+        known = readings
+        if unknown.any() or blank.any():
+            known, meters = readings.take(~(unknown | blank)), meters[~(unknown | blank)]
+        if len(known):
+            sources = self._roster.sources_of(meters, known.terminal)
+            # astype copies: the caller may reuse its arrays while these rows are still pending.
+            self._add(Rows(sources, known.time.astype(np.int64), known.voltage.astype(np.float32)))
+        if len(known) < given:
+            self._unused.update(unknown_meter=int(unknown.sum()), no_voltage=int((blank & ~unknown).sum()))
+            alerts = self._unknown.report(readings.take(unknown))
+        self._readings += given
+        return alerts + self._judge(self._timeline.due(watermark))
+
+    def advance(self, time: int) -> list[Alert]:
+        """Input has gone idle: judge the pending intervals that end by `time`, complete or not."""
+        return self._judge(self._timeline.until(time))
+
+    def flush(self) -> list[Alert]:
+        """Input has ended: judge all that is pending."""
+        return self._judge(self._timeline.rest()) + self._wrong_clock_alerts()
+
+    def topology(self) -> Topology:
+        return self.tracker.topology()
+
+    def set_records(self, records: AreaRecords) -> None:
+        """Go on under new records of the same area, with all history."""
+        if records.area != self.records.area:
+            raise ValueError(f"these are the records of area {records.area}, not of {self.records.area}")
+        self._roster.set_records(records)
+        self.records = records
+        self.tracker.set_records(records)
+
+    def status(self) -> Status:
+        interval, stop = self._sampler.interval(), self.window.stop
+        start = max(stop - INTERVALS_PER_DAY, self._timeline.first)
+        usable = ~np.isnan(self.window.read(start, stop))
+        expected = usable.size * min(1, INTERVAL_SECONDS / (interval or INTERVAL_SECONDS))
+        observed = self._screen.columns.observed_meters()
+        return Status(
+            stream_time=self._time if self._time > NEVER else None,
+            readings=self._readings,
+            pending=self._timeline.pending.size,
+            unused={reason: count for reason, count in sorted(self._unused.items()) if count},
+            channels=len(self.channels),
+            coverage=min(1.0, int(np.count_nonzero(usable)) / expected) if expected else 0.0,
+            unobserved=tuple(
+                self._roster.meter_ids[n] for n in np.flatnonzero(self._roster.is_listed & ~observed)
+            ),
+            faulty=dict(sorted(self._screen.faulty().items())),
+            resolution=self._sampler.resolution(),
+            interval=interval,
+        )
+
+    def export(self) -> dict[str, bytes]:
+        """The whole state. A piece that has not changed since the last call is the same object."""
+        arrays = self.export_arrays("monitor")
+        arrays |= {f"tracker.{name}": array for name, array in self.tracker.export().items()}
+        arrays |= {f"unused.{reason}": np.asarray(count) for reason, count in sorted(self._unused.items())}
+        if switch := self.methods.switch:
+            arrays[f"switch.{type(switch).__name__}"] = np.frombuffer(switch.export(), np.uint8)
+        return self._archive.export(arrays, self._timeline.first)
+
+    @classmethod
+    def restore(
+        cls,
+        pieces: Mapping[str, bytes],
+        records: AreaRecords,
+        settings: MonitorSettings = DEFAULT_SETTINGS,
+        methods: Methods = OWN_METHODS,
+    ) -> "AreaMonitor":
+        """Go on from `export`. The records, settings and methods may have changed in between."""
+        monitor = cls(records, settings, methods)
+        arrays = monitor._archive.restore(pieces)
+
+        def under(prefix: str) -> dict[str, np.ndarray]:
+            return {
+                name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)
+            }
+
+        try:
+            monitor.restore_arrays("monitor", arrays)
+            monitor._roster.set_records(records)
+            monitor._timeline.resume()
+            monitor._unused.update({reason: int(count) for reason, count in under("unused.").items()})
+            monitor.tracker.restore(under("tracker."))
+        except KeyError as error:
+            raise StateError(f"the state of area {records.area} lacks its array {error}") from error
+        learnt = under("switch.").get(type(methods.switch).__name__)
+        if methods.switch and learnt is not None:
+            methods.switch.restore(learnt.tobytes())
+        return monitor
+
+    def _add(self, rows: Rows) -> None:
+        self._screen.widen()
+        self._sampler.add(rows, len(self._roster.meter))
+        for grid in self._timeline.add(rows):
+            self.window.fill(grid.start, self._screen.late(grid))
+            self._archive.touch(grid.start)
+
+    def _judge(self, grids: Iterable[Grid]) -> list[Alert]:
+        alerts = []
+        for grid in grids:
+            if grid.start % INTERVALS_PER_DAY == 0 and self._time > NEVER:
+                self._screen.start_day(after_gap=grid.start > self.window.stop)
+                alerts += self._wrong_clock_alerts()
+            for run in self._screen.runs(grid):
+                stamps = np.maximum(np.maximum.accumulate(run.grid.newest), self._time)
+                self._time = int(stamps[-1])
+                alerts += self._quality_alerts(run, int(stamps[0]))
+                self.window.append(run.grid.start, run.deviation)
+                alerts += self.tracker.judge(run.grid.start, stamps)
+        return alerts
+
+    def _quality_alerts(self, run: Run, now: int) -> list[Alert]:
+        faults = [
+            (found.cause, self._roster.meter_id(found.source), found.detail, found.since * INTERVAL_SECONDS)
+            for found in run.findings
+        ]
+        alerts = meter_alerts(self.records.area, faults, now)
+        for event in run.events:
+            per_unit = run.grid.voltage[0] / self._screen.columns.nominal
+            alerts.append(supply_alert(event, per_unit, self._roster, self.records, self.topology(), now))
+        return alerts
+
+    def _wrong_clock_alerts(self) -> list[Alert]:
+        if self._time == NEVER:
+            return []
+        stamps = {self._roster.meter_ids[n]: stamp for n, stamp in self._timeline.take_wrong_clocks().items()}
+        faults = [
+            ("wrong_clock", meter_id, "in the future" if stamp > self._time else "in the past", self._time)
+            for meter_id, stamp in stamps.items()
+            if meter_id not in self._wrong_clocks
+        ]
+        self._wrong_clocks += [meter_id for _, meter_id, _, _ in faults]
+        return meter_alerts(self.records.area, faults, self._time)

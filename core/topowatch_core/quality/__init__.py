@@ -1,0 +1,1 @@
+"""Keeps what faulty meters and a faulty supply send away from the topology."""

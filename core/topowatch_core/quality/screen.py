@@ -1,0 +1,86 @@
+"""Runs every check over the intervals that are due."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch_core.channels import Channels
+from topowatch_core.quality.columns import Columns
+from topowatch_core.quality.findings import Finding
+from topowatch_core.quality.series import Series
+from topowatch_core.quality.supply import SupplyEvent
+from topowatch_core.quality.values import Values, is_normal
+from topowatch_core.state.stateful import Stateful
+from topowatch_core.timeline.grid import Grid
+from topowatch_core.timeline.roster import Roster
+
+
+@dataclass(slots=True)
+class Run:
+    """Intervals with one set of columns. Any faults were found in the first of them."""
+
+    grid: Grid
+    deviation: NDArray[np.float32]  # [intervals, channels], per unit
+    findings: list[Finding] = field(default_factory=list)
+    events: list[SupplyEvent] = field(default_factory=list)
+
+
+class Screen(Stateful):
+    """Each check looks only backwards and carries its sums on, so it cannot tell how input was batched."""
+
+    SAVED = ("columns", "values", "series")
+
+    def __init__(self, roster: Roster, channels: Channels, unused: Counter[str]) -> None:
+        self.roster, self.unused = roster, unused
+        self.columns = Columns(roster, channels)
+        self.values, self.series = Values(roster, unused), Series(roster, unused)
+
+    def widen(self) -> None:
+        self.columns.widen()
+        for part in (self.values.suspicion, self.values.supply, self.series):
+            part.widen(len(self.roster.meter))
+
+    def start_day(self, after_gap: bool) -> None:
+        self.columns.start_day()
+        self.values.supply.start_day()
+        self.series.start_day(after_gap)
+
+    def runs(self, grid: Grid) -> Iterator[Run]:
+        """Columns change between the runs, so each must be used before the next is asked for."""
+        self.columns.note_offsets(grid)
+        start = 0
+        while start < len(grid):
+            self.columns.admit(grid.part(start, start + 1))
+            stop = self.columns.first_applicant(grid, start + 1)
+            yield from self._checked(grid.part(start, stop))
+            start = stop
+
+    def late(self, grid: Grid) -> NDArray[np.float32]:
+        """[intervals, channels]: the late readings that are normal and come from channels in good standing."""
+        per_unit = grid.voltage / self.columns.nominal
+        usable = is_normal(per_unit) & ~self.series.suspicion.suspects()
+        self.unused["too_late"] += int(grid.count[~usable].sum())
+        return np.where(usable, per_unit - np.float32(1), np.nan).take(self.columns.source, axis=1)
+
+    def faulty(self) -> dict[str, str]:
+        return {
+            self.roster.meter_id(source): suspicion.symptoms[symptom].cause
+            for suspicion in (self.series.suspicion, self.values.suspicion)
+            for symptom, source in np.argwhere(suspicion.reported).tolist()
+        }
+
+    def _checked(self, grid: Grid) -> Iterator[Run]:
+        deviation, findings, events = self.values.screen(grid, self.columns.nominal)
+        findings += self.series.screen(grid, deviation)
+        deviation = deviation.take(self.columns.source, axis=1)
+        findings_at, events_at = defaultdict(list), defaultdict(list)
+        for finding in findings:
+            findings_at[finding.interval - grid.start].append(finding)
+        for event in events:
+            events_at[event.interval - grid.start].append(event)
+        for start, stop in pairwise(sorted({0, len(grid), *findings_at, *events_at})):
+            yield Run(grid.part(start, stop), deviation[start:stop], findings_at[start], events_at[start])

@@ -1,0 +1,104 @@
+"""Faults in which every value is plausible: a meter that is stuck, or whose clock is an hour off.
+
+Most of a meter's voltage is the level that the whole area shares. A stuck meter does not follow that
+level; a meter with a wrong clock follows it an hour late or early.
+"""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch_core.quality.findings import Finding
+from topowatch_core.quality.suspicion import Suspicion, Symptom
+from topowatch_core.state.stateful import Stateful, widened
+from topowatch_core.timeline.grid import Grid
+from topowatch_core.timeline.roster import Roster
+
+HOUR = 4
+"""Intervals. Steps over an hour exist for hourly meters too."""
+VOLT = np.float32(1 / 230)
+FEWEST_CHANNELS = 5
+"""With fewer, one faulty meter's channels could be the median."""
+LOCAL_NOISE = np.float32(0.3) * VOLT
+"""How far a healthy channel's hourly step typically is from the shared one."""
+CLOCK_DOUBT = np.float32(0.1)
+"""Taken off each interval's evidence, so that a flat level, which says nothing, raises no score."""
+FINEST_STEP, ASSUMED_STEP = np.float32(0.2) * VOLT, VOLT
+"""Bounds on the resolution: below the one, local noise matters more; the other holds on the first day."""
+SURE_STEPS = np.float32(1.5)
+"""An unchanged value counts in full when the level has moved by this many steps of the meter."""
+SYMPTOMS = (
+    Symptom("stuck_value", "does not follow the area's voltage", mask_at=5, alert_at=24, ceiling=24),
+    Symptom("clock_offset", "an hour ahead", mask_at=4, alert_at=12, ceiling=16),
+    Symptom("clock_offset", "an hour behind", mask_at=4, alert_at=12, ceiling=16),
+)
+
+
+class Series(Stateful):
+    SAVED = ("suspicion", "_recent", "_shared", "_step", "_smallest")
+
+    def __init__(self, roster: Roster, unused: Counter[str]) -> None:
+        self.unused = unused
+        self.suspicion = Suspicion(roster, SYMPTOMS)
+        self._recent = np.zeros((2 * HOUR, 0), np.float32)  # [intervals, sources], deviations
+        self._shared = np.full(HOUR, np.nan, np.float32)  # [intervals], the level's hourly steps
+        self._step = np.empty(0, np.float32)  # [sources], the resolution as of yesterday
+        self._smallest = np.empty(0, np.float32)  # [sources], the smallest step so far
+
+    def widen(self, sources: int) -> None:
+        self.suspicion.widen(sources)
+        self._recent = widened(self._recent, sources, np.nan)
+        self._step = widened(self._step, sources, float(ASSUMED_STEP))
+        self._smallest = widened(self._smallest, sources, float(ASSUMED_STEP))
+
+    def start_day(self, after_gap: bool) -> None:
+        self._step = np.maximum(self._smallest, FINEST_STEP)
+        if after_gap:
+            self._recent[:], self._shared[:] = np.nan, np.nan
+
+    def screen(self, grid: Grid, deviation: NDArray[np.float32]) -> list[Finding]:
+        """Blanks the suspect values of `deviation` [intervals, sources]."""
+        series = np.concatenate([self._recent, deviation])
+        hourly = series[HOUR:] - series[:-HOUR]  # from an hour before the grid on
+        shared = np.concatenate([self._shared, _median_by_row(hourly[HOUR:])])[:, None]
+        self._recent, self._shared = series[-2 * HOUR :].copy(), shared[-HOUR:, 0]
+        misfit = np.square(hourly - shared)
+        evidence = np.empty((len(grid), len(SYMPTOMS), deviation.shape[1]), np.float32)
+        evidence[:, 0] = self._stillness(deviation - series[2 * HOUR - 1 : -1], hourly[HOUR:], shared[HOUR:])
+        evidence[:, 1] = _preference(misfit[HOUR:], np.square(hourly[HOUR:] - shared[:-HOUR]))
+        evidence[:, 2] = _preference(misfit[:-HOUR], np.square(hourly[:-HOUR] - shared[HOUR:]))
+        # A value that stands still fits any clock equally badly.
+        np.copyto(evidence[:, 1], 0, where=hourly[HOUR:] == 0)
+        np.copyto(evidence[:, 2], 0, where=hourly[:-HOUR] == 0)
+        np.copyto(evidence, 0, where=np.isnan(evidence))
+        masked, findings = self.suspicion.add(grid.start, evidence)
+        if masked.any():
+            for n, symptom in enumerate(SYMPTOMS):
+                dropped = masked[:, n] & ~np.isnan(deviation)
+                self.unused[symptom.cause] += int(grid.count[dropped].sum())
+                deviation[dropped] = np.nan
+        return findings
+
+    def _stillness(
+        self, step: NDArray[np.float32], hourly: NDArray[np.float32], shared: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        """Up to 1 for a value that stayed while the level moved; any change clears the score."""
+        np.copyto(step, hourly, where=np.isnan(step))
+        size = np.abs(step)
+        moved = size > 0
+        np.fmin(self._smallest, np.fmin.reduce(size + (size == 0)), out=self._smallest)
+        surprise = np.minimum(np.square(shared / (SURE_STEPS * self._step)), np.float32(1))
+        return np.where(moved, np.float32(-SYMPTOMS[0].ceiling), surprise + size)  # size is 0 or NaN here
+
+
+def _preference(misfit: NDArray[np.float32], shifted_misfit: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Between -1 and 1: how much better a shifted clock fits. Bounded, so one switched load proves nothing."""
+    return (misfit - shifted_misfit) / (misfit + shifted_misfit + LOCAL_NOISE**2) - CLOCK_DOUBT
+
+
+def _median_by_row(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    count = values.shape[1] - np.count_nonzero(np.isnan(values), axis=1)
+    median = np.sort(values, axis=1)[np.arange(len(values)), count // 2]  # NaN sorts last
+    median[count < FEWEST_CHANNELS] = np.nan
+    return median

@@ -1,0 +1,39 @@
+"""Meters that the records do not list."""
+
+import numpy as np
+
+from topowatch_core.alerts import Alert, stable_id
+from topowatch_core.quality.findings import quality_alert
+from topowatch_core.readings import Readings
+from topowatch_core.state.stateful import Stateful
+
+MAX_REPORTED = 10_000
+"""Beyond this many, the records file is the wrong one: readings are still counted, but not alerted on."""
+LAST_STAMP = 253_402_300_799
+"""The end of the year 9999, after which a time cannot be written."""
+
+
+class UnknownMeters(Stateful):
+    SAVED = ("_reported",)
+
+    def __init__(self, area: str = "") -> None:
+        self.area = area
+        self._reported = np.empty(0, np.int64)  # digests, so that a long id costs no more memory
+
+    def report(self, readings: Readings) -> list[Alert]:
+        """One alert for each meter among these readings that has not had one."""
+        room = MAX_REPORTED - len(self._reported)
+        if not room or not len(readings):
+            return []
+        codes, rows = np.unique(readings.meter, return_index=True)
+        meter_ids = [readings.meter_ids[code] for code in codes.tolist()]
+        digests = np.array([int(stable_id(meter_id)[:15], 16) for meter_id in meter_ids])
+        new = sorted(np.flatnonzero(~np.isin(digests, self._reported)).tolist(), key=meter_ids.__getitem__)[
+            :room
+        ]
+        self._reported = np.append(self._reported, digests[new])
+        times = readings.time[rows].clip(0, LAST_STAMP).tolist()
+        return [
+            quality_alert(self.area, meter_ids[n], "unknown_meter", "not in the records", times[n], times[n])
+            for n in new
+        ]

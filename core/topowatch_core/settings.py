@@ -1,0 +1,14 @@
+"""What a user can set about a monitor."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class MonitorSettings:
+    lateness: int = 3600
+    """Seconds of stream time that an interval waits for a missing reading. Every lost reading delays
+    alerts by this much. Where many meters deliver in bulk, the monitor waits longer by itself."""
+
+    def __post_init__(self) -> None:
+        if self.lateness < 0:
+            raise ValueError(f"lateness must be 0 or more seconds, not {self.lateness}")

@@ -1,0 +1,1 @@
+"""Saves a monitor as small, versioned pieces of plain arrays."""

@@ -1,0 +1,79 @@
+"""Sorts a monitor's state into groups so that few of them change from one save to the next."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.state.pieces import Group, from_pieces, to_pieces
+from topowatch_core.state.stateful import NEVER
+from topowatch_core.timeline.heard import Heard
+from topowatch_core.window import Window
+
+OWN_GROUP_BYTES = 2048
+"""A larger array is saved by itself, so that it is rewritten only when it changes."""
+OPEN_DAY_INTERVALS = 8
+"""Until a day is finished it is saved in parts of two hours, so a save does not rewrite the whole day."""
+SMALL, ARRAY, SPAN = "small", "array-", "window-"
+T = TypeVar("T")
+
+
+class Archive:
+    def __init__(self, area: str, window: Window, heard: Heard) -> None:
+        self.area, self.window, self.heard = area, window, heard
+        self._groups: dict[str, Group] = {}
+        self._pieces: dict[str, bytes] = {}
+        self._touched_days: set[int] = set()
+
+    def touch(self, interval: int) -> None:
+        """A late reading has changed an interval that may have been saved."""
+        self._touched_days.add(interval // INTERVALS_PER_DAY)
+
+    def export(self, arrays: Mapping[str, NDArray], first_interval: int) -> dict[str, bytes]:
+        large = {name: array for name, array in arrays.items() if array.nbytes > OWN_GROUP_BYTES}
+        groups = {SMALL: Group.of({name: array for name, array in arrays.items() if name not in large})}
+        groups |= {ARRAY + name: Group.of({name: array}) for name, array in large.items()}
+        for start, stop in self._spans(first_interval):
+            name = f"{SPAN}{start}-{stop - start}"
+            saved = None if start // INTERVALS_PER_DAY in self._touched_days else self._groups.get(name)
+            groups[name] = saved or self._span_group(start, stop)
+        self._touched_days.clear()
+        self._groups = {name: _reused(group, self._groups.get(name)) for name, group in groups.items()}
+        pieces = to_pieces(self.area, self._groups)
+        self._pieces = {name: _reused(piece, self._pieces.get(name)) for name, piece in pieces.items()}
+        return dict(self._pieces)
+
+    def restore(self, pieces: Mapping[str, bytes]) -> dict[str, NDArray]:
+        """Fills the window, and returns the other arrays."""
+        self._groups = from_pieces(self.area, pieces)
+        self._pieces = dict(pieces)
+        arrays = {}
+        for name, group in self._groups.items():  # the manifest lists spans oldest first
+            if name.startswith(SPAN):
+                span = group.arrays()
+                self.window.append_steps(int(span["start"]), span["steps"])
+                self.heard.append_bits(int(span["start"]), span["heard"])
+            else:
+                arrays.update(group.arrays())
+        return arrays
+
+    def _spans(self, first_interval: int) -> Iterator[tuple[int, int]]:
+        if first_interval == NEVER:
+            return
+        stop = self.window.stop
+        today = stop // INTERVALS_PER_DAY * INTERVALS_PER_DAY
+        oldest = max(first_interval, stop - self.window.length) // INTERVALS_PER_DAY * INTERVALS_PER_DAY
+        for start in range(oldest, today, INTERVALS_PER_DAY):
+            yield start, start + INTERVALS_PER_DAY
+        for start in range(max(oldest, today), stop, OPEN_DAY_INTERVALS):
+            yield start, min(start + OPEN_DAY_INTERVALS, stop)
+
+    def _span_group(self, start: int, stop: int) -> Group:
+        steps, heard = self.window.steps(start, stop), self.heard.bits(start, stop)
+        return Group.of({"start": np.asarray(start), "steps": steps, "heard": heard}, deflated=True)
+
+
+def _reused(new: T, old: T | None) -> T:
+    return old if old is not None and old == new else new

@@ -1,0 +1,26 @@
+"""How much a monitor has been given, and how much of it was usable."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    stream_time: int | None
+    """The newest reading that has been judged, in epoch seconds."""
+    readings: int
+    """All that were handed in, used or not."""
+    pending: int
+    """Readings whose interval has not been judged yet."""
+    unused: dict[str, int]
+    """Readings by the reason they were not used."""
+    channels: int
+    coverage: float
+    """The share of the last day's expected readings that came and were usable."""
+    unobserved: tuple[str, ...]
+    """Recorded meters that have never sent a usable voltage."""
+    faulty: dict[str, str]
+    """Meter id -> the cause of its fault, until it recovers."""
+    resolution: float | None
+    """The meters' smallest step, in volts."""
+    interval: int | None
+    """The usual time between a channel's readings, in seconds."""

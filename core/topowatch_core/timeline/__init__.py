@@ -1,0 +1,1 @@
+"""Turns readings in any order into intervals that are ready to judge."""

@@ -1,0 +1,88 @@
+"""Readings of known meters, and the log in which they wait."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch_core.state.stateful import Stateful
+
+DAY_SECONDS = 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    source: NDArray[np.int32]  # [readings], see Roster
+    time: NDArray[np.int64]  # [readings], epoch seconds
+    voltage: NDArray[np.float32]  # [readings]
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: slice | NDArray) -> "Rows":
+        return Rows(self.source[rows], self.time[rows], self.voltage[rows])
+
+    @classmethod
+    def joined(cls, parts: list["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([np.empty(0, np.int32), *(part.source for part in parts)]),
+            np.concatenate([np.empty(0, np.int64), *(part.time for part in parts)]),
+            np.concatenate([np.empty(0, np.float32), *(part.voltage for part in parts)]),
+        )
+
+    def by_day(self) -> Iterator["Rows"]:
+        if not len(self):
+            return
+        day = self.time // DAY_SECONDS
+        rows = self
+        if (day[1:] < day[:-1]).any():
+            order = np.argsort(day, kind="stable")
+            rows, day = self.take(order), day[order]
+        cuts = [0, *(np.flatnonzero(day[1:] != day[:-1]) + 1).tolist(), len(day)]
+        for start, stop in pairwise(cuts):
+            yield rows.take(slice(start, stop))
+
+    def distinct(self) -> "Rows":
+        """Without exact repeats, sorted by source and time."""
+        rows = self.take(np.lexsort((self.voltage, self.time, self.source)))
+        fresh = np.ones(len(rows), bool)
+        fresh[1:] = ~(rows.same_stamp_as_next() & (rows.voltage[1:] == rows.voltage[:-1]))
+        return rows.take(fresh)
+
+    def same_stamp_as_next(self) -> NDArray[np.bool_]:
+        return (self.source[1:] == self.source[:-1]) & (self.time[1:] == self.time[:-1])
+
+
+class Log(Stateful):
+    """Rows in order of arrival. Adding to it copies nothing that is already there."""
+
+    def __init__(self) -> None:
+        self._parts: list[Rows] = []
+        self.size = 0
+
+    def add(self, rows: Rows) -> None:
+        self._parts.append(rows)
+        self.size += len(rows)
+
+    def replace(self, rows: Rows) -> None:
+        self._parts, self.size = [rows], len(rows)
+
+    def rows(self) -> Rows:
+        self._parts = [Rows.joined(self._parts)]
+        return self._parts[0]
+
+    def remove(self, which: NDArray[np.bool_]) -> Rows:
+        rows = self.rows()
+        self.replace(rows.take(~which))
+        return rows.take(which)
+
+    def export_arrays(self, prefix: str) -> dict[str, NDArray]:
+        rows = self.rows()
+        return {f"{prefix}.{name}": getattr(rows, name) for name in Rows.__match_args__}
+
+    def restore_arrays(self, prefix: str, arrays: Mapping[str, NDArray]) -> None:
+        self.replace(Rows(*(arrays[f"{prefix}.{name}"] for name in Rows.__match_args__)))
