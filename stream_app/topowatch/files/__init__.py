@@ -1,0 +1,1 @@
+"""Reads utilities' readings and records as they are saved, and writes output files."""

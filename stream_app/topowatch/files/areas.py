@@ -1,0 +1,121 @@
+"""Works out which area each meter and switch belongs to, and finds switch ends that lead nowhere."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from topowatch.files.headers import key_of
+from topowatch.files.record_rows import Row
+
+NAMED_FEEDER_SHARE = 0.5
+"""Where at least this share of meters has a feeder, the records are taken to name the feeders."""
+
+Node = tuple[str, str]
+"""A scope and a name. The scope is the area if the switch table gives areas: names may then repeat."""
+
+
+def assign_areas(meters: Mapping[str, Row], switches: Mapping[str, Row], problems: list[str]) -> None:
+    """Fills in the `area` of every row for which there is no problem to report."""
+    is_scoped = any("area" in row.values for row in switches.values())
+
+    def node(row: Row, role: str) -> Node:
+        return row.values.get("area", "") if is_scoped else "", row.values[role]
+
+    meters_at: dict[Node, list[Row]] = defaultdict(list)
+    for row in meters.values():
+        for role in ("transformer", "feeder"):
+            if role in row.values:
+                meters_at[node(row, role)].append(row)
+    transformers = {node(row, "transformer") for row in meters.values() if "transformer" in row.values}
+    ends = {switch_id: (node(row, "from"), node(row, "to")) for switch_id, row in switches.items()}
+    degree = Counter(end for pair in ends.values() for end in pair)
+
+    # A table of tie switches alone does not say which transformer a feeder starts from. Its meters do.
+    switched = _components(ends.values(), transformers)
+    supplied = {switched[transformer] for transformer in transformers}
+    supplies = [
+        (feeder, (feeder[0], transformer))
+        for feeder in degree
+        if switched[feeder] not in supplied
+        and (transformer := _usual(meters_at.get(feeder, []), "transformer"))
+    ]
+    component = _components([*ends.values(), *supplies], transformers)
+
+    given: dict[Node, set[str]] = defaultdict(set)
+    for member, root in component.items():
+        # A wrong feeder record says nothing about the area, unless no transformer does.
+        if member in transformers or switched[member] not in supplied:
+            given[root] |= {_usual(meters_at.get(member, []), "area")} - {""}
+    derived = {component[transformer]: transformer[1] for transformer in sorted(transformers, reverse=True)}
+    for meter_id, row in meters.items():
+        if "area" not in row.values and "transformer" in row.values:
+            root = component[node(row, "transformer")]
+            row.values["area"] = min(given[root], default=derived[root])
+        elif "area" not in row.values:
+            problems.append(
+                f"{row.place}: meter {meter_id!r} has neither an area nor a transformer; give one"
+            )
+
+    areas = {row.values["area"] for row in meters.values() if "area" in row.values}
+    unknown = _unknown_nodes(meters, meters_at, transformers, ends, degree)
+    for switch_id, row in switches.items():
+        root = component[ends[switch_id][0]]
+        joined = {root[0]} & areas if is_scoped else given[root] or {derived.get(root, "")} - {""}
+        if not joined and not transformers and len(areas) == 1 and not is_scoped:
+            joined = areas
+        strays = [end for end in ends[switch_id] if end in unknown or not joined]
+        problems += [
+            f"{row.place}: switch {switch_id!r} ends at the unknown node {name!r}, which no meter's record names; "
+            + (unknown.get((scope, name)) or "correct the name, or remove the row")
+            for scope, name in strays
+        ]
+        if len(joined) > 1:
+            problems.append(
+                f"{row.place}: switch {switch_id!r} is connected to the areas {', '.join(sorted(joined)[:5])}; "
+                "give these one area, or add an area column to the switches if only the names repeat"
+            )
+        elif joined:
+            row.values["area"] = min(joined)
+
+
+def _unknown_nodes(
+    meters: Mapping[str, Row],
+    meters_at: Mapping[Node, list[Row]],
+    transformers: set[Node],
+    ends: Mapping[str, tuple[Node, Node]],
+    degree: Mapping[Node, int],
+) -> dict[Node, str]:
+    """Node -> its likely fix, if any. A bar has several switches, and a transformer's row declares a feeder."""
+    with_feeder = sum("feeder" in row.values for row in meters.values())
+    names_feeders = with_feeder >= NAMED_FEEDER_SHARE * len(meters)
+    spelled = {(scope, key_of(name)): name for scope, name in meters_at if (scope, name) not in degree}
+    unknown = {}
+    for pair in ends.values():
+        for end, other in (pair, pair[::-1]):
+            if end in meters_at:
+                continue
+            if alike := spelled.get((end[0], key_of(end[1]))):
+                unknown[end] = f"write it {alike!r} as the meters do"
+            elif names_feeders and degree[end] == 1 and other not in transformers:
+                unknown[end] = ""
+    return unknown
+
+
+def _usual(rows: Iterable[Row], role: str) -> str:
+    counts = Counter(row.values[role] for row in rows if role in row.values)
+    return min(counts, key=lambda value: (-counts[value], value), default="")
+
+
+def _components(links: Iterable[tuple[Node, Node]], nodes: Iterable[Node]) -> dict[Node, Node]:
+    """Each node -> one node that stands for all that it is linked to."""
+    neighbours: dict[Node, list[Node]] = {node: [] for node in nodes}
+    for first, second in links:
+        neighbours.setdefault(first, []).append(second)
+        neighbours.setdefault(second, []).append(first)
+    root_of: dict[Node, Node] = {}
+    for root in neighbours:
+        waiting = [root]
+        while waiting:
+            if (node := waiting.pop()) not in root_of:
+                root_of[node] = root
+                waiting += neighbours[node]
+    return root_of

@@ -1,0 +1,47 @@
+"""Reads columns of ids and numbers, whatever type the file gave them."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+NO_VALUE = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Empty cells become "", and a number that a tool turned into 123.0 becomes "123" again."""
+    if column.dtype.is_nested():
+        return pl.repeat("", len(column), eager=True)
+    text = column.cast(pl.String, strict=False)
+    if column.dtype.is_float():
+        text = text.str.strip_suffix(".0").replace("NaN", "")
+    return text.fill_null("")
+
+
+def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.unsignedinteger]]:
+    """The different values, and for each row its index into them, so that each is parsed once."""
+    values = text.unique(maintain_order=True)
+    return values, text.cast(pl.Enum(values)).to_physical().to_numpy()
+
+
+def clean_ids(text: pl.Series) -> pl.Series:
+    """Takes off padding, and the two wrappings that keep an id text in a spreadsheet: ="007" and '=7."""
+    text = text.str.strip_chars()
+    if text.str.starts_with("=").any() or text.str.starts_with("'").any():
+        text = text.str.replace(r"""^="([^"]*)"$|^'('*[=+\-@].*)$""", "${1}${2}")
+    return text
+
+
+def read_numbers(column: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The numbers, NaN where there is none, and which cells hold something that is not a number."""
+    malformed = np.zeros(len(column), bool)
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64).to_numpy(), malformed
+    text = column if column.dtype == pl.String else as_text(column)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers.to_numpy(), malformed
+    values, index = distinct(text.fill_null(""))
+    values = values.str.strip_chars().str.to_lowercase()
+    digits = values.str.replace(r"\s*(?:v|volts?|p\.?u\.?)$", "").str.replace(",", ".", literal=True)
+    numbers = digits.cast(pl.Float64, strict=False)
+    return numbers.to_numpy()[index], (numbers.is_null() & ~values.is_in(NO_VALUE)).to_numpy()[index]

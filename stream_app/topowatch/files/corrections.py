@@ -1,0 +1,47 @@
+"""Writes the records back in the file's own columns and spellings, with some cells corrected."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from topowatch.files.cells import clean_ids
+from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
+from topowatch.files.headers import positions_named
+from topowatch.files.outputs import csv_bytes
+from topowatch.files.record_rows import read_meter_table, read_switch_table
+from topowatch.files.record_table import RecordTable
+from topowatch.files.spelling import phase_spelling_of, state_spelling_of
+from topowatch_core.records import CLOSED, PHASES
+
+Corrections = Mapping[str, Mapping[str, str]]
+"""Id -> role -> new text. A role that the file has no column for gets a new one."""
+
+
+def corrected_meters(path: Path, corrections: Corrections, form: ReadingFormat = DEFAULT_FORMAT) -> bytes:
+    table = read_meter_table(path, form, needs_area=False)
+    letters = str.maketrans(dict(zip(PHASES, phase_spelling_of(table.column("phase")), strict=True)))
+    return _corrected(table, "meter_id", corrections, {"phase": lambda phase: phase.translate(letters)})
+
+
+def corrected_switches(path: Path, corrections: Corrections, form: ReadingFormat = DEFAULT_FORMAT) -> bytes:
+    table = read_switch_table(path, form)
+    words = state_spelling_of(table.column("state"), table.header[table.position.get("state", 0)])
+    return _corrected(
+        table, "switch_id", corrections, {"state": lambda state: state and words[state == CLOSED]}
+    )
+
+
+def _corrected(
+    table: RecordTable, id_role: str, corrections: Corrections, spell: Mapping[str, Callable[[str], str]]
+) -> bytes:
+    header, position = list(table.header), dict(table.position)
+    for role in sorted({role for cells in corrections.values() for role in cells} - position.keys()):
+        if not positions_named(header, role):
+            header.append(role)
+        position[role] = positions_named(header, role)[0]
+    # The writer escapes cells again where they need it, so an earlier export's escapes come off first.
+    columns = [clean_ids(column).to_list() for column in table.frame]
+    columns += [[""] * len(table.places) for _ in header[len(columns) :]]
+    for row, name in enumerate(table.column(id_role)):
+        for role, text in corrections.get(name, {}).items():
+            columns[position[role]][row] = spell.get(role, str)(text)
+    return csv_bytes(header, zip(*columns, strict=True))

@@ -1,0 +1,117 @@
+"""The usual names of columns, and finding them in a header."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from topowatch_core.methods import RECORD_FEATURES
+
+Roles = Mapping[str, Sequence[str]]
+"""Role -> its usual headers, the most telling first."""
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+METER_ID = _names(
+    "meter_id meter meter_no meter_number meter_nr meter_serial meter_serial_number meter_name device_id "
+    "device device_no device_number device_name serial_number serial_no serial msn zählernummer zähler id"
+)
+READING_ROLES: Roles = {
+    "timestamp": _names(
+        "timestamp date_time reading_time read_time reading_timestamp reading_date_time read_date_time "
+        "measurement_time measured_at read_at event_time interval_start start_time interval_end end_time "
+        "time ts epoch unix_time zeitstempel zeitpunkt zeit uhrzeit"
+    ),
+    "date": _names("date reading_date read_date datum day"),
+    "meter_id": METER_ID,
+    "channel": _names("channel channel_id channel_name terminal obis obis_code register phase kanal"),
+    "quantity": _names(
+        "quantity measurement_type reading_type measurement measurand parameter variable metric type"
+    ),
+    "statistic": _names("statistic aggregation aggregate stat"),
+    "unit": _names("unit units uom unit_of_measure einheit"),
+    "voltage": _names("value reading reading_value measured_value val wert messwert"),
+    "quality": _names(
+        "quality quality_flag quality_code reading_quality data_quality status flag validation"
+    ),
+    "estimated": _names("estimated is_estimated estimate estimated_flag substituted"),
+}
+METER_ROLES: Roles = {
+    "meter_id": METER_ID,
+    "area": _names("area area_id area_name network_area netzgebiet"),
+    "transformer": _names(
+        "transformer transformer_id transformer_name transformer_no trafo trafo_id xfmr xfmr_id "
+        "substation_transformer distribution_transformer secondary_substation substation substation_id"
+    ),
+    "feeder": _names("feeder feeder_id feeder_name feeder_no lv_feeder circuit circuit_id abgang"),
+    "phase": _names("phase phases phasing phase_code phase_designation connected_phase recorded_phase"),
+    "phase_confirmed": _names("phase_confirmed phase_verified field_confirmed field_verified confirmed"),
+    "service_transformer": _names("service_transformer service_transformer_id service_xfmr"),
+    "connection_point": _names(
+        "connection_point connection_point_id service_point service_point_id usage_point usage_point_id "
+        "metering_point metering_point_id zählpunkt"
+    ),
+}
+SWITCH_ROLES: Roles = {
+    "switch_id": _names("switch_id switch switch_name switch_no device_id name id"),
+    "from": _names("from from_node node_from from_bus node_1 bus_1 von"),
+    "to": _names("to to_node node_to to_bus node_2 bus_2 nach"),
+    "state": _names(
+        "state status position switch_state normal_state normal_status closed is_closed "
+        "open is_open normally_open normal_open"
+    ),
+    "area": METER_ROLES["area"],
+    "confirmed_at": _names("confirmed_at"),
+}
+ALL_ROLES = (
+    *(READING_ROLES | METER_ROLES | SWITCH_ROLES),
+    *("L1", "L2", "L3", "pv", "load", "ignore"),
+    *RECORD_FEATURES,
+)
+_DECORATION = re.compile(r"\(.*?\)|\[.*?\]|[\W_](?:utc|gmt|local|ms)\s*$|^(?:utc|gmt|local)[\W_]")
+
+
+@lru_cache(maxsize=4096)
+def key_of(header: str) -> str:
+    """ "Time (UTC)", "time_utc" and "TIME" are the same header."""
+    return re.sub(r"[\W_]", "", _DECORATION.sub("", header[:200].casefold()))
+
+
+def renamed(header: Sequence[str], named: Mapping[str, str]) -> Sequence[str]:
+    """The header with the user's own names, header -> role, replaced by the usual ones."""
+    if not named:
+        return header
+    usual = {"ignore": "", **{terminal: f"voltage {terminal}" for terminal in ("L1", "L2", "L3")}}
+    chosen = {
+        at: usual.get(role, role) for name, role in named.items() for at in positions_named(header, name)
+    }
+    taken = {key_of(name) for name in chosen.values()}
+    return [chosen.get(at, "" if key_of(name) in taken else name) for at, name in enumerate(header)]
+
+
+def find_roles(header: Sequence[str], roles: Roles, named: Mapping[str, str]) -> dict[str, list[int]]:
+    """Role -> the positions of its best header; more than one if that header stands twice."""
+    by_key: dict[str, list[int]] = {}
+    for position, name in enumerate(renamed(header, named)):
+        by_key.setdefault(key_of(name), []).append(position)
+    best = {
+        role: next((by_key[key] for key in map(key_of, names) if key in by_key), [])
+        for role, names in roles.items()
+    }
+    return {role: positions for role, positions in best.items() if positions}
+
+
+def positions_named(header: Sequence[str], name: str) -> list[int]:
+    return [at for at, cell in enumerate(header) if cell.strip().casefold() == name.strip().casefold()]
+
+
+def missing_column(role: str, header: Sequence[str]) -> str:
+    present = ", ".join(repr(name[:40]) for name in header[:12]) + (", ..." if len(header) > 12 else "")
+    return f"no {role} column among {present}; add one, or name it with --columns HEADER={role}"
+
+
+def doubled_column(role: str, header: Sequence[str], positions: Sequence[int]) -> str:
+    both = " and ".join(f"{position + 1} ({header[position]!r})" for position in positions[:2])
+    return f"columns {both} both give {role}; remove one, or give --columns HEADER=ignore"

@@ -1,0 +1,113 @@
+"""Sorts more readings than fit in memory, through a scratch file. It needs no table library."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch.files.skips import Skip
+from topowatch_core.readings import Readings
+
+ROW = np.dtype([("stamp", np.int64), ("meter", np.int32), ("voltage", np.float32)])
+"""A stamp is the time, then one bit for "snapshot", then two for the terminal."""
+BUFFER_ROWS = 2**19
+"""Sorted at a time. Larger buffers make longer runs, and so a smaller index."""
+BATCH_ROWS = 2**17
+"""Handed on at a time, rounded up to whole hours: enough to hide the cost of a call."""
+_SNAPSHOT, _TIME_SHIFT = 4, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """Where the rows of each key lie in a scratch file, in order of key."""
+
+    path: Path
+    key: NDArray[np.int64]  # [runs]
+    start: NDArray[np.int64]  # [runs], in rows
+    count: NDArray[np.int64]  # [runs]
+
+    def __len__(self) -> int:
+        return int(self.count.sum())
+
+    def of(self, key: int) -> "Runs":
+        runs = slice(*np.searchsorted(self.key, [key, key + 1]))
+        return Runs(self.path, self.key[runs], self.start[runs], self.count[runs])
+
+    def read(self, whole_keys: bool = False) -> Iterator[NDArray]:
+        ends = self.count.cumsum()
+        first = 0
+        with self.path.open("rb", buffering=0) as file:
+            while first < len(ends):
+                before = ends[first] - self.count[first]
+                last = min(int(np.searchsorted(ends, before + BATCH_ROWS)), len(ends) - 1)
+                stop = int(np.searchsorted(self.key, self.key[last], "right")) if whole_keys else last + 1
+                rows = np.empty(ends[stop - 1] - before, ROW)
+                space = memoryview(rows.view(np.uint8))
+                sizes = (self.count[first:stop] * ROW.itemsize).tolist()
+                for start, size in zip(self.start[first:stop].tolist(), sizes, strict=True):
+                    file.seek(start * ROW.itemsize)
+                    file.readinto(space[:size])
+                    space = space[size:]
+                yield rows
+                first = stop
+
+
+def pack(readings: Readings, meter: NDArray[np.integer], snapshot: NDArray[np.bool_]) -> NDArray:
+    rows = np.empty(len(readings), ROW)
+    rows["stamp"] = readings.time << _TIME_SHIFT | (snapshot * np.int8(_SNAPSHOT) | readings.terminal)
+    rows["meter"], rows["voltage"] = meter, readings.voltage
+    return rows
+
+
+def spool(keyed_rows: Iterable[tuple[NDArray, NDArray]], path: Path) -> Runs:
+    """Writes (keys, rows) to `path`. The rows of one key keep their order."""
+    index = [np.empty((3, 0), np.int64)]
+    with path.open("wb") as file:
+        for keys, rows in _buffered(keyed_rows):
+            if (keys[1:] < keys[:-1]).any():
+                narrow = keys - keys.min()  # numpy sorts 16 bits by radix
+                order = np.argsort(narrow.astype(np.min_scalar_type(narrow.max())), kind="stable")
+                keys, rows = keys.take(order), rows.take(order)
+            starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
+            written = file.tell() // ROW.itemsize
+            index.append(np.array([keys[starts], written + starts, np.diff(starts, append=len(keys))]))
+            file.write(rows.view(np.uint8).data)
+    runs = np.concatenate(index, axis=1)
+    return Runs(path, *runs[:, np.argsort(runs[0], kind="stable")])
+
+
+def by_hour(pieces: Iterable[NDArray], path: Path) -> Runs:
+    return spool((((rows["stamp"] >> _TIME_SHIFT) // 3600, rows) for rows in pieces), path)
+
+
+def in_time_order(hours: Runs, meter_ids: Sequence[str], skipped: Counter[str]) -> Iterator[Readings]:
+    for rows in hours.read(whole_keys=True):
+        time = rows["stamp"] >> _TIME_SHIFT
+        flags = rows["stamp"].astype(np.int8)
+        readings = Readings(meter_ids, rows["meter"].copy(), flags & 3, time, rows["voltage"].copy())
+        snapshot = flags & _SNAPSHOT > 0
+        if snapshot.any() and not snapshot.all():
+            # An average and a snapshot of one channel would look like two values for one reading.
+            channel_hour = (time // 3600 << 34) + (readings.meter.astype(np.int64) << 2) + readings.terminal
+            spare = snapshot & np.isin(channel_hour, channel_hour[~snapshot])
+            skipped += Counter({Skip.SNAPSHOT_BESIDE_AVERAGE.reason: int(spare.sum())})
+            readings = readings.take(~spare)
+        if (readings.time[1:] < readings.time[:-1]).any():
+            readings = readings.take(np.argsort(readings.time, kind="stable"))
+        yield readings
+
+
+def _buffered(keyed_rows: Iterable[tuple[NDArray, NDArray]]) -> Iterator[tuple[NDArray, NDArray]]:
+    keys, rows, count = [], [], 0
+    for more_keys, more_rows in keyed_rows:
+        keys.append(more_keys)
+        rows.append(more_rows.view("V16"))  # copied as plain bytes, not field by field
+        count += len(more_rows)
+        if count >= BUFFER_ROWS:
+            yield np.concatenate(keys), np.concatenate(rows)
+            keys, rows, count = [], [], 0
+    if count:
+        yield np.concatenate(keys), np.concatenate(rows)

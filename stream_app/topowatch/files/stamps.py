@@ -1,0 +1,109 @@
+"""Turns a column of stamps into epoch seconds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from topowatch.errors import BadInput
+from topowatch.files.cells import as_text, distinct
+from topowatch.files.dates import read_dates
+from topowatch.files.form import DateOrder, ReadingFormat
+from topowatch.files.skips import ADVICE, Skip
+
+LATEST = 7_258_118_400
+"""2200-01-01. A later stamp, or one before 1970, is no clock's reading, not even a wrong one's."""
+SERIAL_DAYS = (20_000, 80_000)
+"""Numbers in this range are a spreadsheet's days since 1899-12-30: the years 1954 to 2119."""
+SERIAL_EPOCH = 25_569
+COMPACT = r"^(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?$"
+"""202601311415. As epoch milliseconds these would fall in the 1970s or after 2500."""
+_TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+@dataclass(frozen=True, slots=True)
+class Stamps:
+    time: NDArray[np.int64]  # [rows], epoch seconds; in a repeated hour, its first pass
+    skip: NDArray[np.uint8]  # [rows], a Skip
+    fold: NDArray[np.int64] | None = None  # [rows], seconds from there to the second pass
+
+
+def read_stamps(column: pl.Series, form: ReadingFormat) -> Stamps:
+    if isinstance(column.dtype, pl.Datetime):
+        ticks = _TICKS_PER_SECOND[column.dtype.time_unit]
+        time = (column.to_physical().fill_null(-2 * ticks).to_numpy() + ticks // 2) // ticks
+        local = np.full(len(time), column.dtype.time_zone is None)
+        return _placed(time, local, np.zeros(len(time), np.uint8), form)
+    values, index = distinct(as_text(column))
+    stamps = _placed(*_read_text(values.str.strip_chars(), form.date_order), form)
+    return Stamps(stamps.time[index], stamps.skip[index], None if stamps.fold is None else stamps.fold[index])
+
+
+def possible_date_orders(column: pl.Series) -> set[DateOrder]:
+    """The orders that some date in the column proves, as 31/01/2026 proves day-first."""
+    values = as_text(column).unique().str.strip_chars()
+    day_first, month_first = (
+        read_dates(values, order)[2] == Skip.NONE for order in ("day-first", "month-first")
+    )
+    proofs: dict[DateOrder, NDArray] = {
+        "day-first": day_first & ~month_first,
+        "month-first": month_first & ~day_first,
+    }
+    return {order for order, proof in proofs.items() if proof.any()}
+
+
+def read_stamp_column(texts: Sequence[str], places: Sequence[str], form: ReadingFormat) -> list[int]:
+    """For small tables, in which every stamp must be good. A repeated hour is taken as its first pass."""
+    column = pl.Series(texts, dtype=pl.String)
+    if form.date_order is None and len(orders := possible_date_orders(column)) == 1:
+        form = replace(form, date_order=orders.pop())
+    stamps = read_stamps(column, form)
+    bad = np.flatnonzero((stamps.skip != Skip.NONE) & (stamps.skip != Skip.REPEATED_HOUR))
+    if len(bad):
+        raise BadInput(*(f"{places[row]}: {texts[row]!r}: {ADVICE[Skip(stamps.skip[row])]}" for row in bad))
+    return stamps.time.tolist()
+
+
+def _read_text(text: pl.Series, order: DateOrder | None) -> tuple[NDArray, NDArray, NDArray]:
+    """Seconds, whether they are local time, and the reason to skip."""
+    number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy().copy()
+    if not np.isnan(number).all():
+        number[text.str.contains(COMPACT).to_numpy()] = np.nan
+    written = np.isnan(number)
+    local = (number > SERIAL_DAYS[0]) & (number < SERIAL_DAYS[1])
+    # Seconds, milli-, micro- and nanoseconds since 1970 do not overlap between 1973 and 5138.
+    unit = np.select([number >= 1e17, number >= 1e14, number >= 1e11], [1e9, 1e6, 1e3], 1.0)
+    seconds = np.where(local, (number - SERIAL_EPOCH) * 86_400, number / unit)
+    plausible = (seconds < LATEST) & (local | (number >= 1e8))
+    time = np.floor(np.where(plausible, seconds, -1) + 0.5).astype(np.int64)
+    skip = np.zeros(len(text), np.uint8)
+    if written.any():
+        time[written], local[written], skip[written] = read_dates(text.filter(written), order)
+    return time, local, skip
+
+
+def _placed(time: NDArray, local: NDArray, skip: NDArray, form: ReadingFormat) -> Stamps:
+    """Moves the local stamps to UTC."""
+    skip[((time < 0) | (time >= LATEST)) & (skip == Skip.NONE)] = Skip.BAD_TIMESTAMP
+    rows = np.flatnonzero(local & (skip == Skip.NONE))
+    if not len(rows):
+        return Stamps(time, skip)
+    if form.timezone is None:
+        skip[rows] = Skip.NO_TIMEZONE
+        return Stamps(time, skip)
+    walls, index = np.unique(time[rows], return_inverse=True)
+    clock = pl.Series(walls * 1000).cast(pl.Datetime("ms")).dt
+    first, second = (
+        clock.replace_time_zone(form.timezone, ambiguous=which, non_existent="null").dt.epoch("s")
+        for which in ("earliest", "latest")
+    )
+    fold = np.zeros(len(time), np.int64)
+    time[rows], fold[rows] = (
+        first.fill_null(0).to_numpy()[index],
+        (second - first).fill_null(0).to_numpy()[index],
+    )
+    skip[rows[first.is_null().to_numpy()[index]]] = Skip.NONEXISTENT_HOUR
+    skip[fold > 0] = Skip.REPEATED_HOUR
+    return Stamps(time, skip, fold if fold.any() else None)
