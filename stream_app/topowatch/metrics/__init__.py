@@ -1,0 +1,1 @@
+"""Prometheus metrics: scraped from a running process, or written by replay for backfilling."""

@@ -1,0 +1,68 @@
+"""Decides which alerts someone should be told about at once."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from topowatch.errors import BadInput
+from topowatch.files.form import ReadingFormat
+from topowatch.files.switching_log import Switching, read_switching_log
+from topowatch_core.alerts import CHANGE_KINDS, Alert
+
+logger = logging.getLogger(__name__)
+
+SLACK_SECONDS = 2 * 3600
+"""How far a logged time and the monitor's estimate of the same operation may differ either way."""
+DELAY_SECONDS = 24 * 3600
+"""Planned switching may be done this much later than the log says, and still be the planned one."""
+
+
+def event_of(alert: Alert) -> str:
+    """The alert's kind if it is a change, `supply_fault`, or blank for what can wait."""
+    if alert.kind in CHANGE_KINDS:
+        return alert.kind
+    return alert.field if alert.field == "supply_fault" else ""
+
+
+class News:
+    """News is a change or a supply fault, found in recent readings, that no switching log announced."""
+
+    def __init__(
+        self, max_age_seconds: float, switching_log: Path | None = None, form: ReadingFormat | None = None
+    ) -> None:
+        self.max_age_seconds = max_age_seconds
+        self._path, self._form = switching_log, form or ReadingFormat()
+        self._log = self._read_log()
+
+    def among(self, alerts: Sequence[Alert], now: float) -> list[Alert]:
+        recent = [one for one in alerts if event_of(one) and now - one.detected_at <= self.max_age_seconds]
+        if any(alert.kind == "switch_change" for alert in recent):
+            try:
+                self._log = self._read_log()
+            except BadInput as error:
+                logger.error("The switching log is refused, and the last good one stays in force: %s", error)
+        return [alert for alert in recent if not is_announced(alert, self._log)]
+
+    def _read_log(self) -> list[Switching]:
+        return read_switching_log(self._path, self._form) if self._path else []
+
+
+def is_announced(alert: Alert, log: Sequence[Switching]) -> bool:
+    """Whether the log, which is in time order, had the switch in its new state when it changed."""
+    if alert.kind != "switch_change":
+        return False
+    # The estimate of `changed_at` can be early on coarse meters, but the change precedes its detection.
+    latest = max(alert.changed_at + SLACK_SECONDS, alert.detected_at)
+    superseded_at = math.inf
+    for entry in reversed(log):
+        if entry.switch_id != alert.subject:
+            continue
+        if (
+            entry.state == alert.after
+            and alert.changed_at - DELAY_SECONDS <= entry.time <= latest
+            and superseded_at > alert.changed_at - SLACK_SECONDS
+        ):
+            return True
+        superseded_at = entry.time
+    return False
