@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.readings import TERMINALS, Readings
 from topowatch_core.records import CLOSED, OPEN
-from topowatch_core.scoring.truth import Change, Truth
+from topowatch_core.scoring.truth import Change, TrueChannel, Truth
 from topowatch_sim.drift import DAY_SECONDS
 from topowatch_sim.events.schedule import Happening, Schedule
 from topowatch_sim.events.stage import Stage
@@ -30,7 +30,7 @@ ENDLESS_CHANGES = 1000
 @dataclass(frozen=True, slots=True)
 class Day:
     readings: Readings
-    """In the order in which they were taken."""
+    taken_at: NDArray[np.int64]  # [readings], in order; their stamps differ if a meter's clock is wrong
     changes: tuple[Change, ...]
     happenings: tuple[Happening, ...]
     times: NDArray[np.int64]  # [steps], epoch seconds
@@ -75,10 +75,14 @@ class SimulatedArea:
             yield self._next_day()
 
     def truth(self) -> Truth:
-        """As of the last day simulated. Meters that are not installed then are left out."""
-        homes = [home for home in dict.fromkeys(self._meters.home.tolist()) if self._meters.installed[home]]
+        """As of the last day simulated. All is blank for a meter that is not installed then."""
+        channels = [
+            channel if self._meters.installed[home] else TrueChannel(channel.meter_id, channel.channel)
+            for home in dict.fromkeys(self._meters.home.tolist())
+            for channel in self._wiring.true_channels(home)
+        ]
         return Truth(
-            tuple(channel for home in homes for channel in self._wiring.true_channels(home)),
+            tuple(channels),
             self._wiring.true_switches() if self.scenario.records.switches else (),
             tuple(self._changes),
         )
@@ -111,14 +115,12 @@ class SimulatedArea:
             parts.append(self._meters.measure(times[rows], volts))
             time = until
 
-        tables, batches = zip(*parts, strict=True)
-        columns = ("meter", "terminal", "time", "voltage")
-        joined = (np.concatenate([getattr(batch, column) for batch in batches]) for column in columns)
+        table, taken_at, *columns = map(np.concatenate, zip(*parts, strict=True))
         changes, self._wiring.changes = tuple(self._wiring.changes), []
         happenings, self._schedule.happenings = tuple(self._schedule.happenings), []
         self._changes.extend(changes)
-        readings, load = Readings(self._meters.meter_ids, *joined), power.watts.sum(axis=1) + power.pv
-        return Day(readings, changes, happenings, times, np.concatenate(tables), power.pv, load)
+        readings, load = Readings(self._meters.meter_ids, *columns), power.watts.sum(axis=1) + power.pv
+        return Day(readings, taken_at, changes, happenings, times, table, power.pv, load)
 
 
 def simulate_area(scenario: Scenario, seed: int = 0, index: int = 0) -> SimulatedArea:

@@ -13,7 +13,7 @@ class Drift:
         self._rng = rng
         self._memory = np.exp(-step_seconds / 3600 / np.asarray(hours))
         self._shock = np.asarray(spread) * np.sqrt(1 - self._memory**2)
-        self._value = rng.normal(0, spread, self._shock.shape)
+        self._value = rng.standard_normal(self._shock.shape) * np.asarray(spread)
 
     def draw(self, steps: int) -> NDArray[np.float64]:
         """[steps, processes]"""

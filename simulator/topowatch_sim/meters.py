@@ -1,11 +1,12 @@
 """From true voltages to what the meters send."""
 
 from math import gcd
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.readings import INTERVAL_SECONDS, Readings
+from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_sim.grids.grid import Home
 from topowatch_sim.scenario import MeterSpec
 
@@ -14,6 +15,15 @@ RIPPLE = 0.0004
 """Per unit: how far the shared level strays from minute to minute within one such step."""
 CLASS_IN_DEVIATIONS = 2.58
 """99% of a normal distribution."""
+
+
+class Measured(NamedTuple):
+    table: NDArray[np.float32]  # [steps, channels]; NaN is missing
+    taken_at: NDArray[np.int64]  # [readings], the true time, in order; then the columns of Readings
+    meter: NDArray[np.int32]
+    terminal: NDArray[np.int8]
+    time: NDArray[np.int64]
+    voltage: NDArray[np.float32]
 
 
 class Meters:
@@ -43,8 +53,8 @@ class Meters:
     def draw_gains(self, count: int) -> NDArray[np.float64]:
         return self._gains.normal(1, self._spec.accuracy_class / 100 / CLASS_IN_DEVIATIONS, count)
 
-    def measure(self, times: NDArray[np.int64], volts: NDArray) -> tuple[NDArray[np.float32], Readings]:
-        """From [steps, terminals] to [steps, channels] with NaN for missing, and the same as readings."""
+    def measure(self, times: NDArray[np.int64], volts: NDArray) -> Measured:
+        """`volts` is [steps, terminals]."""
         spec, home, offset = self._spec, self.home, self._offset[self.home]
         seconds_in = offset % self.step_seconds
         shape = len(times), len(home)
@@ -63,15 +73,12 @@ class Meters:
         sent = (self._loss.random((len(times), len(self.meter_ids))) >= spec.lost)[:, self.meter]
         sent &= (self.installed & ~self.silent)[home]
         sent &= (times % self._interval)[:, None] == offset - seconds_in
-        voltage = np.where(sent, shown, np.nan).astype(np.float32)
+        table = np.where(sent, shown, np.nan).astype(np.float32)
 
         step, channel = np.nonzero(sent)
-        stamps = times[step] + seconds_in[channel]
+        taken_at = times[step] + seconds_in[channel]
         if spec.polled:
-            order = np.argsort(stamps, kind="stable")
-            step, channel, stamps = step[order], channel[order], stamps[order]
-        stamps += self.clock_error[home][channel]
-        terminal = self.terminal.astype(np.int8)[channel]
-        return voltage, Readings(
-            self.meter_ids, self.meter[channel], terminal, stamps, voltage[step, channel]
-        )
+            order = np.argsort(taken_at, kind="stable")
+            step, channel, taken_at = step[order], channel[order], taken_at[order]
+        stamps, terminal = taken_at + self.clock_error[home][channel], self.terminal.astype(np.int8)[channel]
+        return Measured(table, taken_at, self.meter[channel], terminal, stamps, table[step, channel])

@@ -84,7 +84,7 @@ class PowerFlow:
                 error_tolerance=TOLERANCE,
                 max_iterations=50,
                 update_data={"asym_load": loads, "source": {"u_ref": self.set_points + level}},
-                output_component_types={"node": ["u_pu"]},
+                output_component_types={ComponentType.node: ["u_pu"]},
             )
         except PowerGridError:
             raise ScenarioError(
@@ -99,7 +99,7 @@ class PowerFlow:
         return np.maximum(volts, 0) * self._share
 
 
-def _sum_by(slot: NDArray[np.intp], values: NDArray, slots: int) -> NDArray[np.float64]:
+def _sum_by(slot: NDArray[np.intp], values: NDArray, slots: int) -> NDArray:
     """Add up [steps, terminals] into [steps, slots]."""
     cells = np.arange(len(values))[:, None] * slots + slot
     return np.bincount(cells.ravel(), values.ravel(), len(values) * slots).reshape(-1, slots)

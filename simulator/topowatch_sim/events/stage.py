@@ -52,7 +52,7 @@ class Stage:
     def draw(self, options: Sequence[T], wanted: str) -> T:
         if not options:
             raise Impossible(f"it needs {wanted}")
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def pick(self, names: Iterable[str], event: Event, wanted: str) -> str:
         """The event's subject, or else one of those left alone the longest, so that events seldom pile up."""

@@ -1,0 +1,1 @@
+"""Case folders: readings and records, with the truth about them."""

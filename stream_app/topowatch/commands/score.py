@@ -1,0 +1,45 @@
+"""`topowatch score`: how a replay compares with the truth, or with a field audit."""
+
+import json
+from pathlib import Path
+
+from pydantic import Field
+from pydantic_settings import CliPositionalArg
+
+from topowatch.errors import BadInput
+from topowatch.setting_groups import RecordsSettings
+
+
+class Settings(RecordsSettings):
+    """Compare a replay with the truth. The records are the case's own, unless --meters names others."""
+
+    case: CliPositionalArg[Path | None] = Field(None, description="folder with meters.csv and truth/")
+    out: CliPositionalArg[Path | None] = Field(None, description="folder that replay wrote")
+    details: bool = Field(False, description="list each miss and each false alert")
+    as_json: bool = Field(False, description="print the figures as one JSON object")
+
+
+def run(settings: Settings) -> None:
+    from topowatch.cases.reading import read_findings, read_truth
+    from topowatch.cases.summary import details, summary
+    from topowatch_core.scoring import score
+
+    case, out = settings.case, settings.out
+    if case is None or out is None:
+        raise BadInput("give the case's folder and the replay's: topowatch score CASE OUT")
+    if not settings.record_files():
+        switches = case / "switches.csv"
+        files = {"meters": case / "meters.csv", "switches": switches if switches.exists() else None}
+        settings = settings.model_copy(update=files)
+    records = list(settings.load_records().values())
+    truth, findings = read_truth(case / "truth", records, settings.reading_format()), read_findings(out)
+    audited = {channel.meter_id for channel in truth.channels}
+    if audited and audited.isdisjoint(meter.meter_id for area in records for meter in area.meters):
+        raise BadInput(
+            f"{case / 'truth/meters.csv'}: lists no meter of the records; check the ids' leading zeros"
+        )
+    result = score(records, truth, findings)
+    if settings.as_json:
+        print(json.dumps(result.figures()))
+    else:
+        print(*summary(result), *(["", *details(result)] if settings.details else []), sep="\n")
