@@ -14,14 +14,14 @@ from topowatch.metrics.catalogue import ALERTS
 
 PROMETHEUS = options.DataSourceRef(type_val="prometheus", uid="prometheus")
 REVIEW_PAGE = "http://localhost:8000"
+IN_SIGHT: Any = None
+"""The SDK's own placement tucks links and switches away in a menu."""
 MIN_STEP = "1m"
 """Several scrapes, so that a step's gain is never split or empty by chance."""
 
 
 def board(name: str, title: str, *panels: Any) -> dashboard.Dashboard:
-    others = (
-        dashboard.DashboardLink("topowatch").type(models.DashboardLinkType.DASHBOARDS).tags(["topowatch"])
-    )
+    others = _link("topowatch", models.DashboardLinkType.DASHBOARDS).tags(["topowatch"])
     built = (
         dashboard.Dashboard(f"topowatch: {title}")
         .uid(f"topowatch-{name}")
@@ -37,8 +37,11 @@ def board(name: str, title: str, *panels: Any) -> dashboard.Dashboard:
 
 
 def review_link(title: str, path: str) -> dashboard.DashboardLink:
-    link = dashboard.DashboardLink(title).type(models.DashboardLinkType.LINK)
-    return link.url(REVIEW_PAGE + path).target_blank(True)
+    return _link(title, models.DashboardLinkType.LINK).url(REVIEW_PAGE + path).target_blank(True)
+
+
+def _link(title: str, kind: models.DashboardLinkType) -> dashboard.DashboardLink:
+    return dashboard.DashboardLink(title).type(kind).placement(IN_SIGHT)
 
 
 def change_marks(*matchers: str) -> dashboard.AnnotationQuery:
@@ -48,6 +51,7 @@ def change_marks(*matchers: str) -> dashboard.AnnotationQuery:
         .name("Changes")
         .datasource(PROMETHEUS)
         .enable(True)
+        .placement(IN_SIGHT)
         .icon_color("purple")
         .expr(f"{per_step(ALERTS, CHANGES, *matchers)} > 0")
         .step(MIN_STEP)

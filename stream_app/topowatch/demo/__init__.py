@@ -1,0 +1,1 @@
+"""The simulator, a monitor, the review page and metrics in one process."""
