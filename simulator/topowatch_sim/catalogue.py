@@ -34,6 +34,12 @@ _QUIET = _TOWN.but(events=EVERYDAY)
 _NO_RECORDS = _QUIET.but(
     start=_SUMMER, days=14, grid={"ties": 0}, records={"phase_blank": 1, "feeder_blank": 1}
 )
+_POLLED = _QUIET.but(
+    start=date(2026, 10, 5),
+    days=42,
+    grid={"three_phase": 0.4, "ties": 0},
+    meters={"interval_minutes": 60, "polled": True, "lost": 0.12},
+)
 _THREE = {"transformers": 3, "feeders": 5, "homes": 90}
 
 SCENARIOS = {
@@ -41,25 +47,21 @@ SCENARIOS = {
     "town-summer": _TOWN.but(start=_SUMMER, loads={"pv": 0.8}),
     "town-coarse": _TOWN.but(
         start=_SPRING,
-        grid={"transformers": 3, "feeders": 6},
-        meters={"resolution": 1, "lost": 0.3, "metered": 0.6},
+        grid={"transformers": 3, "feeders": 6, "homes": 120},
+        meters={"resolution": 1, "noise_percent": 0.08, "lost": 0.3, "metered": 0.6},
     ),
     "town-quiet": _QUIET.but(start=_SPRING, days=90, grid=_THREE, records={"switches_wrong": 2}),
     "town-no-records": _NO_RECORDS,
     "town-single-phase": _NO_RECORDS.but(
         grid={"three_phase": 0, "feeders": 6, "homes": 150}, loads={"pv": 0.9}
     ),
-    "town-polled": _QUIET.but(
-        start=date(2026, 10, 5),
-        days=42,
-        grid={"three_phase": 0.4, "ties": 0},
-        meters={"interval_minutes": 60, "polled": True, "lost": 0.12},
-    ),
+    "town-polled": _POLLED,
+    "town-fine-polled": _POLLED.but(meters={"step_minutes": 5}),
     "us-feeder": Scenario().but(
         start=date(2026, 4, 6),
         days=40,
         grid={"kind": "north-american"},
-        loads={"scale": 2.5, "pv": 0.1},
+        loads={"scale": 3, "pv": 0.1},
         meters={"metered": 0.3, "lost": 0.001},
         records={"phase_wrong": 0.1, "switches": False},
         events=[Event(kind="service_transformer", count=10), Event(kind="gap", every_days=2)],

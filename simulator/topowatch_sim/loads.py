@@ -12,9 +12,7 @@ from topowatch_sim.scenario import LoadSpec
 from topowatch_sim.sun import ROOF_HOURS, Sun
 
 # How likely something is to start in each hour of the day.
-AT_HOME = np.array(
-    [3, 2, 1.5, 1.5, 1.5, 3, 7, 10, 10, 10, 10, 12, 13, 11, 9, 9, 11, 14, 17, 17, 15, 12, 9, 5]
-)
+AT_HOME = np.array([2, 1, 0.7, 0.7, 1, 3, 7, 10, 10, 10, 10, 12, 13, 11, 9, 9, 11, 14, 17, 17, 15, 12, 9, 5])
 EVENING = np.array([1, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 3, 6, 10, 10, 8, 6, 4, 3, 2.0])
 ALWAYS = np.ones(24)
 
@@ -31,10 +29,10 @@ class Appliance(NamedTuple):
 
 
 HOUSEHOLD = (
-    Appliance(6, 0.0, ALWAYS, (15, 40), (60, 160)),  # fridges and pumps
+    Appliance(6, 0.0, ALWAYS, (10, 30), (50, 130)),  # fridges and pumps
     Appliance(7, 0.3, AT_HOME, (20, 180), (40, 300)),  # lights and screens
-    Appliance(3, 0.1, AT_HOME, (2, 12), (800, 2200)),  # kettles and the like
-    Appliance(2.2, 0.15, AT_HOME, (15, 80), (600, 2400)),  # cooking and washing
+    Appliance(4, 0.1, AT_HOME, (3, 15), (600, 2400)),  # kettles and the like
+    Appliance(1.2, 0.15, AT_HOME, (15, 70), (500, 2200)),  # cooking and washing
 )
 EXTRAS = {
     "charger": Appliance(0.5, 0.1, EVENING, (60, 300), (3400, 3700), balanced=True),
@@ -42,7 +40,7 @@ EXTRAS = {
 }
 THREE_PHASE_GAIN = 2.0
 """Where a charger or a heat pump can have three phases, it is this much larger."""
-BASE_WATTS = 130.0
+BASE_WATTS = 190.0
 PV_WATTS_PER_TERMINAL = (2000, 4600)
 
 

@@ -7,8 +7,8 @@ from topowatch_sim.drift import Drift, hour_of_day
 
 # All per unit.
 DAILY_SWING = 0.018
-SHARED_DRIFT, SHARED_HOURS = (0.007, 0.0016), (18.0, 1.0)
-SET_POINT_DRIFT, SET_POINT_HOURS = 0.005, 48.0
+SHARED_DRIFT, SHARED_HOURS = (0.006, 0.0012), (18.0, 1.0)
+SET_POINT_DRIFT, SET_POINT_HOURS = 0.008, 120.0
 OWN_DRIFT, OWN_HOURS = 0.0005, 3.0
 """Each transformer is at its own place along the medium-voltage cable."""
 UNBALANCE, UNBALANCE_HOURS = 0.0003, 3.0

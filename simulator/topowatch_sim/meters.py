@@ -6,13 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_sim.grids.grid import Home
 from topowatch_sim.scenario import MeterSpec
 
-POLLED_STEP_SECONDS = 300
-RIPPLE = 0.0004
-"""Per unit: how far the shared level strays from minute to minute within one such step."""
 CLASS_IN_DEVIATIONS = 2.58
 """99% of a normal distribution."""
 
@@ -31,9 +27,9 @@ class Meters:
 
     def __init__(self, homes: list[Home], spec: MeterSpec, rng: np.random.Generator) -> None:
         self._spec, self._interval = spec, 60 * spec.interval_minutes
-        self.step_seconds = gcd(self._interval, POLLED_STEP_SECONDS if spec.polled else INTERVAL_SECONDS)
+        self.step_seconds = gcd(self._interval, 60 * spec.step_minutes)
         # One generator each, so that an event which splits a day changes no later draw.
-        self._noise, self._loss, self._ripple, self._gains = rng.spawn(4)
+        self._noise, self._loss, self._gains = rng.spawn(3)
 
         every = [(k, terminal) for k, home in enumerate(homes) for terminal in range(len(home.conductors))]
         channels = sorted((homes[k].meter_id, t, k, place) for place, (k, t) in enumerate(every))
@@ -59,10 +55,6 @@ class Meters:
         seconds_in = offset % self.step_seconds
         shape = len(times), len(home)
         error = self._noise.standard_normal(shape) * (spec.noise_percent / 100) + self.gain[home]
-        if spec.polled:
-            error += self._ripple.normal(0, RIPPLE, (len(times), self.step_seconds // 60))[
-                :, seconds_in // 60
-            ]
         shown = np.rint(volts[:, self._place] * error / spec.resolution) * (
             spec.resolution * self.scale[home]
         )

@@ -60,8 +60,8 @@ class LoadSpec(_Table):
     """Shares of the homes."""
 
     pv: Share = 0.2
-    chargers: Share = 0.05
-    heat_pumps: Share = 0.05
+    chargers: Share = 0.03
+    heat_pumps: Share = 0.02
     scale: float = Field(1.0, gt=0, le=10)
     """At 1, a household uses about 3,500 kWh a year."""
     taps: bool = True
@@ -72,11 +72,13 @@ class MeterSpec(_Table):
     interval_minutes: Literal[1, 2, 3, 5, 10, 15, 20, 30, 60] = 15
     polled: bool = False
     """Each meter is read at its own minute."""
+    step_minutes: Literal[1, 3, 5, 15] = 15
+    """The grid is solved at least this often. A reading shows the mean of the step that it falls in."""
     resolution: float = Field(0.1, ge=0.001)
     """Volts."""
     accuracy_class: float = Field(0.5, ge=0, le=5)
     """The percentage within which 99% of the meters' gains lie."""
-    noise_percent: float = Field(0.02, ge=0, le=5)
+    noise_percent: float = Field(0.022, ge=0, le=5)
     """The standard deviation of each reading's own error."""
     lost: Share = 0.02
     metered: float = Field(1.0, gt=0, le=1)

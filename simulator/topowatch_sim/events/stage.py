@@ -42,7 +42,7 @@ class Stage:
     now: int
     agenda: list[tuple[int, int, Callable[[], object]]] = field(default_factory=list)
     _order: "count[int]" = field(default_factory=count)
-    _last_used: dict[str, int] = field(default_factory=dict)
+    last_used: dict[str, int] = field(default_factory=dict)
 
     def after(self, hours: float, action: Callable[[], object]) -> None:
         """Things happen on the quarter hour."""
@@ -57,10 +57,10 @@ class Stage:
     def pick(self, names: Iterable[str], event: Event, wanted: str) -> str:
         """The event's subject, or else one of those left alone the longest, so that events seldom pile up."""
         options = [name for name in names if event.subject in ("", name)]
-        oldest = min((self._last_used.get(name, 0) for name in options), default=0)
-        options = [name for name in options if self._last_used.get(name, 0) == oldest]
+        oldest = min((self.last_used.get(name, 0) for name in options), default=0)
+        options = [name for name in options if self.last_used.get(name, 0) == oldest]
         name = self.draw(options, f"{wanted}, and {event.subject} is not one" if event.subject else wanted)
-        self._last_used[name] = self.now
+        self.last_used[name] = self.now
         return name
 
     def pick_home(self, event: Event, wanted: str, fits: Callable[[int], object] = lambda _: True) -> int:

@@ -53,6 +53,7 @@ def _reroute(fits: Fits, wanted: str, ring_hours: float | None, stage: Stage, ev
     }
     tie = ties[stage.pick((name for name in ties if options[name]), event, wanted)]
     cut = stage.draw(options[tie.switch_id], wanted)
+    stage.last_used[cut.switch_id] = stage.now
 
     def open_if_safe(switch: Switch) -> None:
         # Other work may have changed the ring in the meantime.

@@ -26,8 +26,8 @@ class Cable(NamedTuple):
 # That is what makes a load on one phase raise the other two.
 ALUMINIUM_150 = Cable(0.208, 0.080, 0.832, 0.320)
 ALUMINIUM_95 = Cable(0.320, 0.082, 1.280, 0.328)
-SERVICE_OHMS = (0.004, 0.022)
-"""There and back through 5 to 25 m of service cable."""
+SERVICE_OHMS = (0.008, 0.035)
+"""There and back through 5 to 20 m of service cable."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,9 @@ LINE_VOLTS = 12_470.0
 SHORT_CIRCUIT_VA, RX_RATIO = 100e6, 0.1
 TRUNK, TRUNK_METRES = Cable(0.19, 0.39, 0.48, 1.25), (100, 300)
 LATERAL, LATERAL_METRES = Cable(0.70, 0.45, 1.25, 1.40), (100, 300)
-SERVICE_TRANSFORMER_OHMS = (0.020, 0.045)
+SERVICE_TRANSFORMER_OHMS = (0.025, 0.055)
 """50 to 25 kVA, with the reactance's part of the drop at a household's power factor."""
-SERVICE_DROP_OHMS = (0.015, 0.045)
+SERVICE_DROP_OHMS = (0.020, 0.070)
 HOMES_PER_SERVICE_TRANSFORMER = 2.4
 SERVICE_TRANSFORMERS_PER_POLE = 5
 """Those within a few spans share a node: the medium voltage hardly differs between them."""

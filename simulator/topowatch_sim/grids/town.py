@@ -74,7 +74,7 @@ def _share_out(builder: Builder, transformer: str) -> list[_Feeder]:
     homes, count = builder.spec.homes or HOMES, builder.spec.feeders or FEEDERS
     if homes < SMALLEST_FEEDER * count:
         raise ScenarioError(f"grid: {homes} homes are too few for {count} feeders; lower grid.feeders")
-    weights = builder.rng.dirichlet(np.full(count, 3.0))
+    weights = builder.rng.dirichlet(np.full(count, 2.0))
     sizes = SMALLEST_FEEDER + builder.rng.multinomial(homes - SMALLEST_FEEDER * count, weights)
     return [_Feeder(transformer, f"{transformer}-F{k + 1}", int(size)) for k, size in enumerate(sizes)]
 
