@@ -1,0 +1,22 @@
+"""Keeps evidence and snapshots out of memory, since every worker holds those of the whole fleet."""
+
+import sqlite3
+
+
+class Shelf:
+    """Bytes by key, in SQLite's own temporary file, which is private and goes with the process."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        self._database.execute("PRAGMA journal_mode = OFF")
+        self._database.execute("CREATE TABLE shelf (key TEXT PRIMARY KEY, content BLOB)")
+
+    def put(self, key: str, content: bytes) -> None:
+        self._database.execute("REPLACE INTO shelf VALUES (?, ?)", (key, content))
+
+    def get(self, key: str) -> bytes | None:
+        row = self._database.execute("SELECT content FROM shelf WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def remove(self, key: str) -> None:
+        self._database.execute("DELETE FROM shelf WHERE key = ?", (key,))
