@@ -23,7 +23,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # The matrices are small: more threads cost CPU and make rounding depend on the machine.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for pool in ("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(pool, "1")
     parser = argparse.ArgumentParser(
         prog="topowatch",
         description="Find and watch a distribution grid's topology from smart meter voltages.",
@@ -42,6 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for problem in failure.problems:
             print(f"topowatch: {problem}", file=sys.stderr)
         return failure.exit_status
+    except OSError as error:  # a full disk, or a folder that may not be written
+        print(f"topowatch: {error}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 1
     return 0

@@ -19,7 +19,7 @@ from topowatch.files.repeated_hour import RepeatedHour
 from topowatch.files.skips import ADVICE, Skip
 from topowatch.files.spool import by_hour, in_time_order, pack
 from topowatch.files.stamps import LATEST, possible_date_orders
-from topowatch.files.tables import Piece, is_table, read_pieces
+from topowatch.files.tables import Piece, is_table, is_workbook, read_pieces
 from topowatch_core.readings import Readings
 
 _NEEDS_A_SETTING = (Skip.NO_TIMEZONE, Skip.AMBIGUOUS_DATE)
@@ -57,6 +57,11 @@ class ReadingFiles:
         """Reason -> the first place where it applied, and the fix. Only for faults of the files."""
         self.layouts: dict[tuple[str, ...], Layout] = {}
         self._has_readings = np.zeros(LATEST // 86_400 + 2, bool)  # [days]
+
+    def check_first_header(self) -> None:
+        """A workbook is left out: it would have to be read whole, twice."""
+        if not is_workbook(self.files[0]):
+            next(self._pieces(self.files[0]), None)
 
     def read(self) -> Iterator[tuple[Readings, NDArray[np.bool_]]]:
         """The usable readings as the files hold them, and which of them are snapshots."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,6 +82,12 @@ def spool(keyed_rows: Iterable[tuple[NDArray, NDArray]], path: Path) -> Runs:
 
 def by_hour(pieces: Iterable[NDArray], path: Path) -> Runs:
     return spool((((rows["stamp"] >> _TIME_SHIFT) // 3600, rows) for rows in pieces), path)
+
+
+def sorted_batches(runs: Runs, meter_ids: Sequence[str], skipped: Counter[str]) -> Iterator[Readings]:
+    """The rows of `runs` in time order, by way of a second scratch file beside theirs."""
+    with TemporaryDirectory(dir=runs.path.parent) as scratch:
+        yield from in_time_order(by_hour(runs.read(), Path(scratch, "hours")), meter_ids, skipped)
 
 
 def in_time_order(hours: Runs, meter_ids: Sequence[str], skipped: Counter[str]) -> Iterator[Readings]:

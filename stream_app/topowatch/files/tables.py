@@ -66,6 +66,10 @@ def is_table(path: Path) -> bool:
     return format_of(path) in _READERS
 
 
+def is_workbook(path: Path) -> bool:
+    return _READERS.get(format_of(path)) is _read_workbook
+
+
 def _unreadable(path: Path, error: Exception) -> BadInput:
     cause = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
     return BadInput(f"{path}: cannot be read ({cause}); check that it is whole and of the type its name says")

@@ -1,0 +1,28 @@
+"""`topowatch replay`: run the monitor over files of readings."""
+
+import signal
+from pathlib import Path
+
+from pydantic import Field
+
+from topowatch.replay.pool import area_runner
+from topowatch.setting_groups import MonitorOptions, ReadingsSettings, RecordsSettings
+
+
+class Settings(MonitorOptions, RecordsSettings, ReadingsSettings):
+    out: Path = Field(description="folder for the results")
+    state: Path | None = Field(None, description="file to go on from, if it exists, and to save the state to")
+    jobs: int = Field(1, ge=1, le=256, description="areas to replay at a time, each on its own core")
+    openmetrics: bool = Field(False, description="also write metrics.om, for promtool to backfill")
+
+
+def run(settings: Settings) -> None:
+    # A scheduler's stop then clears the scratch files away, as Ctrl-C does.
+    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with area_runner(settings.jobs) as run_areas:
+            from topowatch.replay.run import replay
+
+            print(*replay(settings, run_areas), sep="\n")
+    finally:
+        signal.signal(signal.SIGTERM, usual_handler)

@@ -1,0 +1,1 @@
+"""Runs the monitor over files: sort by area, replay each area, write what was found."""

@@ -1,0 +1,56 @@
+"""Replays one area. This is what runs in the other processes of `--jobs`, so it needs no table library."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from topowatch.errors import BadInput
+from topowatch.files.spool import Runs, sorted_batches
+from topowatch.metrics.backfill import History, SeriesHistory
+from topowatch.monitor_factory import MonitorFactory
+from topowatch.replay.progress import Advance, no_progress
+from topowatch_core import Alert, AreaRecords, LimitError, StateError, Status, Topology
+
+
+@dataclass(frozen=True, slots=True)
+class AreaJob:
+    records: AreaRecords
+    readings: Runs
+    factory: MonitorFactory
+    state: dict[str, bytes] | None = None
+    """None if no state is kept; empty if there is none yet."""
+    samples_metrics: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class AreaResult:
+    records: AreaRecords
+    topology: Topology
+    status: Status
+    alerts: list[Alert]
+    closing_alerts: list[Alert]
+    """From the last intervals, judged only because the input ended. The state is from before that."""
+    skipped: Counter[str]
+    series: SeriesHistory
+    state: dict[str, bytes]
+
+
+def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
+    skipped: Counter[str] = Counter()
+    alerts: list[Alert] = []
+    meter_ids = [meter.meter_id for meter in job.records.meters]
+    try:
+        monitor = job.factory(job.records, job.state)
+        history = History(monitor) if job.samples_metrics else None
+        for readings in sorted_batches(job.readings, meter_ids, skipped):
+            alerts += (history or monitor).update(readings)
+            advance(len(readings))
+        state = {} if job.state is None else monitor.export()
+        closing_alerts = (history or monitor).flush()
+    except LimitError as error:
+        raise BadInput(str(error)) from None
+    except StateError as error:
+        raise BadInput(f"--state: {error}") from None
+    series = history.series if history else {}
+    return AreaResult(
+        job.records, monitor.topology(), monitor.status(), alerts, closing_alerts, skipped, series, state
+    )

@@ -1,0 +1,102 @@
+"""Replays every area, and gathers what was found."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from topowatch.files.spool import sorted_batches
+from topowatch.monitor_factory import MonitorFactory
+from topowatch.replay.area import AreaJob, AreaResult
+from topowatch.replay.pool import Runner
+from topowatch.replay.progress import progress
+from topowatch.replay.sorting import SortedReadings
+from topowatch.replay.state import Ledger, State
+from topowatch_core import Alert, AreaRecords, UnknownMeters
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    areas: list[AreaResult]
+    alerts: list[Alert]
+    """In order of detection."""
+    skipped: Counter[str]
+    """Rows that reached no monitor, by reason."""
+    new_alerts: list[Alert] | None = None
+    """When going on from a state: those that no earlier replay has given."""
+
+    @property
+    def unused(self) -> dict[str, int]:
+        counts = sum((Counter(area.status.unused) for area in self.areas), self.skipped)
+        return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+    @property
+    def readings(self) -> int:
+        return sum(area.status.readings for area in self.areas) + self.skipped.total()
+
+    @property
+    def used(self) -> int:
+        return self.readings - sum(self.unused.values())
+
+    @property
+    def as_of(self) -> int:
+        return max(area.status.stream_time or 0 for area in self.areas)
+
+
+def find(
+    readings: SortedReadings,
+    records: Mapping[str, AreaRecords],
+    skipped: Counter[str],
+    factory: MonitorFactory,
+    run_areas: Runner,
+    state: State | None = None,
+    samples_metrics: bool = False,
+) -> Findings:
+    """With a state, the findings are those of all replays so far, and the state is brought up to date."""
+    largest_first = sorted(records, key=lambda area: -len(readings.by_area[area]))
+    jobs = (
+        AreaJob(
+            records[area],
+            readings.by_area[area],
+            factory,
+            state.pieces(area) if state else None,
+            samples_metrics,
+        )
+        for area in largest_first
+    )
+    areas = []
+    with progress("replaying", sum(map(len, readings.by_area.values()))) as advance:
+        for result in run_areas(jobs, advance):
+            if state:
+                state.keep(result.records.area, result.state)
+            areas.append(replace(result, state={}))
+    areas.sort(key=lambda area: area.records.area)
+
+    earlier = state.ledger if state else Ledger()
+    skipped = sum((area.skipped for area in areas), skipped + Counter(earlier.skipped))
+    settled = [*earlier.alerts, *_unknown_meter_alerts(readings, skipped)]
+    settled += [alert for area in areas for alert in area.alerts]
+    closing = [alert for area in areas for alert in area.closing_alerts]
+    alerts = _in_order_of_detection(settled + closing)
+    if not state:
+        return Findings(areas, alerts, skipped)
+    state.ledger = Ledger(_in_order_of_detection(settled), [alert.id for alert in closing], dict(skipped))
+    given = {*earlier.closing_ids, *(alert.id for alert in earlier.alerts)}
+    return Findings(areas, alerts, skipped, [alert for alert in alerts if alert.id not in given])
+
+
+def _in_order_of_detection(alerts: Iterable[Alert]) -> list[Alert]:
+    """Each id once. An area's alerts of one moment keep the order that its monitor gave them."""
+    first: dict[str, Alert] = {}
+    for alert in sorted(
+        alerts, key=lambda alert: (alert.detected_at, alert.area, "" if alert.area else alert.subject)
+    ):
+        first.setdefault(alert.id, alert)
+    return list(first.values())
+
+
+def _unknown_meter_alerts(readings: SortedReadings, skipped: Counter[str]) -> list[Alert]:
+    unknown, alerts = UnknownMeters(), []
+    for batch in sorted_batches(readings.unknown, readings.unknown_ids, skipped):
+        alerts += unknown.report(batch)
+        skipped["unknown_meter"] += len(batch)
+    return alerts

@@ -1,0 +1,61 @@
+"""The files that a replay writes."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from topowatch.files.outputs import csv_bytes, whole_file, write_file
+from topowatch.metrics.backfill import write_openmetrics
+from topowatch.replay.findings import Findings
+from topowatch_core.alerts import iso_time
+
+OUTPUT_NAMES = (
+    "meters.csv",
+    "switches.csv",
+    "unobserved.csv",
+    "alerts.jsonl",
+    "summary.json",
+    "metrics.om",
+    "report.html",
+)
+_METER_COLUMNS = (
+    *("meter_id", "channel", "transformer", "feeder", "phase"),
+    *("transformer_confidence", "feeder_confidence", "phase_confidence", "phase_names"),
+)
+_UNCERTAINTIES = ("epistemic", "aleatoric")
+_SWITCH_COLUMNS = ("switch_id", "state", "confidence")
+
+
+def write_outputs(out: Path, findings: Findings, openmetrics: bool) -> None:
+    channels = [
+        channel
+        for area in findings.areas
+        for channel in sorted(area.topology.channels, key=lambda channel: (channel.meter_id, channel.channel))
+    ]
+    has_uncertainty = any(channel.epistemic is not None for channel in channels)
+    _write_table(out / "meters.csv", _METER_COLUMNS + _UNCERTAINTIES * has_uncertainty, channels)
+    switches = [switch for area in findings.areas for switch in area.topology.switches]
+    _write_table(out / "switches.csv", _SWITCH_COLUMNS, switches)
+    unobserved = [
+        (meter, area.records.area) for area in findings.areas for meter in sorted(area.status.unobserved)
+    ]
+    write_file(out / "unobserved.csv", csv_bytes(("meter_id", "area"), unobserved))
+    lines = (json.dumps(alert.to_dict()) + "\n" for alert in findings.alerts)
+    write_file(out / "alerts.jsonl", "".join(lines).encode())
+    summary = {
+        "as_of": iso_time(findings.as_of),
+        "readings": findings.readings,
+        "used": findings.used,
+        "unused": findings.unused,
+        "alerts": dict(sorted(Counter(alert.kind for alert in findings.alerts).items())),
+    }
+    write_file(out / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
+    if openmetrics:
+        with whole_file(out / "metrics.om") as draft:
+            write_openmetrics(draft, [area.series for area in findings.areas])
+
+
+def _write_table(path: Path, columns: tuple[str, ...], answers: list) -> None:
+    cells = ((getattr(answer, column) for column in columns) for answer in answers)
+    rows = ([round(cell, 4) if isinstance(cell, float) else cell for cell in row] for row in cells)
+    write_file(path, csv_bytes(columns, rows))
