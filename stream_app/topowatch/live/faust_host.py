@@ -1,0 +1,229 @@
+"""The Faust app: it shares the inner topic among workers, recovers the state and feeds the monitors."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import faust
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+from faust.types import TP
+
+from topowatch.errors import Failure
+from topowatch.live.checkpoints import TablePartition
+from topowatch.live.monitors import Monitors
+from topowatch.live.settings import ServiceSettings
+from topowatch.live.state_table import StateTable
+from topowatch.metrics.collector import Metrics
+
+QUEUED_MESSAGES = 64
+"""Of up to 1 MB each. When the monitors fall behind, the rest waits in Kafka."""
+STALL_SECONDS = 20
+"""A recovery that makes no progress for this long is begun again."""
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+class _App(faust.App):
+    logger = logging.getLogger("faust")
+
+    def _create_directories(self) -> None:
+        """Nothing is kept on disk."""
+
+
+class FaustHost:
+    """Offsets are committed by checkpoints alone: Faust would also commit messages that it has dropped."""
+
+    def __init__(self, settings: ServiceSettings, monitors: Monitors, metrics: Metrics) -> None:
+        self.ready = False
+        self._monitors, self._metrics = monitors, metrics
+        self._batches, self._state = settings.topic("batches"), settings.topic("state")
+        self._thread = ThreadPoolExecutor(1, "monitors")
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._assignment: object | None = None
+        """Stands for the present assignment; None during a rebalance."""
+        self._restoring = self._stopping = False
+        self._app = _App(settings.monitors_group, **_faust_settings(settings))
+        raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw", "allow_empty": True}
+        changelog = self._app.topic(self._state, acks=False, **raw)
+        self._table = StateTable(
+            self._app,
+            name="state",
+            beacon=self._app.tables.beacon,
+            changelog_topic=changelog,
+            recovery_buffer_size=8,
+            on_recover=self._recovered,
+        )
+        self._app.tables.add(self._table)
+        self._app.agent(self._app.topic(self._batches, acks=False, **raw), name="monitors")(self._agent)
+        self._app.on_partitions_revoked.connect(self._revoked)
+        self._app.on_partitions_assigned.connect(self._assigned)
+
+    async def run(self) -> None:
+        """Ends only by an exception."""
+        tasks = [
+            asyncio.create_task(work) for work in (self._run_app(), self._tend(), self._watch_recovery())
+        ]
+        try:
+            await asyncio.gather(self._failure, *tasks)
+        finally:
+            for task in tasks[1:]:
+                task.cancel()
+
+    async def stop(self, save: bool) -> None:
+        self.ready, self._assignment, self._stopping = False, None, True
+        if save:
+            await self._call(self._monitors.pause)
+        await self._app.stop()
+
+    async def _run_app(self) -> None:
+        await self._app.start()
+        await self._app.wait_until_stopped()
+        if not self._stopping:
+            raise Failure(f"Faust has stopped: {self._app.crash_reason!r}")
+
+    async def _agent(self, stream: faust.StreamT) -> None:
+        async for event in stream.events():
+            message = event.message
+            in_order = await self._call(
+                self._monitors.take, message.partition, message.offset, message.value or b""
+            )
+            self._metrics.consumed(self._batches, 1, self._backlog())
+            if in_order is False and self.ready:
+                await self._rejoin(f"partition {message.partition} must be read from an earlier offset")
+
+    async def _tend(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            await self._call(self._monitors.tend)
+            self._metrics.consumed(self._batches, 0, self._backlog())
+
+    def _backlog(self) -> int:
+        if not self.ready:
+            return 0
+        ends = self._app.monitor.tp_end_offsets
+        positions = self._monitors.positions().items()
+        return sum(max(0, (ends.get(TP(self._batches, n)) or 0) - offset) for n, offset in positions)
+
+    async def _revoked(self, *_: Any, **__: Any) -> None:
+        self.ready, self._assignment = False, None
+        await self._call(self._monitors.pause)
+
+    async def _assigned(self, *_: Any, **__: Any) -> None:
+        self._assignment = object()
+        # Not waited for: Faust lets recovery end only after this returns.
+        self._thread.submit(self._monitors.keep_only, set(self._table.partitions_held))
+
+    async def _recovered(self) -> None:
+        """Faust calls this when the table is restored, and then reads on from the committed offsets."""
+        assignment, tables = self._assignment, dict(self._table.partitions_held)
+        if assignment is None:
+            return
+        self._restoring = True
+        try:
+            await self._restore(assignment, tables)
+        except KafkaError as error:
+            logger.warning("Recovery is interrupted: %r", error)
+        finally:
+            self._restoring = False
+
+    async def _restore(self, assignment: object, tables: dict[int, TablePartition]) -> None:
+        inner = [TopicPartition(self._batches, number) for number in tables]
+        changelog = [TopicPartition(self._state, number) for number in tables]
+        starts = (
+            await self._on_consumer(self._consumer.beginning_offsets(inner + changelog)) if tables else {}
+        )
+        ends = await self._on_consumer(self._consumer.end_offsets(inner + changelog)) if tables else {}
+        if any(max(tables[tp.partition].position + 1, starts[tp]) < ends[tp] for tp in changelog):
+            return await self._rejoin("the state table has grown during recovery")
+        offsets = {}
+        for tp in inner:
+            if assignment is self._assignment:
+                table = tables[tp.partition]
+                offsets[tp] = await self._call(
+                    self._monitors.recover, tp.partition, table, starts[tp], ends[tp]
+                )
+        if self._failure.done() or assignment is not self._assignment:
+            return None
+        await self._on_consumer(self._consumer.commit(offsets))
+        if assignment is self._assignment:
+            self._thread.submit(self._monitors.resume, self._commit)
+            self.ready = True
+        return None
+
+    def _commit(self, number: int, offset: int) -> bool:
+        """Runs on the monitors' thread. True proves that no other worker has had the partition meanwhile."""
+        changelog = TopicPartition(self._state, number)
+        try:
+            end = self._submit(self._consumer.end_offsets([changelog])).result()[changelog]
+            self._submit(self._consumer.commit({TopicPartition(self._batches, number): offset})).result()
+        except KafkaError as error:
+            logger.warning("A checkpoint of partition %d is not committed: %r", number, error)
+            self.ready = False
+            return False
+        self._table.partitions_held[number].position = end - 1
+        return True
+
+    async def _watch_recovery(self) -> None:
+        progress, since = None, time.monotonic()
+        while True:
+            await asyncio.sleep(1)
+            now = (self._assignment, [table.position for table in self._table.partitions_held.values()])
+            if self.ready or self._restoring or self._assignment is None or now != progress:
+                progress, since = now, time.monotonic()
+            elif time.monotonic() - since > STALL_SECONDS:
+                since = time.monotonic()
+                await self._rejoin("recovery has stalled")
+
+    async def _rejoin(self, why: str) -> None:
+        """A rebalance is the one way in which Faust reliably goes back to the committed offsets."""
+        logger.warning("Joining the group again: %s", why)
+        self.ready = False
+        self._consumer_thread.thread_loop.call_soon_threadsafe(self._consumer._coordinator.request_rejoin)
+
+    async def _call(self, method: Callable[..., T], *arguments: Any) -> T | None:
+        """Faust would swallow an exception and go on, so it is turned into the end of the worker here."""
+        if self._failure.done():
+            return None
+        try:
+            return await asyncio.shield(asyncio.wrap_future(self._thread.submit(method, *arguments)))
+        except Exception as error:
+            if not self._failure.done():
+                self._failure.set_exception(error)
+            return None
+
+    @property
+    def _consumer_thread(self) -> Any:
+        consumer: Any = self._app.consumer
+        return consumer._thread
+
+    @property
+    def _consumer(self) -> AIOKafkaConsumer:
+        """Faust's commit ends the app when it is refused, and reports success for a lost partition."""
+        return self._consumer_thread._ensure_consumer()
+
+    def _submit(self, request: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(request, self._consumer_thread.thread_loop)
+
+    async def _on_consumer(self, request: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(self._submit(request))
+
+
+def _faust_settings(settings: ServiceSettings) -> dict[str, Any]:
+    return settings.faust() | {
+        "env_prefix": "TOPOWATCH_FAUST_",  # or a stray BROKER_URL would count
+        "web_enabled": False,
+        "topic_allow_declare": False,
+        "topic_disable_leader": True,
+        "table_standby_replicas": 0,
+        "stream_wait_empty": False,
+        "stream_buffer_maxsize": QUEUED_MESSAGES,
+        "broker_session_timeout": settings.session_seconds,
+        "broker_heartbeat_interval": settings.session_seconds / 10,
+        "broker_rebalance_timeout": 300,  # the checkpoint that comes first must fit in
+        "consumer_max_fetch_size": 4 * 2**20,
+    }

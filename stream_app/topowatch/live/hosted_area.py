@@ -1,0 +1,188 @@
+"""One area in a worker: its monitor, and what keeps that monitor's faults from spreading."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from topowatch.errors import Failure
+from topowatch.live.batches import HOLD_ALL, Batch, Mark, readings_of
+from topowatch.live.checkpoints import AreaNote
+from topowatch.live.outlets import Outlets
+from topowatch.monitor_factory import MonitorFactory
+from topowatch.review.snapshot import Snapshot
+from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError
+from topowatch_core.quality.findings import quality_alert
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Hosting:
+    """What all areas of a worker share."""
+
+    factory: MonitorFactory
+    outlets: Outlets
+    patience_seconds: float
+
+
+class HostedArea:
+    """Without a monitor, the area is either not in the records or set aside. Its state is kept either way.
+
+    An area that is set aside stays at its last checkpoint, and its readings wait on the inner topic.
+    """
+
+    def __init__(self, name: str, note: AreaNote, pieces: dict[str, bytes], hosting: Hosting) -> None:
+        self.name, self.note, self.pieces = name, note, pieces
+        self.changed = False
+        """Since the last checkpoint."""
+        self._hosting, self._outlets = hosting, hosting.outlets
+        self._monitor: AreaMonitor | None = None
+        self._records: AreaRecords | None = None
+        self._confirmations: tuple = ()
+        self._is_set_aside = False
+        self._saved_offset = note.offset
+        self._waiting: list[Batch] = []
+        self._watermark: int | None = -1
+        self._shown = False
+
+    @property
+    def is_running(self) -> bool:
+        return self._monitor is not None
+
+    def set_records(self, records: AreaRecords | None) -> None:
+        """Cheap if nothing is new. New records also give an area that is set aside another try."""
+        review = self._outlets.review
+        confirmations = review.confirmations(self.name)
+        if records is self._records and confirmations == self._confirmations:
+            return
+        if records is None:
+            self.save()
+            self.release()
+        self._records, self._confirmations = records, confirmations
+        if records is None:
+            return
+        with self._guard():
+            if self._monitor:
+                self._monitor.set_records(review.confirmed(records))
+                self._report(self._monitor, [])
+            else:
+                self._open(review.confirmed(records))
+
+    def take_batch(self, offset: int, batch: Batch, at: float) -> None:
+        if not self._takes(offset):
+            return
+        self.note.heard_at, self.note.silent = at, False
+        if self._monitor:
+            self._waiting.append(batch)
+        else:
+            # Another worker may have seen new records first.
+            logger.warning(
+                "Area %s is not in this worker's records; its readings wait until it is", self.name
+            )
+            self._is_set_aside = True
+
+    def take_mark(self, offset: int, mark: Mark, feed: bool) -> None:
+        if not (self._takes(offset) and self._monitor):
+            return
+        if feed:
+            self.feed(mark.watermark)
+        self.note.heard_at = self.note.heard_at or mark.read_until
+        silent = mark.read_until - self.note.heard_at > self._hosting.patience_seconds
+        if silent and not self.note.silent:
+            self.note.silent = self.changed = True
+            self._alert("silent", "no readings arrive", int(self.note.heard_at), int(mark.read_until))
+        if feed and (mark.idle or silent):
+            wait = max(self._hosting.patience_seconds, self._hosting.factory.settings.lateness)
+            self._advance(int(mark.read_until - wait))
+
+    def passed(self, offset: int) -> None:
+        """This message has been dealt with, whether or not it held anything for this area."""
+        if self._takes(offset):
+            self.note.offset = offset + 1
+
+    def move_to(self, offset: int) -> None:
+        self.note.offset = self._saved_offset = offset
+
+    def feed(self, watermark: int | None) -> None:
+        if not self._monitor or not (self._waiting or watermark != self._watermark):
+            return
+        waiting, self._waiting, self._watermark = self._waiting, [], watermark
+        with self._guard():
+            self._report(self._monitor, self._monitor.update(readings_of(waiting), watermark))
+
+    def show(self, at_once: bool = False) -> None:
+        """Give the review page the area's present topology."""
+        review = self._outlets.review
+        if (
+            self._monitor
+            and self._records
+            and not self._shown
+            and (at_once or review.snapshot_due(self.name))
+        ):
+            with self._guard():
+                as_of = self._monitor.status().stream_time or 0
+                review.add_snapshot(Snapshot.of(self._records, self._monitor.topology(), as_of))
+            self._shown = True
+
+    def save(self) -> None:
+        """Bring `pieces` up to `note.offset`."""
+        if self._waiting:
+            self.feed(HOLD_ALL)
+        if self._monitor and self.changed:
+            with self._guard():
+                self.pieces = self._monitor.export()
+        if self._monitor and self.note.offset > self.note.failed_offset:
+            self.note.failed_at = None
+        self._saved_offset, self.changed = self.note.offset, False
+
+    def release(self) -> None:
+        self._monitor = None
+        self._outlets.metrics.release(self.name)
+
+    def _takes(self, offset: int) -> bool:
+        return offset >= self.note.offset and not self._is_set_aside
+
+    def _open(self, records: AreaRecords) -> None:
+        factory, metrics = self._hosting.factory, self._outlets.metrics
+        try:
+            self._monitor = factory(records, self.pieces)
+        except StateError as error:
+            raise Failure(f"the stored state cannot be used: {error}") from None
+        self._is_set_aside, self._shown = False, False
+        metrics.adopt(self._monitor, self._outlets.earlier_alerts(self.name))
+        metrics.set_aside(self.name, False)
+
+    def _advance(self, until: int) -> None:
+        with self._guard():
+            if self._monitor and (pending := self._monitor.status().pending):
+                alerts = self._monitor.advance(until)
+                if self._monitor.status().pending != pending:
+                    self._report(self._monitor, alerts)
+
+    def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:
+        self.changed, self._shown = True, False
+        self._outlets.alert(alerts)
+        self._outlets.metrics.observe(monitor, alerts)
+
+    def _alert(self, cause: str, detail: str, since: int, now: int) -> None:
+        alerts = [quality_alert(self.name, self.name, cause, detail, since, now)]
+        self._outlets.alert(alerts)
+        if self._monitor:
+            self._outlets.metrics.observe(self._monitor, alerts)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure:
+            raise
+        except Exception as error:
+            logger.exception("Area %s is set aside until a restart or new records for it", self.name)
+            self._monitor, self._waiting, self._is_set_aside, self.changed = None, [], True, True
+            # A retry that fails again then repeats this alert's id.
+            self.note.failed_at = self.note.failed_at or int(time.time())
+            self.note.failed_offset, self.note.offset = self.note.offset, self._saved_offset
+            self._outlets.metrics.set_aside(self.name, True)
+            self._alert("monitor_failed", type(error).__name__, self.note.failed_at, int(time.time()))

@@ -1,0 +1,115 @@
+"""The areas of one partition of the inner topic, and their place in it."""
+
+import logging
+import time
+from collections.abc import Mapping
+
+from topowatch.live.batches import HOLD_ALL, RETENTION_SECONDS, Delivery, Mark, partition_of
+from topowatch.live.checkpoints import AreaNote, Checkpoint
+from topowatch.live.formats import unpack
+from topowatch.live.hosted_area import HostedArea, Hosting
+from topowatch_core import AreaRecords
+
+MAX_WAITING_READINGS = 300_000
+BEHIND_SECONDS, GATHER_SECONDS = 2, 4
+"""A worker that is this far behind gathers batches for this long, since large ones cost less a reading."""
+
+logger = logging.getLogger(__name__)
+
+
+class HostedPartition:
+    def __init__(self, number: int, checkpoint: Checkpoint, hosting: Hosting) -> None:
+        self.number, self._hosting = number, hosting
+        self.next = checkpoint.resume_at
+        """The offset that must come next. Areas that are further on skip what they have had."""
+        self.is_idle = False
+        self._furthest, self._partitions = checkpoint.offset, checkpoint.partitions
+        self.areas = {
+            name: HostedArea(name, note, checkpoint.pieces[name], hosting)
+            for name, note in checkpoint.notes.items()
+        }
+        self._records: Mapping[str, AreaRecords] = {}
+        self._watermark, self._waiting, self._fed_at = HOLD_ALL, 0, 0.0
+        self._delivered_at = 0.0
+
+    def set_records(self, records: Mapping[str, AreaRecords]) -> None:
+        if records is not self._records:
+            self._records = records
+            for name in records:
+                if partition_of(name, self._partitions) == self.number:
+                    self._area(name)
+        for name, area in self.areas.items():
+            area.set_records(records.get(name))
+        self.next = min([self.next, *(area.note.offset for area in self.areas.values() if area.is_running)])
+
+    def keep_within(self, start: int, end: int) -> None:
+        """Go on from the first offset that there is, if the one that is needed is not on the topic."""
+        if start <= self.next <= end:
+            return
+        if self.areas:
+            logger.error(
+                "Partition %d of the inner topic has lost messages that were not yet used", self.number
+            )
+        self.next = self._furthest = start
+        for area in self.areas.values():
+            area.move_to(start if area.note.offset > end else max(area.note.offset, start))
+
+    def take(self, packed: bytes) -> None:
+        """Take the message at offset `next`."""
+        offset = self.next
+        try:
+            message = unpack(packed, Delivery | Mark, "the inner topic")
+        except ValueError as error:
+            logger.error(
+                "Offset %d of the inner topic's partition %d is skipped: %s", offset, self.number, error
+            )
+            message = None
+        if isinstance(message, Delivery):
+            self._take_delivery(offset, message)
+        elif isinstance(message, Mark):
+            self._take_mark(offset, message)
+        for area in self.areas.values():
+            area.passed(offset)
+        self.next += 1
+        self._furthest = max(self._furthest, self.next)
+
+    def has_settled(self) -> bool:
+        """Input has paused, and there is something new to save."""
+        return self.is_idle and any(area.changed for area in self.areas.values())
+
+    def checkpoint(self) -> Checkpoint:
+        for name, area in list(self.areas.items()):
+            area.save()
+            if name not in self._records and time.time() - (area.note.heard_at or 0) > RETENTION_SECONDS:
+                del self.areas[name]
+        notes = {name: area.note for name, area in self.areas.items()}
+        pieces = {name: area.pieces for name, area in self.areas.items()}
+        return Checkpoint(self._furthest, self._partitions, notes, pieces)
+
+    def _area(self, name: str) -> HostedArea:
+        if name not in self.areas:
+            self.areas[name] = HostedArea(name, AreaNote(self.next), {}, self._hosting)
+        return self.areas[name]
+
+    def _take_delivery(self, offset: int, delivery: Delivery) -> None:
+        self.is_idle, self._delivered_at = False, delivery.at
+        for batch in delivery.batches:
+            self._area(batch.area).take_batch(offset, batch, delivery.at)
+            self._waiting += len(batch)
+        if self._waiting > MAX_WAITING_READINGS:
+            for area in self.areas.values():
+                area.feed(self._watermark)
+            self._waiting, self._fed_at = 0, time.time()
+
+    def _take_mark(self, offset: int, mark: Mark) -> None:
+        if mark.watermark is None and mark.read_until < self._delivered_at:
+            return  # input came back while this mark was on its way
+        now = time.time()
+        behind = now - mark.read_until > BEHIND_SECONDS
+        feed = mark.watermark is None or not behind or now - self._fed_at > GATHER_SECONDS
+        for area in self.areas.values():
+            area.take_mark(offset, mark, feed)
+        # That no partition is active stops being true with the next delivery.
+        self._watermark, self.is_idle = mark.watermark or HOLD_ALL, mark.idle
+        if feed:
+            self._waiting, self._fed_at = 0, time.time()

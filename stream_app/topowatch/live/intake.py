@@ -1,0 +1,212 @@
+"""Reads the public topic in bulk, and passes the readings on by area. It keeps no state of its own."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from numpy.typing import NDArray
+
+from topowatch.errors import Failure
+from topowatch.files.form import ReadingFormat
+from topowatch.live.batches import pack_deliveries, partition_of
+from topowatch.live.decoding import Part, Refusal, decode
+from topowatch.live.outlets import Outlets
+from topowatch.live.settings import ServiceSettings
+from topowatch.live.timekeeper import Timekeeper
+from topowatch.live.watermarks import PartitionWatermark
+from topowatch_core import Readings, UnknownMeters
+from topowatch_core.quality.findings import meter_alerts
+
+POLL_SECONDS = 0.25
+POLL_BYTES, POLL_MESSAGES = 8 * 2**20, 50_000
+MAX_READINGS_AHEAD = 2_000_000
+"""Readings that are ahead of the watermark wait in the monitors' memory; past this many, in Kafka."""
+MAX_SECONDS_AHEAD = 366 * 86_400
+"""Of the wall clock. A sped-up simulation may run into the future; a reset clock is decades off."""
+NOT_ALLOWED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+
+logger = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        form: ReadingFormat,
+        area_of: Callable[[], Mapping[str, str]],
+        outlets: Outlets,
+        timekeeper: Timekeeper,
+    ) -> None:
+        self.ready = False
+        self._settings, self._form, self._area_of = settings, form, area_of
+        self._outlets, self._timekeeper = outlets, timekeeper
+        self._topic = settings.topic("readings")
+        self._watermarks: dict[int, PartitionWatermark] = {}  # of the assigned partitions
+        self._uncommitted: dict[int, int] = {}
+        self._read_ahead: Counter[int] = Counter()
+        self._paused: set[int] = set()
+        self._unknown = UnknownMeters()
+        self._wrong_clocks: set[str] = set()
+        self._poll_size = 100
+        self._consumer = Consumer(
+            settings.confluent()
+            | {
+                "group.id": settings.intake_group,
+                "enable.auto.commit": False,
+                "enable.auto.offset.store": False,
+                "auto.offset.reset": "earliest",
+                # Tells where a partition ends, even if a producer's transaction marker stands last.
+                "enable.partition.eof": True,
+                "session.timeout.ms": int(settings.session_seconds * 1000),
+                "heartbeat.interval.ms": int(settings.session_seconds * 100),
+                "queued.max.messages.kbytes": 32_768,
+                "fetch.queue.backoff.ms": 20,
+                "logger": logging.getLogger("kafka.client"),
+            }
+        )
+
+    def run(self, stopping: Event) -> None:
+        self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
+        try:
+            while not stopping.is_set():
+                self._take_poll(self._consumer.consume(self._poll_size, POLL_SECONDS))
+                self._hold_back_the_fastest()
+        finally:
+            self._consumer.close()
+
+    def _take_poll(self, polled: list[Any]) -> None:
+        events = list(filter(Message.error, polled))
+        messages = [message for message in polled if not message.error()] if events else polled
+        if messages:
+            with self._outlets.metrics.stage("intake"):
+                self._forward(messages)
+            self._outlets.flush()
+        for event in events:
+            self._take_event(event)
+        self._commit()
+        progress = self._timekeeper.progress
+        waiting = sum(one.end - one.read for number, one in progress.items() if number in self._watermarks)
+        self._outlets.metrics.consumed(self._topic, len(messages), waiting)
+
+    def _take_event(self, event: Any) -> None:
+        error, number = event.error(), event.partition()
+        if error.fatal() or error.code() in NOT_ALLOWED:
+            raise Failure(
+                f"cannot read topic {self._topic} in group {self._settings.intake_group}: {error.str()}"
+            )
+        if error.code() != KafkaError._PARTITION_EOF:
+            logger.warning("Reading topic %s: %s", self._topic, error.str())
+            return
+        known = self._timekeeper.progress.get(number)
+        if event.offset() > self._uncommitted.get(number, known.read if known else 0):
+            self._uncommitted[number] = event.offset()
+
+    def _forward(self, messages: list[Any]) -> None:
+        values = list(map(Message.value, messages))
+        size = sum(map(len, filter(None, values))) / len(values)
+        self._poll_size = min(POLL_MESSAGES, int(POLL_BYTES / (size + 1)) + 1)
+        decoded, now = decode(values, self._form), time.time()
+        partitions = np.fromiter(map(Message.partition, messages), np.int32, len(messages))
+        for number, rows in _rows_by(partitions).items():
+            if number in self._watermarks:
+                self._uncommitted[number] = messages[rows[-1]].offset() + 1
+                self._watermarks[number].add_unusable(now)  # until a reading below shows otherwise
+        outgoing: dict[int, list[tuple[str, Readings]]] = defaultdict(list)
+        for part in decoded.parts:
+            part = self._without_future(part, now, decoded.refusals)
+            self._follow_time(part.readings, partitions[part.messages[part.rows]])
+            for area, rows in self._rows_by_area(part).items():
+                if area is None:
+                    decoded.refusals += part.refusals(part.rows[rows], "unknown_meter")
+                    self._outlets.alert(self._unknown.report(part.readings.take(rows)))
+                else:
+                    inner = partition_of(area, self._timekeeper.inner_partitions)
+                    outgoing[inner].append((area, part.readings.take(rows)))
+        for inner, areas in outgoing.items():
+            for packed in pack_deliveries(areas, now):
+                self._outlets.sender.send(self._settings.topic("batches"), packed, partition=inner)
+        for refusal in decoded.refusals:
+            self._outlets.reject(refusal, messages[refusal.message])
+        for reason, count in decoded.left_out.items():
+            self._outlets.metrics.reject(reason, count)
+
+    def _without_future(self, part: Part, now: float, refusals: list[Refusal]) -> Part:
+        """A monitor has no wall clock, and would believe a date on which many of its meters agree."""
+        future = part.readings.time > now + MAX_SECONDS_AHEAD
+        if not future.any():
+            return part
+        refusals += part.refusals(part.rows[future], "wrong_clock")
+        area_of, meter_ids = self._area_of(), part.readings.meter_ids
+        found = {meter_ids[meter] for meter in np.unique(part.readings.meter[future]).tolist()}
+        faults = defaultdict(list)
+        for meter_id in (found & area_of.keys()) - self._wrong_clocks:
+            faults[area_of[meter_id]].append(("wrong_clock", meter_id, "in the future", int(now)))
+            self._wrong_clocks.add(meter_id)
+        for area, of_area in faults.items():
+            self._outlets.alert(meter_alerts(area, of_area, int(now)))
+        return replace(part, readings=part.readings.take(~future), rows=part.rows[~future])
+
+    def _rows_by_area(self, part: Part) -> dict[str | None, NDArray[np.intp]]:
+        area_of = self._area_of()
+        numbers: dict[str | None, int] = {}
+        of_meter = [numbers.setdefault(area_of.get(one), len(numbers)) for one in part.readings.meter_ids]
+        areas = list(numbers)
+        return {areas[n]: rows for n, rows in _rows_by(np.array(of_meter, int)[part.readings.meter]).items()}
+
+    def _follow_time(self, readings: Readings, partitions: NDArray[np.int32]) -> None:
+        for number, rows in _rows_by(partitions).items():
+            if number in self._watermarks:
+                self._watermarks[number].add(readings, rows)
+                self._read_ahead[number] += len(rows)
+
+    def _commit(self) -> None:
+        """Each commit carries its partition's watermark, where every worker's timekeeper can see it."""
+        offsets = [
+            TopicPartition(self._topic, number, offset, str(self._watermarks[number].value(time.time())))
+            for number, offset in self._uncommitted.items()
+            if number in self._watermarks
+        ]
+        try:
+            if not offsets or not any(
+                one.error for one in self._consumer.commit(offsets=offsets, asynchronous=False)
+            ):
+                self._uncommitted.clear()
+        except KafkaException as exception:
+            logger.warning("The intake's commit failed, and is tried again: %s", exception.args[0].str())
+
+    def _hold_back_the_fastest(self) -> None:
+        ahead = self._timekeeper.ahead & self._watermarks.keys()
+        self._read_ahead = Counter({number: self._read_ahead[number] for number in ahead})
+        self._pause(ahead if self._read_ahead.total() > MAX_READINGS_AHEAD else self._paused & ahead)
+
+    def _pause(self, numbers: set[int]) -> None:
+        self._consumer.pause([TopicPartition(self._topic, number) for number in numbers - self._paused])
+        self._consumer.resume([TopicPartition(self._topic, number) for number in self._paused - numbers])
+        self._paused = numbers
+
+    def _assigned(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._watermarks = {
+            one.partition: PartitionWatermark(self._settings.idle_seconds) for one in partitions
+        }
+        self._timekeeper.sends_marks = 0 in self._watermarks
+        self.ready = True
+
+    def _revoked(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._pause(set())
+        self._watermarks, self._uncommitted = {}, {}
+        self._timekeeper.sends_marks = False
+
+
+def _rows_by(labels: NDArray[np.integer]) -> dict[int, NDArray[np.intp]]:
+    """The rows of each label that occurs, in their order."""
+    counts = np.bincount(labels)
+    # Narrow integers are sorted by radix, in linear time.
+    order = np.argsort(labels.astype(np.min_scalar_type(len(counts))), kind="stable")
+    stops = np.cumsum(counts)
+    return {n: order[stops[n] - counts[n] : stops[n]] for n in np.flatnonzero(counts).tolist()}

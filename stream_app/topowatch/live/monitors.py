@@ -1,0 +1,124 @@
+"""All monitors of a worker. Every method runs on one thread, away from Faust's event loop."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from topowatch.errors import Failure
+from topowatch.live.checkpoints import Checkpoint, TablePartition
+from topowatch.live.hosted_area import Hosting
+from topowatch.live.hosted_partition import HostedPartition
+from topowatch.live.records_watch import RecordsWatch
+from topowatch.live.settings import ServiceSettings
+
+MAX_UNSAVED_WORK_SECONDS = 30
+"""While catching up, checkpoints come this often, so that a crash does not repeat much."""
+
+logger = logging.getLogger(__name__)
+
+
+class Monitors:
+    def __init__(
+        self, settings: ServiceSettings, partitions: int, records: RecordsWatch, hosting: Hosting
+    ) -> None:
+        self._settings, self._partitions, self._records, self._hosting = (
+            settings,
+            partitions,
+            records,
+            hosting,
+        )
+        self._outlets = hosting.outlets
+        self._hosted: dict[int, HostedPartition] = {}
+        self._tables: dict[int, TablePartition] = {}
+        self._commit: Callable[[int, int], bool] | None = None
+        """None from the start of a rebalance until recovery has ended."""
+        self._applied = records.areas
+        self._saved_at, self._unsaved_work = time.monotonic(), 0.0
+
+    def keep_only(self, numbers: set[int]) -> None:
+        for number in self._hosted.keys() - numbers:
+            del self._tables[number]
+            for area in self._hosted.pop(number).areas.values():
+                area.release()
+
+    def recover(self, number: int, table: TablePartition, start: int, end: int) -> int:
+        """Host a partition whose table is up to date. Returns the offset to go on from."""
+        own_manifest = table.manifest
+        checkpoint = table.load() or Checkpoint(start, self._partitions)
+        if checkpoint.partitions != self._partitions:
+            raise Failure(
+                f"topic {self._settings.topic('batches')} has {self._partitions} partitions, but the stored "
+                f"state is for {checkpoint.partitions}; start under a new --prefix and publish history again"
+            )
+        if self._tables.get(number) is not table or table.manifest != own_manifest:
+            self.keep_only(self._hosted.keys() - {number})
+            self._hosted[number], self._tables[number] = (
+                HostedPartition(number, checkpoint, self._hosting),
+                table,
+            )
+        hosted = self._hosted[number]
+        hosted.set_records(self._records.areas)
+        hosted.keep_within(start, end)
+        return hosted.next
+
+    def resume(self, commit: Callable[[int, int], bool]) -> None:
+        self._commit = commit
+        areas = sum(len(hosted.areas) for hosted in self._hosted.values())
+        logger.info("Ready; partitions: %s; areas: %d", sorted(self._hosted), areas)
+
+    def pause(self) -> None:
+        self._save(list(self._hosted))
+        self._commit = None
+
+    def take(self, number: int, offset: int, packed: bytes) -> bool:
+        """False if messages before this one are missing. Faust drops some when a rebalance begins."""
+        if not self._commit or number not in self._hosted:
+            return True
+        if self._applied is not self._records.areas:
+            self._apply_records()
+        hosted = self._hosted[number]
+        if offset == hosted.next:
+            started = time.monotonic()
+            with self._outlets.metrics.stage("monitor"):
+                hosted.take(packed)
+            self._unsaved_work += time.monotonic() - started
+        return offset < hosted.next
+
+    def positions(self) -> dict[int, int]:
+        return {number: hosted.next for number, hosted in self._hosted.items()}
+
+    def tend(self) -> None:
+        """All that is not set off by a message."""
+        if not self._commit:
+            return
+        self._apply_records()
+        for hosted in self._hosted.values():
+            for area in hosted.areas.values():
+                area.show(at_once=hosted.is_idle)
+        overdue = time.monotonic() - self._saved_at > self._settings.checkpoint_seconds
+        if overdue or self._unsaved_work > MAX_UNSAVED_WORK_SECONDS:
+            self._save(list(self._hosted))
+            self._saved_at, self._unsaved_work = time.monotonic(), 0.0
+        else:
+            self._save([number for number, hosted in self._hosted.items() if hosted.has_settled()])
+
+    def _apply_records(self) -> None:
+        self._applied = self._records.areas
+        for hosted in self._hosted.values():
+            hosted.set_records(self._applied)
+
+    def _save(self, numbers: list[int]) -> None:
+        for number in numbers:
+            if self._commit is None:
+                return
+            write, commit = partial(self._write, number), partial(self._commit, number)
+            with self._outlets.metrics.stage("checkpoint"):
+                checkpoint = self._hosted[number].checkpoint()
+                if not self._tables[number].save(checkpoint, self._outlets.flush, write, commit):
+                    self._commit = None
+
+    def _write(self, number: int, entries: Mapping[str, bytes | None]) -> None:
+        for key, value in entries.items():
+            self._outlets.sender.send(self._settings.topic("state"), value, key, number)
+        self._outlets.sender.flush()
