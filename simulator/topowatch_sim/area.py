@@ -57,8 +57,9 @@ class SimulatedArea:
         features = meter_features(grid, self._households.mean_watts()) if spec.features else ()
         faultless = true_records(grid, f"area-{index + 1}", features, spec.service_transformers)
         self.records = plant_errors(faultless, grid, spec, errors)
+        self.meter_ids = self._meters.meter_ids
         self.channels = [
-            (self._meters.meter_ids[meter], TERMINALS[terminal])
+            (self.meter_ids[meter], TERMINALS[terminal])
             for meter, terminal in zip(self._meters.meter, self._meters.terminal, strict=True)
         ]
         """The columns of a day's `voltage`."""
@@ -119,7 +120,7 @@ class SimulatedArea:
         changes, self._wiring.changes = tuple(self._wiring.changes), []
         happenings, self._schedule.happenings = tuple(self._schedule.happenings), []
         self._changes.extend(changes)
-        readings, load = Readings(self._meters.meter_ids, *columns), power.watts.sum(axis=1) + power.pv
+        readings, load = Readings(self.meter_ids, *columns), power.watts.sum(axis=1) + power.pv
         return Day(readings, taken_at, changes, happenings, times, table, power.pv, load)
 
 

@@ -23,10 +23,10 @@ class Fleet:
     def __init__(self, scenario: Scenario, seed: int = 0) -> None:
         self.areas = [SimulatedArea(scenario, seed, index) for index in range(scenario.areas)]
         self.records = [area.records for area in self.areas]
-        self.meter_ids = [meter.meter_id for records in self.records for meter in records.meters]
+        self.meter_ids = [meter_id for area in self.areas for meter_id in area.meter_ids]
 
     def days(self) -> Iterator[FleetDay]:
-        firsts = np.cumsum([0, *(len(records.meters) for records in self.records[:-1])], dtype=np.int32)
+        firsts = np.cumsum([0, *(len(area.meter_ids) for area in self.areas[:-1])], dtype=np.int32)
         for days in zip(*(area.days() for area in self.areas), strict=True):
             parts = [
                 (day.taken_at, r.meter + first, r.terminal, r.time, r.voltage)

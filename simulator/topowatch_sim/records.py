@@ -76,6 +76,10 @@ def plant_errors(records: AreaRecords, grid: Grid, spec: RecordSpec, rng: np.ran
         wrong = other(transformers, meters[k].transformer, "transformer_wrong")
         meters[k] = replace(meters[k], transformer=wrong, feeder="")
 
+    if spec.unlisted >= len(meters):
+        raise ScenarioError(f"records.unlisted: the area has only {len(meters)} meters; lower it")
+    meters = [meters[k] for k in sorted(rng.permutation(everyone)[spec.unlisted :])]
+
     switches = tuple(replace(s, state=CLOSED if s.switch_id in closed else OPEN) for s in records.switches)
     return AreaRecords(records.area, tuple(meters), switches if spec.switches else ())
 

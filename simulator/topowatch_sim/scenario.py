@@ -95,6 +95,8 @@ class RecordSpec(_Table):
     feeder_wrong: Share = 0.0
     transformer_wrong: int = Field(0, ge=0)
     """Meters recorded on another transformer, with no feeder to give it away."""
+    unlisted: int = Field(0, ge=0)
+    """Meters that send readings but have no record."""
     switches_wrong: int = Field(0, ge=0)
     switches: bool = True
     service_transformers: bool = False

@@ -1,10 +1,10 @@
 """`topowatch simulate`: readings whose truth is known, as a case folder or on Kafka."""
 
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
+from time import monotonic, sleep, time
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
@@ -80,7 +80,7 @@ def _simulate(settings: Settings, scenario: "Scenario") -> None:
         from topowatch.live.publisher import publish
 
         area_of = {meter.meter_id: area.area for area in fleet.records for meter in area.meters}
-        origin = scenario.start_time if settings.history_days is None else time.time()
+        origin = scenario.start_time if settings.history_days is None else time()
         count = publish(_stream(fleet, origin, settings.speed), settings, area_of)
         print(f"Sent {count:,} readings to {settings.topic('readings')}")
 
@@ -91,14 +91,14 @@ def _stream(fleet: "Fleet", origin: float, speed: float | None) -> Iterator["Rea
 
     from topowatch.cases.summary import describe_change
 
-    began = time.monotonic()
+    began = monotonic()
     for day in fleet.days():
         cuts = [0, len(day.taken_at)]
         if speed:
             cuts[1:1] = 1 + np.flatnonzero((np.diff(day.taken_at) > 0) & (day.taken_at[1:] > origin))
         for start, stop in pairwise(cuts):
             if speed and start < stop:
-                time.sleep(max(0, began + (day.taken_at[start] - origin) / speed - time.monotonic()))
+                sleep(max(0, began + (day.taken_at[start] - origin) / speed - monotonic()))
             yield day.readings.take(slice(start, stop))
         for change in (change for area in day.areas for change in area.changes):
             print("Planted", describe_change(change), flush=True)
