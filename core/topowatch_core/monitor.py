@@ -9,11 +9,10 @@ from topowatch_core.alerts import Alert
 from topowatch_core.channels import Channels
 from topowatch_core.errors import StateError
 from topowatch_core.methods.interface import Methods
-from topowatch_core.quality.findings import meter_alerts
+from topowatch_core.quality.findings import Finding, meter_alerts
 from topowatch_core.quality.outages import supply_alert
-from topowatch_core.quality.sampler import Sampler
 from topowatch_core.quality.screen import Run, Screen
-from topowatch_core.quality.unknown import UnknownMeters
+from topowatch_core.quality.unknown import LAST_STAMP, UnknownMeters
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, Readings
 from topowatch_core.records import AreaRecords
 from topowatch_core.settings import MonitorSettings
@@ -44,7 +43,6 @@ class AreaMonitor(Stateful):
         "_roster",
         "_timeline",
         "_screen",
-        "_sampler",
         "_unknown",
         "_readings",
         "_time",
@@ -67,7 +65,7 @@ class AreaMonitor(Stateful):
         self._wrong_clocks: list[str] = []  # the meters that have been reported
         self._timeline = Timeline(self._roster, self.window.length, settings.lateness, self._unused)
         self._screen = Screen(self._roster, self.channels, self._unused)
-        self._sampler, self._unknown = Sampler(), UnknownMeters(records.area)
+        self._unknown = UnknownMeters(records.area)
         self._archive = Archive(records.area, self.window, self._timeline.heard)
 
     def update(self, readings: Readings, watermark: int | None = None) -> list[Alert]:
@@ -83,8 +81,9 @@ class AreaMonitor(Stateful):
             known, meters = readings.take(~(unknown | blank)), meters[~(unknown | blank)]
         if len(known):
             sources = self._roster.sources_of(meters, known.terminal)
-            # astype copies: the caller may reuse its arrays while these rows are still pending.
-            self._add(Rows(sources, known.time.astype(np.int64), known.voltage.astype(np.float32)))
+            # These are copies: the caller may reuse its arrays while the rows are still pending.
+            time = np.minimum(np.maximum(known.time, -LAST_STAMP, dtype=np.int64), LAST_STAMP)
+            self._add(Rows(sources, time, known.voltage.astype(np.float32)))
         if len(known) < given:
             self._unused.update(unknown_meter=int(unknown.sum()), no_voltage=int((blank & ~unknown).sum()))
             alerts = self._unknown.report(readings.take(unknown))
@@ -96,8 +95,8 @@ class AreaMonitor(Stateful):
         return self._judge(self._timeline.until(time))
 
     def flush(self) -> list[Alert]:
-        """Input has ended: judge all that is pending."""
-        return self._judge(self._timeline.rest()) + self._wrong_clock_alerts()
+        """Input has ended: judge every interval that the area's time has reached."""
+        return self._judge(self._timeline.rest()) + self._deferred_alerts(final=True)
 
     def topology(self) -> Topology:
         return self.tracker.topology()
@@ -111,23 +110,25 @@ class AreaMonitor(Stateful):
         self.tracker.set_records(records)
 
     def status(self) -> Status:
-        interval, stop = self._sampler.interval(), self.window.stop
+        interval, stop = self._timeline.sampler.interval(), self.window.stop
         start = max(stop - INTERVALS_PER_DAY, self._timeline.first)
         usable = ~np.isnan(self.window.read(start, stop))
         expected = usable.size * min(1, INTERVAL_SECONDS / (interval or INTERVAL_SECONDS))
         observed = self._screen.columns.observed_meters()
+        silent = {self._roster.meter_ids[n] for n in np.flatnonzero(self._timeline.silent_meters())}
+        wrong_clocks = dict.fromkeys(silent.intersection(self._wrong_clocks), "wrong_clock")
         return Status(
             stream_time=self._time if self._time > NEVER else None,
             readings=self._readings,
-            pending=self._timeline.pending.size,
+            pending=self._timeline.waiting(),
             unused={reason: count for reason, count in sorted(self._unused.items()) if count},
             channels=len(self.channels),
             coverage=min(1.0, int(np.count_nonzero(usable)) / expected) if expected else 0.0,
             unobserved=tuple(
                 self._roster.meter_ids[n] for n in np.flatnonzero(self._roster.is_listed & ~observed)
             ),
-            faulty=dict(sorted(self._screen.faulty().items())),
-            resolution=self._sampler.resolution(),
+            faulty=dict(sorted((wrong_clocks | self._screen.faulty()).items())),
+            resolution=self._timeline.sampler.resolution(),
             interval=interval,
         )
 
@@ -172,7 +173,6 @@ class AreaMonitor(Stateful):
 
     def _add(self, rows: Rows) -> None:
         self._screen.widen()
-        self._sampler.add(rows, len(self._roster.meter))
         for grid in self._timeline.add(rows):
             self.window.fill(grid.start, self._screen.late(grid))
             self._archive.touch(grid.start)
@@ -182,7 +182,7 @@ class AreaMonitor(Stateful):
         for grid in grids:
             if grid.start % INTERVALS_PER_DAY == 0 and self._time > NEVER:
                 self._screen.start_day(after_gap=grid.start > self.window.stop)
-                alerts += self._wrong_clock_alerts()
+                alerts += self._deferred_alerts(final=False)
             for run in self._screen.runs(grid):
                 stamps = np.maximum(np.maximum.accumulate(run.grid.newest), self._time)
                 self._time = int(stamps[-1])
@@ -191,25 +191,29 @@ class AreaMonitor(Stateful):
                 alerts += self.tracker.judge(run.grid.start, stamps)
         return alerts
 
-    def _quality_alerts(self, run: Run, now: int) -> list[Alert]:
-        faults = [
+    def _faults(self, findings: list[Finding]) -> list[tuple[str, str, str, int]]:
+        return [
             (found.cause, self._roster.meter_id(found.source), found.detail, found.since * INTERVAL_SECONDS)
-            for found in run.findings
+            for found in findings
         ]
-        alerts = meter_alerts(self.records.area, faults, now)
+
+    def _quality_alerts(self, run: Run, now: int) -> list[Alert]:
+        alerts = meter_alerts(self.records.area, self._faults(run.findings), now)
         for event in run.events:
             per_unit = run.grid.voltage[0] / self._screen.columns.nominal
             alerts.append(supply_alert(event, per_unit, self._roster, self.records, self.topology(), now))
         return alerts
 
-    def _wrong_clock_alerts(self) -> list[Alert]:
+    def _deferred_alerts(self, final: bool) -> list[Alert]:
+        """Faults that only hindsight can name are reported at midnight, and when input ends."""
         if self._time == NEVER:
             return []
-        stamps = {self._roster.meter_ids[n]: stamp for n, stamp in self._timeline.take_wrong_clocks().items()}
+        stamps = self._timeline.strays.take_wrong_clocks()
         faults = [
             ("wrong_clock", meter_id, "in the future" if stamp > self._time else "in the past", self._time)
             for meter_id, stamp in stamps.items()
             if meter_id not in self._wrong_clocks
         ]
         self._wrong_clocks += [meter_id for _, meter_id, _, _ in faults]
+        faults += self._faults(self._screen.conflicts.settle(self.window.stop, final))
         return meter_alerts(self.records.area, faults, self._time)

@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 from topowatch_core.channels import Channels
 from topowatch_core.quality.services import (
     LOW_SERVICES_END,
+    PER_UNIT_BELOW,
     is_low_service,
     is_service_voltage,
+    mains_level,
     mains_nominal,
     nominal_of,
 )
@@ -22,7 +24,7 @@ HIGH_LEG_BELOW, LEG_BELOW = 216.0, 126.0
 
 
 class Columns(Stateful):
-    SAVED = ("nominal", "source", "_mains", "_waited", "_peak", "_retired", "_seconds", "_readings")
+    SAVED = ("nominal", "source", "_mains", "_waited", "_peak", "_late", "_retired", "_seconds", "_readings")
 
     def __init__(self, roster: Roster, channels: Channels) -> None:
         self.roster, self.channels = roster, channels
@@ -31,12 +33,13 @@ class Columns(Stateful):
         self._mains = 0.0
         self._waited = np.empty(0, np.int8)  # [sources], readings spent on probation
         self._peak = np.empty(0, np.float32)  # [meters], the highest first voltage of its channels
+        self._late = np.empty(0, np.float32)  # [sources], a voltage that came too late to earn a column
         self._retired = np.empty(0, bool)  # [sources], replaced by another meter
         self._seconds = self._readings = np.empty(0, np.int64)  # [sources], today's sums for the offsets
 
     def widen(self) -> None:
         sources = len(self.roster.meter)
-        self.nominal = widened(self.nominal, sources, np.nan)
+        self.nominal, self._late = (widened(volts, sources, np.nan) for volts in (self.nominal, self._late))
         self._waited, self._retired = widened(self._waited, sources), widened(self._retired, sources)
         self._seconds, self._readings = widened(self._seconds, sources), widened(self._readings, sources)
         self._peak = widened(self._peak, len(self.roster.meter_ids))
@@ -51,8 +54,11 @@ class Columns(Stateful):
 
     def admit(self, grid: Grid) -> None:
         """Give columns to the sources that deserve one in the grid's first interval."""
-        voltage, roster = grid.voltage[0], self.roster
-        outside = np.flatnonzero(np.isnan(self.nominal))
+        roster, outside = self.roster, np.flatnonzero(np.isnan(self.nominal))
+        if not len(outside):
+            return
+        voltage = np.where(np.isnan(grid.voltage[0]), self._late, grid.voltage[0])
+        self._late[:] = np.nan
         applicants = outside[self._applies(voltage[outside], outside)]
         if not len(applicants):
             return
@@ -61,7 +67,10 @@ class Columns(Stateful):
         # Beside higher services, a lone 120 V may be a phantom whose real terminal was not read.
         doubtful = is_low_service(voltage) & (self._peak.max() > LOW_SERVICES_END)
         doubtful &= (roster.terminal > 0) | (voltage >= LEG_BELOW)
-        self._mains = self._mains or mains_nominal(voltage[applicants[~doubtful[applicants]]])
+        doubtful |= (voltage < PER_UNIT_BELOW) & (self._peak.max() > PER_UNIT_BELOW)
+        level = mains_level(voltage)
+        if level and not self._mains:
+            self._mains = mains_nominal(level, bool((is_low_service(voltage) & ~doubtful)[applicants].any()))
         places = {self._place(source): column for column, source in enumerate(self.source.tolist())}
         for source in sorted(applicants.tolist(), key=lambda s: (roster.meter_id(s), roster.terminal[s])):
             place = self._place(source)
@@ -70,12 +79,17 @@ class Columns(Stateful):
             if (doubtful[source] or contested) and self._waited[source] < PROBATION_READINGS:
                 self._waited[source] += 1
                 continue
-            self.nominal[source] = nominal_of(float(voltage[source]), self._mains)
+            self.nominal[source] = nominal_of(float(voltage[source]), self._mains, level)
             if column is None or contested:
-                self._append(source, int(grid.seconds[0, source] // grid.count[0, source]))
+                self._append(source, int(grid.seconds[0, source] // max(grid.count[0, source], 1)))
             else:
                 self._hand_over(column, source)
                 del places[place]
+
+    def note_late(self, grid: Grid) -> None:
+        """A meter that always delivers late gets its column with the next interval that is judged."""
+        voltage = np.fmax.reduce(np.where(is_service_voltage(grid.voltage), grid.voltage, np.nan))
+        np.fmax(self._late, voltage, out=self._late, where=np.isnan(self.nominal))
 
     def observed_meters(self) -> NDArray[np.bool_]:
         """[meters]: has ever shown a service's voltage."""
@@ -92,12 +106,14 @@ class Columns(Stateful):
         self._seconds, self._readings = np.zeros_like(self._seconds), np.zeros_like(self._readings)
 
     def _applies(self, voltage: NDArray[np.float32], sources: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Whether each voltage [..., sources] is a service's, and not induced by the meter's live terminal."""
+        """Whether each voltage [..., sources] is a service's, and not induced by a live terminal."""
         meters = self.roster.meter[sources]
         peak = self._peak[meters]
         high_leg = (peak < HIGH_LEG_BELOW) & is_low_service(voltage) & (voltage < LEG_BELOW)
         phantom = (peak > LOW_SERVICES_END) & (voltage < LOW_SERVICES_END) & ~high_leg
-        phantom |= (peak > 2) & (voltage < 2)  # a stray volt is not a per-unit reading
+        phantom |= (peak > PER_UNIT_BELOW) & (
+            voltage < PER_UNIT_BELOW
+        )  # a stray volt is not a per-unit reading
         return is_service_voltage(voltage) & ~phantom & self.roster.is_listed[meters]
 
     def _place(self, source: int) -> tuple[str, int]:

@@ -40,7 +40,9 @@ def supply_alert(
     others = (feeders == feeder) & (phases != phase) & (phases != "") & bool(feeder and phase)
     partial = any((live & witnesses).sum() > (dark & witnesses).sum() for witnesses in (siblings, others))
     whole_meters_dark = len(struck) - len(set(roster.meter[struck].tolist())) > (live & siblings).sum()
-    is_outage = dark[struck].mean() > CLEAR_MAJORITY and (whole_meters_dark or not partial)
+    is_outage = dark[struck].sum() > CLEAR_MAJORITY * np.isfinite(per_unit[struck]).sum() and (
+        whole_meters_dark or not partial
+    )
     meter_ids = sorted({roster.meter_id(source) for source in struck.tolist()})
     return quality_alert(
         records.area,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.channels import Channels
 from topowatch_core.quality.columns import Columns
+from topowatch_core.quality.conflicts import BriefConflicts
 from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.series import Series
 from topowatch_core.quality.supply import SupplyEvent
@@ -32,16 +33,17 @@ class Run:
 class Screen(Stateful):
     """Each check looks only backwards and carries its sums on, so it cannot tell how input was batched."""
 
-    SAVED = ("columns", "values", "series")
+    SAVED = ("columns", "values", "series", "conflicts")
 
     def __init__(self, roster: Roster, channels: Channels, unused: Counter[str]) -> None:
         self.roster, self.unused = roster, unused
         self.columns = Columns(roster, channels)
         self.values, self.series = Values(roster, unused), Series(roster, unused)
+        self.conflicts = BriefConflicts(roster, self.values.suspicion, self.series.suspicion)
 
     def widen(self) -> None:
         self.columns.widen()
-        for part in (self.values.suspicion, self.values.supply, self.series):
+        for part in (self.values.suspicion, self.values.supply, self.series, self.conflicts):
             part.widen(len(self.roster.meter))
 
     def start_day(self, after_gap: bool) -> None:
@@ -52,6 +54,7 @@ class Screen(Stateful):
     def runs(self, grid: Grid) -> Iterator[Run]:
         """Columns change between the runs, so each must be used before the next is asked for."""
         self.columns.note_offsets(grid)
+        self.conflicts.note(grid)
         start = 0
         while start < len(grid):
             self.columns.admit(grid.part(start, start + 1))
@@ -60,7 +63,8 @@ class Screen(Stateful):
             start = stop
 
     def late(self, grid: Grid) -> NDArray[np.float32]:
-        """[intervals, channels]: the late readings that are normal and come from channels in good standing."""
+        """[intervals, channels]: the normal late readings of channels that are under no suspicion."""
+        self.columns.note_late(grid)
         per_unit = grid.voltage / self.columns.nominal
         usable = is_normal(per_unit) & ~self.series.suspicion.suspects()
         self.unused["too_late"] += int(grid.count[~usable].sum())

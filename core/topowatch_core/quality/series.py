@@ -20,19 +20,22 @@ HOUR = 4
 VOLT = np.float32(1 / 230)
 FEWEST_CHANNELS = 5
 """With fewer, one faulty meter's channels could be the median."""
-LOCAL_NOISE = np.float32(0.3) * VOLT
-"""How far a healthy channel's hourly step typically is from the shared one."""
-CLOCK_DOUBT = np.float32(0.1)
+LOCAL_NOISE = np.float32(0.6) * VOLT
+"""A healthy channel's hourly step is mostly within this of the shared one."""
+CLOCK_DOUBT = np.float32(0.02)
 """Taken off each interval's evidence, so that a flat level, which says nothing, raises no score."""
 FINEST_STEP, ASSUMED_STEP = np.float32(0.2) * VOLT, VOLT
 """Bounds on the resolution: below the one, local noise matters more; the other holds on the first day."""
-SURE_STEPS = np.float32(1.5)
+SURE_STEPS = np.float32(2)
 """An unchanged value counts in full when the level has moved by this many steps of the meter."""
+FINE_METER_SURPRISE = np.float32(0.25)
+"""A fine meter shows its own home's load, so it must move even where the level does not."""
 SYMPTOMS = (
-    Symptom("stuck_value", "does not follow the area's voltage", mask_at=5, alert_at=24, ceiling=24),
-    Symptom("clock_offset", "an hour ahead", mask_at=4, alert_at=12, ceiling=16),
-    Symptom("clock_offset", "an hour behind", mask_at=4, alert_at=12, ceiling=16),
+    Symptom("stuck_value", "does not follow the area's voltage", mask_at=6, alert_at=24, ceiling=24),
+    Symptom("clock_offset", "an hour ahead", mask_at=4.5, alert_at=12, ceiling=16),
+    Symptom("clock_offset", "an hour behind", mask_at=4.5, alert_at=12, ceiling=16),
 )
+"""Healthy meters reach a mask about once in 100,000 readings, and stay far below an alert."""
 
 
 class Series(Stateful):
@@ -63,14 +66,12 @@ class Series(Stateful):
         hourly = series[HOUR:] - series[:-HOUR]  # from an hour before the grid on
         shared = np.concatenate([self._shared, _median_by_row(hourly[HOUR:])])[:, None]
         self._recent, self._shared = series[-2 * HOUR :].copy(), shared[-HOUR:, 0]
-        misfit = np.square(hourly - shared)
+        # A channel that is stuck, or fed from elsewhere, fits no clock: it does best without the level.
+        misfit = np.minimum(np.square(hourly - shared), np.square(hourly))
         evidence = np.empty((len(grid), len(SYMPTOMS), deviation.shape[1]), np.float32)
         evidence[:, 0] = self._stillness(deviation - series[2 * HOUR - 1 : -1], hourly[HOUR:], shared[HOUR:])
         evidence[:, 1] = _preference(misfit[HOUR:], np.square(hourly[HOUR:] - shared[:-HOUR]))
         evidence[:, 2] = _preference(misfit[:-HOUR], np.square(hourly[:-HOUR] - shared[HOUR:]))
-        # A value that stands still fits any clock equally badly.
-        np.copyto(evidence[:, 1], 0, where=hourly[HOUR:] == 0)
-        np.copyto(evidence[:, 2], 0, where=hourly[:-HOUR] == 0)
         np.copyto(evidence, 0, where=np.isnan(evidence))
         masked, findings = self.suspicion.add(grid.start, evidence)
         if masked.any():
@@ -89,11 +90,12 @@ class Series(Stateful):
         moved = size > 0
         np.fmin(self._smallest, np.fmin.reduce(size + (size == 0)), out=self._smallest)
         surprise = np.minimum(np.square(shared / (SURE_STEPS * self._step)), np.float32(1))
+        np.fmax(surprise, FINE_METER_SURPRISE * (self._step == FINEST_STEP), out=surprise)
         return np.where(moved, np.float32(-SYMPTOMS[0].ceiling), surprise + size)  # size is 0 or NaN here
 
 
 def _preference(misfit: NDArray[np.float32], shifted_misfit: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Between -1 and 1: how much better a shifted clock fits. Bounded, so one switched load proves nothing."""
+    """How much better a shifted clock fits, between -1 and 1 so that one switched load proves nothing."""
     return (misfit - shifted_misfit) / (misfit + shifted_misfit + LOCAL_NOISE**2) - CLOCK_DOUBT
 
 

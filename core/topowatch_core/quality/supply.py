@@ -32,19 +32,19 @@ class SupplyEvent:
 
 
 class Supply(Stateful):
-    SAVED = ("_run", "_began", "_last_hit", "_last_event", "_runs_seen", "_readings")
+    SAVED = ("_run", "_reached", "_last_hit", "_last_event", "_runs_seen", "_readings")
 
     def __init__(self, roster: Roster) -> None:
         self.roster = roster
         self._run = np.empty(0, np.int32)  # [sources], abnormal readings in a row
-        self._began = np.empty(0, np.int64)  # [sources], the interval in which that run began
+        self._reached = np.empty((len(RUN_LENGTHS), 0), np.int64)  # [lengths, sources], when it was that long
         self._last_hit = np.empty(0, np.int64)  # [sources], the last interval in which an event explained it
         self._last_event = NEVER
         self._runs_seen = [0] * len(RUN_LENGTHS)
         self._readings = 0
 
     def widen(self, sources: int) -> None:
-        self._run, self._began = widened(self._run, sources), widened(self._began, sources)
+        self._run, self._reached = widened(self._run, sources), widened(self._reached, sources, NEVER)
         self._last_hit = widened(self._last_hit, sources, NEVER)
 
     def start_day(self) -> None:
@@ -64,14 +64,15 @@ class Supply(Stateful):
             self._run[normal[done : row + 1].any(axis=0)] = 0
             done, interval, sources = row + 1, start + row, np.flatnonzero(abnormal[row])
             self._run[sources] += 1
-            self._began[sources[self._run[sources] == 1]] = interval
             known = self._last_hit[sources] >= interval - SAME_FAULT_INTERVALS
             warm = readings[row] >= WARM_UP_READINGS * channels
-            struck = self._unusual(sources[~known], int(reporting[row]) / int(readings[row]), warm)
+            struck = self._unusual(interval, sources[~known], int(reporting[row]) / int(readings[row]), warm)
             if len(struck):
                 if interval > self._last_event + SAME_EVENT_INTERVALS:
-                    events.append(SupplyEvent(interval, int(np.median(self._began[struck])), struck))
-                self._last_event = interval
+                    # The very first may have had a stray zero just before the event.
+                    since = int(np.sort(self._reached[0, struck])[len(struck) // 4])
+                    events.append(SupplyEvent(interval, since, struck))
+                self._last_event = self._last_hit[struck] = interval
             hit = sources if interval <= self._last_event + SAME_EVENT_INTERVALS else sources[known]
             self._last_hit[hit] = interval
             explained[row, hit] = True
@@ -79,20 +80,38 @@ class Supply(Stateful):
             self._run[normal[done:].any(axis=0)] = 0
         return explained, events
 
-    def _unusual(self, sources: NDArray[np.intp], share_of_history: float, warm: bool) -> NDArray[np.intp]:
-        """Those of the sources whose runs have reached one length in greater number than chance allows."""
+    def _unusual(
+        self, interval: int, sources: NDArray[np.intp], share_of_history: float, warm: bool
+    ) -> NDArray[np.intp]:
+        """The sources whose runs have reached one length together, in greater number than chance allows.
+
+        Together means in this interval or, for polled meters and lost readings, within the hour.
+        """
         struck, runs = sources[:0], self._run[sources]
         for n, length in enumerate(RUN_LENGTHS):
-            reached = sources[runs == length]
-            meters = len(set(self.roster.meter[reached].tolist()))
-            expected = max((self._runs_seen[n] + 1) * share_of_history, LEAST_EXPECTED)
-            if warm and meters >= max(FEWEST_METERS, expected) and _poisson(meters, expected) < CHANCE:
-                struck = reached
-                # An event must not teach the area to expect the next one.
-                meters = math.ceil(2 * expected)
-            self._runs_seen[n] += meters
+            now = sources[runs == length]
+            if not len(now):
+                continue
+            self._reached[n, now] = interval
+            lately = np.flatnonzero(
+                (self._reached[n] > interval - SAME_EVENT_INTERVALS) & (self._run >= length)
+            )
+            seen = self._meters(now)
+            before = max(self._runs_seen[n] + seen - self._meters(lately), 0)
+            rate = (before + 1) * share_of_history
+            for reached, expected in ((now, rate), (lately, rate * SAME_EVENT_INTERVALS)):
+                if warm and _is_beyond_chance(self._meters(reached), max(expected, LEAST_EXPECTED)):
+                    struck = reached
+                    seen = min(
+                        seen, math.ceil(2 * rate)
+                    )  # an event must not teach the area to expect the next
+            self._runs_seen[n] += seen
         return struck
 
+    def _meters(self, sources: NDArray[np.intp]) -> int:
+        return len(set(self.roster.meter[sources].tolist()))
 
-def _poisson(count: int, expected: float) -> float:
-    return math.exp(count * math.log(expected) - expected - math.lgamma(count + 1))
+
+def _is_beyond_chance(meters: int, expected: float) -> bool:
+    log_poisson = meters * math.log(expected) - expected - math.lgamma(meters + 1)
+    return meters >= max(FEWEST_METERS, expected) and log_poisson < math.log(CHANCE)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.quality.findings import Finding
-from topowatch_core.state.stateful import Stateful, widened
+from topowatch_core.state.stateful import NEVER, Stateful, widened
 from topowatch_core.timeline.roster import Roster
 
 
@@ -26,7 +26,7 @@ class Symptom:
 class Suspicion(Stateful):
     """A bounded CUSUM for each symptom and source."""
 
-    SAVED = ("score", "reported", "_since")
+    SAVED = ("score", "reported", "last_reported", "_since")
 
     def __init__(self, roster: Roster, symptoms: Sequence[Symptom]) -> None:
         self.roster, self.symptoms = roster, symptoms
@@ -35,10 +35,12 @@ class Suspicion(Stateful):
         ).T[:, :, None]
         self.score = np.zeros((len(symptoms), 0), np.float32)  # [symptoms, sources]
         self.reported = np.zeros((len(symptoms), 0), bool)  # [symptoms, sources]
+        self.last_reported = np.zeros((len(symptoms), 0), np.int64)  # [symptoms, sources], an interval
         self._since = np.zeros((len(symptoms), 0), np.int64)  # [symptoms, sources], when the score left 0
 
     def widen(self, sources: int) -> None:
         self.score, self.reported = widened(self.score, sources), widened(self.reported, sources)
+        self.last_reported = widened(self.last_reported, sources, NEVER)
         self._since = widened(self._since, sources)
 
     def add(self, start: int, evidence: NDArray[np.float32]) -> tuple[NDArray[np.bool_], list[Finding]]:
@@ -77,6 +79,7 @@ class Suspicion(Stateful):
         last_high = np.maximum.accumulate(np.where(scores >= self.alert_at[symptoms, 0], rows, earlier - 2))
         reported = np.vstack([earlier, last_high > last_zero])  # [1 + intervals, entries]
         self.reported[symptoms, sources] = reported[-1]
+        self.last_reported[symptoms, sources] = start + len(scores) - 1 - reported[::-1].argmax(axis=0)
         masked[:, symptoms, sources] |= reported[1:]
         causes = np.array([symptom.cause for symptom in self.symptoms])[symptoms]
         meters = self.roster.meter[sources]

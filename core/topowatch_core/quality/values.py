@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.outages import DARK_BELOW
-from topowatch_core.quality.services import HIGHEST, LOWEST, is_service_voltage
+from topowatch_core.quality.services import HIGHEST, LOWEST, PER_UNIT_BELOW, is_service_voltage
 from topowatch_core.quality.supply import Supply, SupplyEvent
 from topowatch_core.quality.suspicion import Suspicion, Symptom
 from topowatch_core.state.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
-SCALES = (10, 100, 1000)
+SCALES = np.array([10, 100, 1000], np.float32)
 OVERVOLTAGE_BELOW = 1.9
 """Per unit. A broken neutral can put the line-to-line voltage on a phase, but no more."""
 SWING = 0.08
@@ -23,9 +23,10 @@ SYMPTOMS = (
     Symptom("wrong_scale", "10, 100 or 1000 times too high", alert_at=2, ceiling=24),
     Symptom("implausible_value", "no supply gives such values", alert_at=6, ceiling=24),
     Symptom("no_voltage", "0 V while its neighbours are live", alert_at=24, ceiling=48),
-    Symptom("conflicting_values", "two values for one reading", alert_at=1, ceiling=168),
+    Symptom("conflicting_values", "two values for one reading", alert_at=6, ceiling=168),
 )
-"""Each bad reading counts 1, and a conflict its ceiling."""
+"""Each bad reading counts 1."""
+CONFLICT = 3
 RECOVERY = np.array([0.25, 0.25, 1, 0.25], np.float32)[:, None]
 """What a good reading takes off. Zeros must outnumber good readings, since failed polls come as zeros."""
 
@@ -54,7 +55,7 @@ class Values(Stateful):
             return deviation, [], events
         deviation[odd] = np.nan
         evidence = normal[:, None] * -RECOVERY
-        np.copyto(evidence[:, 3], SYMPTOMS[3].ceiling, where=grid.conflicts)
+        np.copyto(evidence[:, CONFLICT], 1, where=grid.conflicts)
         rows, sources = np.nonzero(odd)
         voltage, by_grid = grid.voltage[rows, sources], explained[rows, sources]
         scaled = np.logical_or.reduce([_fits(voltage / scale, nominal[sources]) for scale in SCALES])
@@ -97,5 +98,7 @@ def is_normal(per_unit: NDArray[np.float32]) -> NDArray[np.bool_]:
 def _fits(voltage: NDArray[np.float32], nominal: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Whether a voltage suits its channel or, for a source that is none yet, any service in volts."""
     return np.where(
-        np.isnan(nominal), is_service_voltage(voltage) & (voltage > 2), is_normal(voltage / nominal)
+        np.isnan(nominal),
+        is_service_voltage(voltage) & (voltage > PER_UNIT_BELOW),
+        is_normal(voltage / nominal),
     )

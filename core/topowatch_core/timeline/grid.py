@@ -31,9 +31,7 @@ class Grid:
 
     def part(self, start: int, stop: int) -> "Grid":
         rows = slice(start, stop)
-        cells = self.voltage, self.count, self.stamps, self.conflicts, self.seconds
-        voltage, count, stamps, conflicts, seconds = (array[rows] for array in cells)
-        return Grid(self.start + start, voltage, count, stamps, conflicts, seconds, self.newest[rows])
+        return Grid(self.start + start, *(getattr(self, name)[rows] for name in self.__match_args__[1:]))
 
 
 def lay_out(rows: Rows, start: int, stop: int, sources: int, unused: Counter[str]) -> Grid:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.state.stateful import Stateful
 
-DAY_SECONDS = 86_400
+HOUR_SECONDS, DAY_SECONDS = 3600, 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,10 @@ class Rows:
             np.concatenate([np.empty(0, np.int64), *(part.time for part in parts)]),
             np.concatenate([np.empty(0, np.float32), *(part.voltage for part in parts)]),
         )
+
+    def split(self, which: NDArray[np.bool_]) -> tuple["Rows", "Rows"]:
+        """The chosen rows, and the others."""
+        return (self.take(which), self.take(~which)) if which.any() else (self.take(slice(0)), self)
 
     def by_day(self) -> Iterator["Rows"]:
         if not len(self):
@@ -76,9 +80,17 @@ class Log(Stateful):
         return self._parts[0]
 
     def remove(self, which: NDArray[np.bool_]) -> Rows:
-        rows = self.rows()
-        self.replace(rows.take(~which))
-        return rows.take(which)
+        removed, kept = self.rows().split(which)
+        self.replace(kept)
+        return removed
+
+    def clear(self) -> Rows:
+        return self.remove(np.ones(self.size, bool))
+
+    def drop_repeats(self) -> int:
+        size = self.size
+        self.replace(self.rows().distinct())
+        return size - self.size
 
     def export_arrays(self, prefix: str) -> dict[str, NDArray]:
         rows = self.rows()

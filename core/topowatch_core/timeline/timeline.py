@@ -8,45 +8,35 @@ from numpy.typing import NDArray
 
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.state.stateful import NEVER, Stateful, widened
-from topowatch_core.timeline.clock import (
-    HORIZON_SECONDS,
-    LEAP_SHARE,
-    LIVE_SECONDS,
-    STEP_SHARE,
-    Clock,
-    kth_largest,
-    quorum,
-)
+from topowatch_core.timeline.clock import HORIZON_SECONDS, LIVE_SECONDS, Clock
 from topowatch_core.timeline.grid import Grid, lay_out
 from topowatch_core.timeline.heard import Heard
 from topowatch_core.timeline.roster import Roster
-from topowatch_core.timeline.rows import DAY_SECONDS, Log, Rows
+from topowatch_core.timeline.rows import DAY_SECONDS, HOUR_SECONDS, Log, Rows
+from topowatch_core.timeline.sampler import Sampler
+from topowatch_core.timeline.strays import Strays
 
 MAX_PENDING_PER_METER = 32_768
 """Readings: 110 days of a three-phase meter, for a partition that is catching up."""
-MAX_COMPLETE_RUN = 2 * INTERVALS_PER_DAY
-"""Bounds the grid on which completeness is checked; what lies beyond waits for the next call."""
-SLOWEST_METER_SECONDS = 3600
-"""When input ends, the last readings of hourly meters lie up to this far past the vote."""
 
 
 class Timeline(Stateful):
     """Holds readings until their interval is due, and then hands them on in order, a day at most at once.
 
-             first                 next               clock
-    wrong clock | late or repeated   |     pending      |   pending, until the horizon | wrong clock
+    wrong clock | late or repeated | pending | pending, a few meters ahead | distant
+          window's start         next      clock                       horizon
     """
 
-    SAVED = ("first", "next", "clock", "pending", "_judged", "_usual", "_strayed")
+    SAVED = ("first", "next", "clock", "pending", "strays", "sampler", "_judged", "_usual")
 
     def __init__(self, roster: Roster, length: int, lateness: int, unused: Counter[str]) -> None:
         self.roster, self.lateness, self.unused = roster, lateness, unused
         self.first = self.next = NEVER  # intervals; `next` is the first that has not been judged
         self.clock, self.pending, self.heard = Clock(lateness), Log(), Heard(length)
+        self.strays, self.sampler = Strays(roster, unused), Sampler()
         self._judged = np.empty(0, np.int64)  # [sources], the newest stamp that has left the log
         self._newest = np.empty(0, np.int64)  # [sources], the newest stamp, judged or pending
         self._usual = np.zeros((2, 0), np.int32)  # [today and the day before, sources], stamps an interval
-        self._strayed = np.empty(0, np.int64)  # [meters], a wrong stamp that has not been reported yet
 
     def resume(self) -> None:
         """Work out what is not saved."""
@@ -59,53 +49,53 @@ class Timeline(Stateful):
         self._widen()
         if rows.time.min() < self.next * INTERVAL_SECONDS:
             rows = self._without_old(rows)
-            if not len(rows):
-                return []
-        np.maximum.at(self._newest, rows.source, rows.time)
-        newest = self._by_meter(self._newest)
-        if self.clock.move(newest, self._voters(newest)) and newest.max() > self.clock.now + HORIZON_SECONDS:
-            self._evict_strays(rows)
-        self.clock.note_order(self.roster.meter.take(rows.source), rows.time, newest)
-        late = rows.time < self.next * INTERVAL_SECONDS
-        self.pending.add(rows.take(~late) if late.any() else rows)
-        return [self._late_grid(day) for day in rows.take(late).by_day()] if late.any() else []
+        before = self.clock.now
+        distant, rows = rows.split(rows.time > before + HORIZON_SECONDS)
+        late = self._accept(rows)
+        if self.clock.now > before and self.strays.distant.size:
+            self._sort_out_distant()
+        if len(distant):
+            self.strays.distant.add(distant)
+            voters = self._voters(self._by_meter(self._newest))
+            self._leap(self.strays.leap(self.strays.distant.rows(), self.clock.now, voters))
+        return [self._late_grid(day) for day in late.by_day()]
 
     def due(self, watermark: int | None) -> Iterator[Grid]:
         """The intervals that are complete, or that time has passed by the lateness."""
-        overfull = self._is_overfull()
+        overfull, was_warm = self._is_overfull(), self._is_warm()
         if self.clock.now > NEVER:
-            live = self._newest >= self.next * INTERVAL_SECONDS - LIVE_SECONDS
-            slowest = int(self._newest[live].min(initial=self.clock.now))
-            warm = self.next - self.first >= INTERVALS_PER_DAY  # until then, who is live is not known
-            limit = self.clock.now if watermark is None else min(watermark, self.clock.now)
-            time = min(limit, max(self.clock.now - self.clock.spread(), slowest if warm else NEVER))
-            stop = (time - self.lateness) // INTERVAL_SECONDS
-            if warm:
-                reported = min(slowest, limit + self.lateness) // INTERVAL_SECONDS + 1
-                stop = self._first_incomplete(max(stop, self.next), reported, live)
-            yield from self._close(stop)
-        if overfull and self.pending.size > self._capacity() // 2:
+            yield from self._close(self._due_until(watermark))
+            if self._is_warm() and not was_warm:
+                yield from self._close(self._due_until(watermark))
+        if overfull and self.waiting() > self._capacity() // 2:
             yield from self.rest()
+            self.strays.reject(self.pending.clear(), self.clock.now)
+            self.resume()
 
     def until(self, time: int) -> Iterator[Grid]:
-        """The intervals that end by `time`, complete or not."""
-        self._settle_clock()
+        """The intervals that end by `time`, unless many meters are yet to make their usual bulk delivery."""
+        self._settle_clock(time, fewest_meters=2)
+        if spread := self.clock.spread():
+            newest = self._by_meter(self._newest)
+            expected = newest >= self.clock.now - LIVE_SECONDS if self._is_warm() else self.roster.is_listed
+            delivered = self.clock.rear(newest[expected]) + INTERVAL_SECONDS
+            # A delivery is made some time after the span that it covers, so allow for twice that span.
+            time = min(time, max(time - 2 * spread, delivered))
         yield from self._close(min(time, self.clock.now + INTERVAL_SECONDS) // INTERVAL_SECONDS)
 
     def rest(self) -> Iterator[Grid]:
-        """All that is pending, except what lies too far past the area's time to be believed."""
-        self._settle_clock()
-        yield from self._close((self.clock.now + SLOWEST_METER_SECONDS) // INTERVAL_SECONDS + 1)
-        self._reject(self.pending.remove(np.ones(self.pending.size, bool)))
-        self.resume()
+        """All up to the area's time. What a few meters have sent beyond that goes on waiting."""
+        self._settle_clock(-NEVER, fewest_meters=1)
+        # The last readings of hourly meters lie up to an hour past the vote.
+        yield from self._close((self.clock.now + HOUR_SECONDS) // INTERVAL_SECONDS + 1)
+        self.strays.reject(self.strays.distant.clear(), self.clock.now)
 
-    def take_wrong_clocks(self) -> dict[int, int]:
-        """Meter -> one of its wrong stamps since the last call."""
-        meters = np.flatnonzero(self._strayed > NEVER)
-        stamps = dict(zip(meters.tolist(), self._strayed[meters].tolist(), strict=True))
-        self._strayed[:] = NEVER
-        # When much of the area sends old stamps, history is being sent again and no clock is wrong.
-        return stamps if len(stamps) < quorum(len(self.roster.listed), LEAP_SHARE) else {}
+    def waiting(self) -> int:
+        return self.pending.size + self.strays.distant.size
+
+    def silent_meters(self) -> NDArray[np.bool_]:
+        """[meters]: no reading in the last day that was judged."""
+        return self._by_meter(self._judged) < self.next * INTERVAL_SECONDS - DAY_SECONDS
 
     def _widen(self) -> None:
         sources = len(self.roster.meter)
@@ -113,7 +103,6 @@ class Timeline(Stateful):
             widened(times, sources, NEVER) for times in (self._judged, self._newest)
         )
         self._usual = widened(self._usual, sources)
-        self._strayed = widened(self._strayed, len(self.roster.meter_ids), NEVER)
         self.heard.widen(sources)
 
     def _by_meter(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -126,49 +115,72 @@ class Timeline(Stateful):
             return len(self.roster.listed)
         return int(np.count_nonzero(newest >= self.clock.now - LIVE_SECONDS))
 
-    def _settle_clock(self) -> None:
+    def _accept(self, rows: Rows) -> Rows:
+        """Readings within the horizon vote and wait. Returns those that are too late to wait."""
+        if not len(rows):
+            return rows
+        np.maximum.at(self._newest, rows.source, rows.time)
+        newest = self._by_meter(self._newest)
+        self.clock.vote(newest, self._voters(newest))
+        self.clock.note_order(self.roster.meter.take(rows.source), rows.time, newest)
+        late, rows = rows.split(rows.time < self.next * INTERVAL_SECONDS)
+        self.pending.add(rows)
+        return late
+
+    def _leap(self, time: int) -> None:
+        self.clock.move_to(time)
+        distant = self.strays.distant
+        self._accept(distant.remove(distant.rows().time <= self.clock.now + HORIZON_SECONDS))
+
+    def _sort_out_distant(self) -> None:
+        """Time has moved on since they came, so they were not the first readings after a long gap."""
+        self._leap(self.clock.now)
+        # A meter on a fast partition has readings all the way up to the horizon; a wrong clock has a gap.
+        distant, running_ahead = self.strays.distant, self._newest > self.clock.now + HORIZON_SECONDS // 2
+        self.strays.reject(distant.remove(~running_ahead[distant.rows().source]), self.clock.now)
+
+    def _settle_clock(self, latest: int, fewest_meters: int) -> None:
         """If too few of the recorded meters report to make a quorum, those that do must make one."""
-        if self.clock.now == NEVER and self.pending.size:
-            newest = self._by_meter(self._newest)
-            self.clock.move(newest, int(np.count_nonzero(newest > NEVER)))
+        if self.clock.now == NEVER:
+            rows = self.strays.distant.rows()
+            rows = rows.take(rows.time <= latest)
+            if (meters := self.strays.meters_in(rows)) >= max(1, min(fewest_meters, len(self.roster.listed))):
+                self._leap(max(self.strays.beginning(rows), self.strays.leap(rows, NEVER, meters)))
 
     def _without_old(self, rows: Rows) -> Rows:
         interval = rows.time // INTERVAL_SECONDS
         old = interval < max(self.next - self.heard.length, self.first - INTERVALS_PER_DAY)
-        self._reject(rows.take(old))
+        self.strays.reject(rows.take(old), self.next * INTERVAL_SECONDS)
         repeated = ~old & self.heard.has(interval, rows.source)
         self.unused["repeat"] += int(repeated.sum())
         return rows.take(~(old | repeated))
-
-    def _reject(self, rows: Rows) -> None:
-        reference = self.next * INTERVAL_SECONDS if self.next > NEVER else self.clock.now
-        wrong = (rows.time < reference - HORIZON_SECONDS) | (rows.time >= reference)
-        self.unused["wrong_clock"] += int(wrong.sum())
-        self.unused["too_late"] += int((~wrong).sum())
-        np.maximum.at(self._strayed, self.roster.meter[rows.source[wrong]], rows.time[wrong])
-
-    def _evict_strays(self, arriving: Rows) -> None:
-        """Time has moved on since they came, so they were not the first readings after a long gap."""
-        rows, horizon = self.pending.rows(), self.clock.now + HORIZON_SECONDS
-        # A meter on a fast partition has readings all the way up to the horizon; a wrong clock has a gap.
-        running_ahead = rows.source[(rows.time > horizon - HORIZON_SECONDS // 2) & (rows.time <= horizon)]
-        self._reject(self.pending.remove((rows.time > horizon) & ~np.isin(rows.source, running_ahead)))
-        self.resume()
-        np.maximum.at(self._newest, arriving.source, arriving.time)
 
     def _capacity(self) -> int:
         return MAX_PENDING_PER_METER * max(len(self.roster.listed), 1)
 
     def _is_overfull(self) -> bool:
-        if self.pending.size <= self._capacity():
+        if self.waiting() <= self._capacity():
             return False
-        distinct = self.pending.rows().distinct()
-        self.unused["repeat"] += self.pending.size - len(distinct)
-        self.pending.replace(distinct)
+        self.unused["repeat"] += self.pending.drop_repeats() + self.strays.distant.drop_repeats()
         return True
 
+    def _is_warm(self) -> bool:
+        """In the first day it is not known who reports, or how often."""
+        return self.next - self.first >= INTERVALS_PER_DAY
+
+    def _due_until(self, watermark: int | None) -> int:
+        limit = self.clock.now if watermark is None else min(watermark, self.clock.now)
+        trailing = self.clock.now - self.clock.spread()
+        if not self._is_warm():
+            return (min(limit, trailing) - self.lateness) // INTERVAL_SECONDS
+        live = self._newest >= self.next * INTERVAL_SECONDS - LIVE_SECONDS
+        slowest = int(self._newest[live].min(initial=self.clock.now))
+        passed = (min(limit, max(trailing, slowest)) - self.lateness) // INTERVAL_SECONDS
+        reached = min(slowest, limit + self.lateness) // INTERVAL_SECONDS + 1
+        return self._first_incomplete(max(passed, self.next), reached, live)
+
     def _first_incomplete(self, start: int, stop: int, live: NDArray[np.bool_]) -> int:
-        stop = min(stop, start + MAX_COMPLETE_RUN)
+        stop = min(stop, start + self.lateness // INTERVAL_SECONDS + INTERVALS_PER_DAY)  # bounds the grid
         if stop <= start:
             return start
         rows = self.pending.rows()
@@ -190,21 +202,18 @@ class Timeline(Stateful):
             if self.next < day_start and self.next % INTERVALS_PER_DAY and self.next > self.first:
                 yield self._grid(rows.take(slice(0)), self.next, self.next - self.next % -INTERVALS_PER_DAY)
             np.maximum.at(self._judged, rows.source, rows.time)
+            self.sampler.add(rows, len(self._judged))
             yield self._grid(rows, max(self.next, day_start), last + 1)
 
     def _start(self, stop: int) -> bool:
-        """Begin where a quorum of meters has begun. Readings more than a day before that are strays."""
+        """Readings more than a day before the area's beginning are strays."""
         rows = self.pending.rows()
-        oldest = np.full(len(self.roster.meter_ids), NEVER)
-        np.maximum.at(oldest, self.roster.meter[rows.source], -rows.time)
-        heard = int(np.count_nonzero(oldest > NEVER))
-        votes = quorum(len(self.roster.listed), STEP_SHARE)
-        begun = -kth_largest(oldest, votes if votes <= heard else quorum(heard, STEP_SHARE))
+        begun = self.strays.beginning(rows)
         if begun >= stop * INTERVAL_SECONDS:
             return False
         believed = rows.time >= begun - DAY_SECONDS
         self.first = self.next = int(rows.time[believed].min()) // INTERVAL_SECONDS
-        self._reject(self.pending.remove(~believed))
+        self.strays.reject(self.pending.remove(~believed), begun)
         return True
 
     def _grid(self, rows: Rows, start: int, stop: int) -> Grid:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topowatch_core.quality.services import MAINS, is_service_voltage
+from topowatch_core.quality.services import MAINS, PER_UNIT_BELOW, is_service_voltage
 from topowatch_core.state.stateful import Stateful
 from topowatch_core.timeline.rows import Log, Rows
 
@@ -22,16 +22,16 @@ class Sampler(Stateful):
 
     def add(self, rows: Rows, sources: int) -> None:
         stride = max(1, sources // SAMPLED_SOURCES)
-        rows = rows.take(slice(-2 * KEPT_READINGS * stride, None))
         self._sample.add(rows.take(rows.source % stride == 0))
-        self._sample.replace(self._sample.rows().take(slice(-KEPT_READINGS, None)))
+        sample = self._sample.rows()
+        self._sample.replace(sample.take(np.argsort(sample.time, kind="stable")[-KEPT_READINGS:]))
 
     def resolution(self) -> float | None:
         voltage = self._sample.rows().voltage
         voltage = voltage[is_service_voltage(voltage)].astype(float)
         if len(voltage) < FEWEST_READINGS:
             return None
-        volts = MAINS if np.median(voltage) < 2 else 1.0
+        volts = MAINS if np.median(voltage) < PER_UNIT_BELOW else 1.0
         steps = np.array(STEPS if volts == 1 else [step for step in STEPS if step <= 0.01])
         multiples = voltage[:, None] / steps
         # float32 holds a value to a part in ten million.
