@@ -186,6 +186,7 @@ _HARD_EVENTS = {
     "meter of another area": _with(grid={"strays": 2}),
     "meters leave": _with({"kind": "leave", "count": 20}),
     "meter faults": _with(*({"kind": kind, "count": 2} for kind in _FAULTS)),
+    "many together": SCENARIOS["hard-events"],
 }
 
 STUDIES = {

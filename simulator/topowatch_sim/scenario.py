@@ -55,6 +55,12 @@ class GridSpec(_Table):
     phase_names_differ: bool = False
     """What one transformer calls A, the next calls B."""
 
+    @model_validator(mode="after")
+    def _extras_are_in_a_town(self) -> Self:
+        if (self.bars or self.strays) and (self.kind != "town" or self.file):
+            raise ValueError("only a generated town has bars and strays; remove them")
+        return self
+
 
 class LoadSpec(_Table):
     """Shares of the homes."""

@@ -104,6 +104,7 @@ def test_a_users_own_records_are_never_overwritten(tmp_path, capsys, option):
         ("grid.home = 3", "grid.home: Extra inputs"),
         ("meters.lost = 30", "meters.lost: Input should be less than or equal to 1"),
         ('events = [{ kind = "phase", day = 1, count = 2 }]', "events[1]: "),
+        ('grid = { kind = "SN", bars = [3] }', "only a generated town"),
         ("grid.ties = 30", "too few feeders"),
         ("grid = { transformers = 200, homes = 20000 }", "more than 20000 homes"),
         ('grid.file = "none.json"', "none.json"),

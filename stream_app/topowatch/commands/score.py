@@ -11,7 +11,7 @@ from topowatch.setting_groups import RecordsSettings
 
 
 class Settings(RecordsSettings):
-    """Compare a replay with the truth. The records are the case's own, unless --meters names others."""
+    """The records are the case's own, unless --meters names others."""
 
     case: CliPositionalArg[Path | None] = Field(None, description="folder with meters.csv and truth/")
     out: CliPositionalArg[Path | None] = Field(None, description="folder that replay wrote")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
-from topowatch.errors import BadInput, Failure
+from topowatch.errors import BadInput
 from topowatch.live.settings import KafkaSettings
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 
 class Settings(KafkaSettings):
-    """Make readings whose truth is known, and write them to a folder or send them to Kafka."""
-
     scenario: str = Field("town-winter", description="a built-in scenario's name, or a TOML file")
     seed: int = Field(0, ge=0, description="the same seed gives the same output")
     days: int | None = Field(None, ge=1, description="in place of the scenario's")
@@ -48,8 +46,6 @@ def run(settings: Settings) -> None:
         _simulate(settings, _scenario(settings))
     except ScenarioError as error:
         raise BadInput(*str(error).splitlines()) from None
-    except OSError as error:
-        raise Failure(f"cannot write the simulation: {error}") from None
 
 
 def _scenario(settings: Settings) -> "Scenario":
