@@ -73,7 +73,7 @@ def plant_errors(records: AreaRecords, grid: Grid, spec: RecordSpec, rng: np.ran
         meters[k] = replace(meters[k], feeder="")
     transformers = [name for name in grid.transformers if name not in grid.outside]
     for k in rng.permutation(everyone)[: spec.transformer_wrong]:
-        wrong = other(transformers, meters[k].transformer, "transformer_wrong")
+        wrong = other(transformers, records.meters[k].transformer, "transformer_wrong")
         meters[k] = replace(meters[k], transformer=wrong, feeder="")
 
     if spec.unlisted >= len(meters):
