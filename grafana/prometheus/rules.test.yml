@@ -78,7 +78,7 @@ tests:
       - {series: 'topowatch_delivery_cadence_seconds{instance="two"}', values: 86400x60}
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="two", area="nightly"}', values: 0x60}
     alert_rule_test:
-      - {eval_time: 40m, alertname: TopowatchAreaSilent}
+      - {eval_time: 35m, alertname: TopowatchAreaSilent}
       - eval_time: 50m
         alertname: TopowatchAreaSilent
         exp_alerts:

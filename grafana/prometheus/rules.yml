@@ -11,7 +11,7 @@ groups:
           (
             max by (area, event, switch, state) (max_over_time(topowatch_news_timestamp_seconds[15m]))
             <=
-            max by (area, event, switch, state) (max_over_time(topowatch_news_timestamp_seconds[2d] offset 15m))
+            max by (area, event, switch, state) (max_over_time(topowatch_news_timestamp_seconds[3d] offset 15m))
           )
 
       - alert: TopowatchSwitchChanged
@@ -46,12 +46,14 @@ groups:
 
   - name: topowatch-data
     rules:
+      # Deliveries are never quite punctual, so one is overdue only after a cadence and a half.
       - alert: TopowatchAreaSilent
         expr: |
           min by (area) (
-            time() - topowatch_last_delivery_timestamp_seconds - on (job, instance) group_left topowatch_delivery_cadence_seconds
-          ) > 0
-        for: 30m
+            (time() - topowatch_last_delivery_timestamp_seconds)
+            / on (job, instance) group_left topowatch_delivery_cadence_seconds
+          ) > 1.5
+        for: 15m
         labels:
           severity: ticket
         annotations:

@@ -117,7 +117,7 @@ class Metrics:
         for name, area in areas.items():
             samples |= area.sampler.samples
             samples |= _live_samples(name, area, open_alerts.get(name, {}), now)
-        # An area whose state cannot be read is set aside without ever being adopted.
+        # An area whose monitor cannot be built is set aside without ever being adopted.
         for name in areas.keys() | set_aside:
             samples[catalogue.SET_ASIDE, (name,)] = name in set_aside
 

@@ -16,6 +16,13 @@ SLACK_SECONDS = 2 * 3600
 """How far a logged time and the monitor's estimate of the same operation may differ either way."""
 DELAY_SECONDS = 24 * 3600
 """Planned switching may be done this much later than the log says, and still be the planned one."""
+TRANSIT_SECONDS = 12 * 3600
+"""Even a head-end that delivers often may hold each reading for hours. Those are not history."""
+
+
+def history_age(patience_seconds: float, lateness_seconds: float) -> float:
+    """Readings older than this cannot have come by normal delivery, so they are being caught up on."""
+    return patience_seconds + lateness_seconds + TRANSIT_SECONDS
 
 
 def event_of(alert: Alert) -> str:
