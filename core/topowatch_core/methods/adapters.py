@@ -27,15 +27,17 @@ MIN_LABELS_PER_PHASE = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Adapter:
-    """Gives a method only the selected intervals, and only the channels that have enough readings."""
+    """Gives a method only the selected intervals, and only the channels with enough to go on."""
 
     select: Select | None = None
 
     def classify(self, sample: Sample) -> Verdict | None:
-        present = np.isfinite(sample.voltage)
+        voltage = sample.voltage
         if self.select:
-            present &= self.select(sample.times)[:, None]
-        kept = present.sum(0) >= MIN_READINGS
+            voltage = np.where(self.select(sample.times)[:, None], voltage, np.nan)
+        present = np.isfinite(voltage)
+        moves = np.nanmax(voltage, 0, initial=-np.inf) > np.nanmin(voltage, 0, initial=np.inf)
+        kept = moves & (present.sum(0) >= MIN_READINGS)
         if sample.classes < 1 or kept.sum() < MIN_CHANNELS_PER_CLASS * sample.classes:
             return None
         if sample.classes == 1:

@@ -49,6 +49,12 @@ class BarLayout:
         if self.features == "voltages":
             features = own[:, :-1]
             heard = [np.isfinite(features[:, self.sides == side]).any(1) for side in np.unique(self.sides)]
+            for side in np.unique(self.sides):
+                # A missing reading is its side's mean at that instant, which follows the shared level.
+                present = features[:, self.sides == side]
+                features[:, self.sides == side] = np.where(
+                    np.isnan(present), mean_of_present(present, 1), present
+                )
         else:
             gaps = _trimmed_mean(np.abs(own[:, self.pairs[..., 0]] - own[:, self.pairs[..., 1]])) + FLOOR
             restless = _median(np.abs(padded - _median(padded)[:, None]))[:, None] + FLOOR

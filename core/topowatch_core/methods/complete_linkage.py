@@ -11,8 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from topowatch_core.methods.votes import vote_shares
 
-PARTS = 8
-"""Separate stretches of time that vote on each channel's cluster."""
+PARTS, PART_INTERVALS = 16, 48
+"""At most this many separate stretches of time, of at least this length, vote on each channel."""
 
 
 class CompleteLinkage(ClusterMixin, BaseEstimator):
@@ -37,10 +37,13 @@ class CompleteLinkage(ClusterMixin, BaseEstimator):
         self.labels_ = cut_tree(tree, self.n_clusters).ravel()
         members = np.eye(self.n_clusters)[self.labels_]
         votes = np.zeros_like(members)
-        for part in np.array_split(voltage, min(PARTS, voltage.shape[1]), axis=1):
+        others = members.sum(0) - members
+        for part in np.array_split(voltage, np.clip(voltage.shape[1] // PART_INTERVALS, 1, PARTS), axis=1):
             distances = self._distances(part)
             np.fill_diagonal(distances, 0)
-            mean_distance = distances @ members / np.maximum(members.sum(0) - members, 1)
-            votes[np.arange(len(votes)), mean_distance.argmin(1)] += np.ptp(mean_distance, axis=1) > 0
+            mean_distance = distances @ members / np.maximum(others, 1)
+            # No vote for a channel that is silent in this part, or is a cluster by itself.
+            counts = (np.ptp(mean_distance, axis=1) > 1e-12) & others.all(1)
+            votes[np.arange(len(votes)), mean_distance.argmin(1)] += counts
         self.label_distributions_ = vote_shares(votes)
         return self

@@ -10,6 +10,8 @@ from topowatch_core.methods.partly_labelled import Uncertain
 
 DRAWS = 32
 """Random reweightings of the labels (a Bayesian bootstrap), from which the uncertainties come."""
+MAX_OVERRULED = 0.35
+"""Past this share of the labels, the graph is at fault and not the records, and all of them are kept."""
 LEAST_WEIGHT = 1e-9
 """Keeps an outlier tied to its neighbours, where the Gaussian weight would underflow."""
 UNREACHED = 1e-6
@@ -48,7 +50,9 @@ class LabelSpreading(Uncertain):
         spread = splu((sparse.eye_array(len(X)) - self.alpha * walk).tocsc()).solve
 
         given = (labels[:, None] == np.arange(len(self.classes_))).astype(float)
-        given[spread(given).argmax(1) != labels] = 0
+        overruled = given.any(1) & (spread(given).argmax(1) != labels)
+        if overruled.sum() <= MAX_OVERRULED * given.sum():
+            given[overruled] = 0
         reweighting = np.random.default_rng(self.random_state).exponential(size=(DRAWS, len(X), 1))
         mass = np.stack([spread(given * weight) for weight in reweighting]) + UNREACHED
         self.spread_ = mass / mass.sum(-1, keepdims=True)

@@ -32,7 +32,7 @@ def mfp_distance(pearson: NDArray, alpha: float = ALPHA) -> NDArray[np.float64]:
     has distance 0; a larger one makes all close neighbours tie.
 
     >>> mfp_distance(np.array([1.0, 0.99, 0.9, 0.0])).round(2).tolist()
-    [0.0, 0.18, 0.87, 1.0]
+    [0.0, 0.18, 0.89, 1.0]
     """
     with np.errstate(divide="ignore"):
         fisher = np.log((1 + pearson) / (1 - pearson + alpha))

@@ -1,0 +1,1 @@
+"""Regenerates the two papers' tables on the simulator."""

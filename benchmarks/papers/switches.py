@@ -1,0 +1,102 @@
+"""Table II and Figure 7: the state of a bar of three or five switches, each to its own transformer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.papers.case import Case
+from benchmarks.papers.page import Curves, Table
+from benchmarks.papers.published import TABLE_II
+from topowatch_core.methods.bar_training import Recipe
+from topowatch_core.methods.bars import Bar, find_bars
+from topowatch_core.methods.selection import NightWindow
+from topowatch_core.methods.steps import Steps
+from topowatch_core.methods.switch_model import BarModel
+from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.records import CLOSED, OPEN
+from topowatch_sim import Event, Scenario, simulate_area
+
+LEARNERS = {"random-forest": "RF", "svm": "SVM", "naive-bayes": "GNB"}
+TRAINING_ROUNDS, TEST_ROUNDS = 6, 2
+"""In a round, each switch in turn is the open one for a day."""
+MISSING_PERCENT = (0, 10, 30, 50, 70)
+NOMINAL_VOLTS = 230
+
+
+@dataclass(frozen=True)
+class BarCase:
+    case: Case
+    bar: Bar
+    states: NDArray[np.int8]  # [intervals, switches]
+
+    @staticmethod
+    def of(base: Scenario, count: int, seed: int) -> "BarCase":
+        days = count * (TRAINING_ROUNDS + TEST_ROUNDS)
+        scenario = base.but(days=days, grid={"kind": "bar", "transformers": count})
+        (bar,) = find_bars(simulate_area(scenario, seed).records)
+        closed = np.tile(1 - np.eye(count, dtype=np.int8), (days // count, 1))
+        moves = np.argwhere(np.diff(closed, axis=0, prepend=0))
+        events = [
+            Event(
+                kind="switch", day=day, subject=bar.switches[switch], to=(OPEN, CLOSED)[closed[day, switch]]
+            )
+            for day, switch in moves.tolist()
+        ]
+        return BarCase(
+            Case.of(scenario.but(events=events), seed), bar, closed.repeat(INTERVALS_PER_DAY, axis=0)
+        )
+
+    @property
+    def training_days(self) -> int:
+        return TRAINING_ROUNDS * len(self.bar.switches)
+
+    def classify(self, recipe: Recipe) -> tuple[BarModel, float]:
+        """Train on the first rounds' nights, and score single intervals of the last rounds' nights."""
+        voltage = self.case.voltage / NOMINAL_VOLTS
+        signal = Steps()(voltage) if recipe.features == "gaps" else voltage
+        night = NightWindow("UTC")(self.case.times)
+        early = np.arange(len(night)) < self.training_days * INTERVALS_PER_DAY
+        model = recipe.fit(self.bar, signal[night & early], self.case.channels, self.states[night & early])
+        assert model is not None
+        return model, 100 * model.accuracy(
+            signal[night & ~early], self.case.channels, self.states[night & ~early]
+        )
+
+    def default(self, model: BarModel) -> float:
+        """Percent of held-out days that end with every switch right, given only the model's meters."""
+        chosen = [channel in model.layout.channels for channel in self.case.channels]
+        case = replace(self.case, voltage=np.where(chosen, self.case.voltage, np.nan))
+        right = []
+        for topology, closed in zip(case.watched(), self.states[::INTERVALS_PER_DAY], strict=True):
+            found = {switch.switch_id: switch.state for switch in topology.switches}
+            right.append(
+                [found[switch] for switch in self.bar.switches] == [(OPEN, CLOSED)[s] for s in closed]
+            )
+        return 100 * float(np.mean(right[self.training_days :]))
+
+
+def run(base: Scenario, seeds: range) -> Iterator[Table]:
+    table = Table("table-2", ("Switches", "Meters per feeder"))
+    curves = Curves("figure-7", ("Method", "Meters per feeder"), axis="readings missing (%)")
+    for seed in seeds:
+        bars = {count: BarCase.of(base, count, seed) for count in (3, 5)}
+        for (count, meters), published in TABLE_II.items():
+            row = (str(count), str(meters))
+            for (learner, name), figure in zip(LEARNERS.items(), published, strict=True):
+                model, percent = bars[count].classify(Recipe(learner, "voltages", meters, seed))
+                table.add(row, f"{name} published", figure)
+                table.add(row, f"{name} ours", percent)
+            table.add(
+                row, "RF on gaps", bars[count].classify(Recipe("random-forest", "gaps", meters, seed))[1]
+            )
+            table.add(row, "Default", bars[count].default(model))
+        for missing in MISSING_PERCENT:
+            lossy = replace(bars[3], case=bars[3].case.losing(missing / 100, seed))
+            for learner in ("random-forest", "svm"):
+                for meters in (2, 10, 20, 49):
+                    model, percent = lossy.classify(Recipe(learner, "voltages", meters, seed))
+                    curves.add((LEARNERS[learner], str(meters)), f"{missing}%", percent)
+            curves.add(("Default", str(meters)), f"{missing}%", lossy.default(model))
+    yield from (table, curves)
