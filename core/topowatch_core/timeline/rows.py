@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import Stateful
+from topowatch_core.state.stateful import NEVER, Stateful
 
 HOUR_SECONDS, DAY_SECONDS = 3600, 86_400
 
@@ -62,22 +62,35 @@ class Rows:
 
 
 class Log(Stateful):
-    """Rows in order of arrival. Adding to it copies nothing that is already there."""
+    """Rows in order of arrival. Days of them may be held back, and are not copied while they wait."""
 
     def __init__(self) -> None:
-        self._parts: list[Rows] = []
-        self.size = 0
+        self._parts: list[tuple[int, Rows]] = []  # each with its earliest stamp
+        self.size, self.earliest = 0, -NEVER
 
     def add(self, rows: Rows) -> None:
-        self._parts.append(rows)
-        self.size += len(rows)
+        if len(rows):
+            self._append(int(rows.time.min()), rows)
 
     def replace(self, rows: Rows) -> None:
-        self._parts, self.size = [rows], len(rows)
+        self._parts, self.size, self.earliest = [], 0, -NEVER
+        self.add(rows)
 
     def rows(self) -> Rows:
-        self._parts = [Rows.joined(self._parts)]
-        return self._parts[0]
+        return Rows.joined([rows for _, rows in self._parts])
+
+    def between(self, start: int, stop: int) -> Rows:
+        rows = Rows.joined([rows for earliest, rows in self._parts if earliest < stop])
+        return rows.take((rows.time >= start) & (rows.time < stop))
+
+    def remove_before(self, time: int) -> Rows:
+        parts, due = self._parts, Rows.joined([rows for earliest, rows in self._parts if earliest < time])
+        removed, kept = due.split(due.time < time)
+        self.replace(kept)
+        for earliest, rows in parts:
+            if earliest >= time:
+                self._append(earliest, rows)
+        return removed
 
     def remove(self, which: NDArray[np.bool_]) -> Rows:
         removed, kept = self.rows().split(which)
@@ -85,7 +98,7 @@ class Log(Stateful):
         return removed
 
     def clear(self) -> Rows:
-        return self.remove(np.ones(self.size, bool))
+        return self.remove_before(-NEVER)
 
     def drop_repeats(self) -> int:
         size = self.size
@@ -98,3 +111,7 @@ class Log(Stateful):
 
     def restore_arrays(self, prefix: str, arrays: Mapping[str, NDArray]) -> None:
         self.replace(Rows(*(arrays[f"{prefix}.{name}"] for name in Rows.__match_args__)))
+
+    def _append(self, earliest: int, rows: Rows) -> None:
+        self._parts.append((earliest, rows))
+        self.size, self.earliest = self.size + len(rows), min(self.earliest, earliest)

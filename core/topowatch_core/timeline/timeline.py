@@ -42,7 +42,8 @@ class Timeline(Stateful):
         """Work out what is not saved."""
         self._widen()
         self._newest = self._judged.copy()
-        np.maximum.at(self._newest, self.pending.rows().source, self.pending.rows().time)
+        rows = self.pending.rows()
+        np.maximum.at(self._newest, rows.source, rows.time)
 
     def add(self, rows: Rows) -> list[Grid]:
         """Returns the new readings among them whose interval has already been judged."""
@@ -129,8 +130,8 @@ class Timeline(Stateful):
 
     def _leap(self, time: int) -> None:
         self.clock.move_to(time)
-        distant = self.strays.distant
-        self._accept(distant.remove(distant.rows().time <= self.clock.now + HORIZON_SECONDS))
+        if self.strays.distant.earliest <= self.clock.now + HORIZON_SECONDS:
+            self._accept(self.strays.distant.remove_before(self.clock.now + HORIZON_SECONDS + 1))
 
     def _sort_out_distant(self) -> None:
         """Time has moved on since they came, so they were not the first readings after a long gap."""
@@ -183,10 +184,9 @@ class Timeline(Stateful):
         stop = min(stop, start + self.lateness // INTERVAL_SECONDS + INTERVALS_PER_DAY)  # bounds the grid
         if stop <= start:
             return start
-        rows = self.pending.rows()
-        rows = rows.take((rows.time >= start * INTERVAL_SECONDS) & (rows.time < stop * INTERVAL_SECONDS))
+        rows = self.pending.between(start * INTERVAL_SECONDS, stop * INTERVAL_SECONDS)
         usual = np.maximum(self._usual.max(axis=0), 1)
-        if usual.max() > 1:
+        if usual.max() > 1 and len(rows) >= usual[live].sum():
             rows = rows.distinct()
         cell = (rows.time // INTERVAL_SECONDS - start) * len(live) + rows.source
         count = np.bincount(cell, minlength=(stop - start) * len(live)).reshape(stop - start, -1)
@@ -194,9 +194,9 @@ class Timeline(Stateful):
         return start + int(incomplete[0]) if len(incomplete) else stop
 
     def _close(self, stop: int) -> Iterator[Grid]:
-        if stop <= self.next or not self.pending.size or (self.next == NEVER and not self._start(stop)):
+        if stop * INTERVAL_SECONDS <= self.pending.earliest or (self.next == NEVER and not self._start(stop)):
             return
-        for rows in self.pending.remove(self.pending.rows().time < stop * INTERVAL_SECONDS).by_day():
+        for rows in self.pending.remove_before(stop * INTERVAL_SECONDS).by_day():
             last = int(rows.time.max()) // INTERVAL_SECONDS
             day_start = last - last % INTERVALS_PER_DAY
             if self.next < day_start and self.next % INTERVALS_PER_DAY and self.next > self.first:
@@ -207,13 +207,11 @@ class Timeline(Stateful):
 
     def _start(self, stop: int) -> bool:
         """Readings more than a day before the area's beginning are strays."""
-        rows = self.pending.rows()
-        begun = self.strays.beginning(rows)
+        begun = self.strays.beginning(self.pending.rows())
         if begun >= stop * INTERVAL_SECONDS:
             return False
-        believed = rows.time >= begun - DAY_SECONDS
-        self.first = self.next = int(rows.time[believed].min()) // INTERVAL_SECONDS
-        self.strays.reject(self.pending.remove(~believed), begun)
+        self.strays.reject(self.pending.remove_before(begun - DAY_SECONDS), begun)
+        self.first = self.next = self.pending.earliest // INTERVAL_SECONDS
         return True
 
     def _grid(self, rows: Rows, start: int, stop: int) -> Grid:
