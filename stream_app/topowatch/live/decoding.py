@@ -83,7 +83,7 @@ def decode(values: Sequence[bytes | None], form: ReadingFormat) -> Decoded:
             content = None
         if type(content) is _Plain:
             plain.append(content)
-        elif content is not None:
+        elif type(content) is list:
             plain += content
         else:
             for cells in _any_objects(value or b"", len(ends), decoded.refusals):

@@ -21,7 +21,7 @@ from topowatch.metrics.collector import Metrics
 
 QUEUED_MESSAGES = 64
 """Of up to 1 MB each. When the monitors fall behind, the rest waits in Kafka."""
-STALL_SECONDS = 20
+STALL_SECONDS = 10
 """A recovery that makes no progress for this long is begun again."""
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class FaustHost:
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._assignment: object | None = None
         """Stands for the present assignment; None during a rebalance."""
-        self._restoring = self._stopping = False
+        self._restoring, self._stopping = asyncio.Lock(), False
         self._app = _App(settings.monitors_group, **_faust_settings(settings))
         raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw", "allow_empty": True}
         changelog = self._app.topic(self._state, acks=False, **raw)
@@ -94,7 +94,7 @@ class FaustHost:
             )
             self._metrics.consumed(self._batches, 1, self._backlog())
             if in_order is False and self.ready:
-                await self._rejoin(f"partition {message.partition} must be read from an earlier offset")
+                self._rejoin(f"partition {message.partition} must be read from an earlier offset")
 
     async def _tend(self) -> None:
         while True:
@@ -123,13 +123,11 @@ class FaustHost:
         assignment, tables = self._assignment, dict(self._table.partitions_held)
         if assignment is None:
             return
-        self._restoring = True
         try:
-            await self._restore(assignment, tables)
+            async with self._restoring:
+                await self._restore(assignment, tables)
         except KafkaError as error:
             logger.warning("Recovery is interrupted: %r", error)
-        finally:
-            self._restoring = False
 
     async def _restore(self, assignment: object, tables: dict[int, TablePartition]) -> None:
         inner = [TopicPartition(self._batches, number) for number in tables]
@@ -139,7 +137,7 @@ class FaustHost:
         )
         ends = await self._on_consumer(self._consumer.end_offsets(inner + changelog)) if tables else {}
         if any(max(tables[tp.partition].position + 1, starts[tp]) < ends[tp] for tp in changelog):
-            return await self._rejoin("the state table has grown during recovery")
+            return  # Faust also calls when a rebalance has cut recovery short
         offsets = {}
         for tp in inner:
             if assignment is self._assignment:
@@ -148,12 +146,11 @@ class FaustHost:
                     self._monitors.recover, tp.partition, table, starts[tp], ends[tp]
                 )
         if self._failure.done() or assignment is not self._assignment:
-            return None
+            return
         await self._on_consumer(self._consumer.commit(offsets))
         if assignment is self._assignment:
             self._thread.submit(self._monitors.resume, self._commit)
             self.ready = True
-        return None
 
     def _commit(self, number: int, offset: int) -> bool:
         """Runs on the monitors' thread. True proves that no other worker has had the partition meanwhile."""
@@ -173,13 +170,13 @@ class FaustHost:
         while True:
             await asyncio.sleep(1)
             now = (self._assignment, [table.position for table in self._table.partitions_held.values()])
-            if self.ready or self._restoring or self._assignment is None or now != progress:
+            if self.ready or self._restoring.locked() or self._assignment is None or now != progress:
                 progress, since = now, time.monotonic()
             elif time.monotonic() - since > STALL_SECONDS:
                 since = time.monotonic()
-                await self._rejoin("recovery has stalled")
+                self._rejoin("recovery has stalled")
 
-    async def _rejoin(self, why: str) -> None:
+    def _rejoin(self, why: str) -> None:
         """A rebalance is the one way in which Faust reliably goes back to the committed offsets."""
         logger.warning("Joining the group again: %s", why)
         self.ready = False

@@ -73,7 +73,7 @@ class Service:
             logger.info("Metrics and the review page are at %s", url)
             await asyncio.to_thread(self._review.start)
             threads = [self._in_thread(part.run) for part in (self._intake, self._timekeeper, self._records)]
-            parts = [
+            parts: list[asyncio.Future] = [
                 *threads,
                 asyncio.create_task(self._host(faust)),
                 asyncio.create_task(told_to_stop.wait()),

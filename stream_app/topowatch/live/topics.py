@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ClusterMetadata
@@ -22,7 +23,8 @@ def ensure_topics(
     """Each topic's number of partitions. One that exists is left as it is, and needs no admin rights."""
     settings.ssl_context()  # says which option is wrong if a file is unusable
     errors: list[KafkaError] = []
-    admin = AdminClient(settings.confluent() | {"error_cb": errors.append, "log_level": 0})
+    config: dict[str, Any] = {"error_cb": errors.append, "log_level": 0}
+    admin = AdminClient(settings.confluent() | config)
     deadline = time.monotonic() + settings.connect_seconds
     asked = False
     while True:
