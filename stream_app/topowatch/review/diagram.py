@@ -137,7 +137,8 @@ def _branch(row: _Row, depth: int, y: int, trunk: int, link: Link | None) -> lis
 
 def _labelled(x: int, y: int, name: str, remark: str, warning: str) -> str:
     return (
-        f'<text x="{x}" y="{y}"><tspan font-weight="600" font-size="13">{escape(svg.shortened(name, 20))}</tspan>'
+        f'<text x="{x}" y="{y}">'
+        f'<tspan font-weight="600" font-size="13">{escape(svg.shortened(name, 20))}</tspan>'
         f'<tspan dx="{8 * bool(name)}" fill="{svg.MUTED}">{escape(remark)}</tspan>'
         f'<tspan dx="8" fill="{svg.ORANGE}" font-weight="600">{escape(warning)}</tspan></text>'
     )

@@ -141,12 +141,12 @@ def _written(path: Path) -> tuple[int, int]:
 def _decision(line: bytes, source: str) -> Decision | None:
     """None for a line that a crash cut off, which was before anyone was told that it was saved."""
     try:
-        return Decision.from_json(line, source)
-    except BadInput as error:
-        if "truncated" not in str(error):
-            raise
-        logging.getLogger(__name__).warning("%s: was cut off, and is left out", source)
-        return None
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except msgspec.DecodeError:
+        if line.startswith(b"{"):
+            logging.getLogger(__name__).warning("%s: is not whole, and is left out", source)
+            return None
+    return Decision.from_json(line, source)
 
 
 def _read_findings(folder: Path) -> list[Entry]:

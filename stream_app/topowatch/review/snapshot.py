@@ -75,7 +75,7 @@ class Snapshot(Struct, frozen=True):
 
     @classmethod
     def of(cls, records: AreaRecords, topology: Topology, as_of: int) -> "Snapshot":
-        """`records` are those of the user's file, without field confirmations: the GIS is what is compared."""
+        """`records` are the user's own, without field confirmations: the GIS is what is compared."""
         channels = defaultdict(list)
         for channel in topology.channels:
             channels[channel.meter_id].append(channel)

@@ -116,7 +116,7 @@ def _apply_decisions(chain: list[Standing]) -> None:
 
 
 def _restates(alert: Alert, decided: Alert) -> bool:
-    """Another value, or a change at another time, is new evidence. A later run's estimate of the time is not."""
+    """Another value or another change is new evidence. Another run's estimate of the time is not."""
     at_the_same_time = alert.changed_at <= decided.detected_at and decided.changed_at <= alert.detected_at
     return alert.after == decided.after and (alert.kind == "record_mismatch" or at_the_same_time)
 

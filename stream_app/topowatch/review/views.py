@@ -36,9 +36,10 @@ class AlertView(Struct):
     @classmethod
     def of(cls, standing: Standing) -> "AlertView":
         stated = standing.alert.to_dict()
+        stated.update(before=standing.before, after=standing.after)
         del stated["evidence"]
         return cls(
-            **stated | {"before": standing.before, "after": standing.after},
+            **stated,
             summary=sentence(standing),
             status=standing.status,
             reason=standing.reason,

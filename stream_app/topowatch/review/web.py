@@ -52,7 +52,7 @@ async def listening(app: web.Application, settings: WebSettings) -> AsyncIterato
         try:
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             place = f"{settings.host}:{settings.port}"
             raise Failure(f"cannot listen on {place} ({cause}); choose another --port or --host") from None
         host = f"[{settings.host}]" if ":" in settings.host else settings.host

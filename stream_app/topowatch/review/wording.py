@@ -92,12 +92,13 @@ def sentence(standing: Standing) -> str:
         told = cause.format(subject) if cause else f"{subject}: {spoken(alert.field)}."
         if subject == alert.area and told.startswith("Meter "):
             told = f"Many meters of area {subject} have one fault at once: {spoken(alert.field)}."
-        return f"{told} It began around {when}."
+        return f"{told} It began around {when}{f' ({alert.after})' if alert.after else ''}."
     if alert.field == "state":
         sides = {OPEN: "gone their own ways", CLOSED: "moved as one"}.get(alert.after, "changed")
         if alert.kind == "switch_change":
             verb = "opened" if alert.after == OPEN else "closed"
-            return f"Switch {subject} {verb} around {when}. Since then the voltages on its two sides have {sides}."
+            since = f"Since then the voltages on its two sides have {sides}."
+            return f"Switch {subject} {verb} around {when}. {since}"
         return (
             f"Switch {subject} is recorded as {alert.before}, but it is {alert.after}: for as long as it has"
             f" been watched, the voltages on its two sides have {sides}."

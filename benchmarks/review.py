@@ -1,0 +1,159 @@
+"""Times the report, and each view of the review page and its API, on a made-up fleet.
+
+python benchmarks/review.py [--meters 100000] [--area-meters 300] [--alerts 10000]
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.request import Request, urlopen
+
+import numpy as np
+
+from topowatch_core.alerts import Alert, Evidence, Trace
+from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
+from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
+
+START, DAYS = 1_767_225_600, 28
+FEEDER_METERS, TRANSFORMER_FEEDERS = 20, 5
+TRACE_POINTS = 192
+REPEATS = 5
+
+
+def made_up_area(name: str, size: int, random: np.random.Generator) -> tuple[AreaRecords, Topology]:
+    """A tenth of the phase records are wrong, and a fifth of the meters have three channels."""
+    meters, channels, supply = [], [], {}
+    for number in range(size):
+        transformer = f"{name}-T{number // (FEEDER_METERS * TRANSFORMER_FEEDERS)}"
+        feeder = f"{name}-F{number // FEEDER_METERS}"
+        supply[feeder] = transformer
+        recorded = "ABC" if number % 5 == 0 else "ABC"[random.integers(3)]
+        observed = (recorded[1:] + recorded[0] if len(recorded) > 1 else "B") if number % 7 == 0 else recorded
+        meters.append(MeterRecord(f"{name}-M{number:05}", transformer, feeder, recorded))
+        channels += [
+            ChannelAnswer(
+                meters[-1].meter_id,
+                f"L{at}",
+                transformer,
+                feeder,
+                phase,
+                *random.random(3).tolist(),
+                "majority",
+            )
+            for at, phase in enumerate(observed, 1)
+        ]
+    switches = [SwitchRecord(f"S-{feeder}", source, feeder, "closed") for feeder, source in supply.items()]
+    answers = tuple(SwitchAnswer(switch.switch_id, "closed", 1.0) for switch in switches)
+    topology = Topology(name, tuple(channels), answers, dict.fromkeys(supply.values(), "majority"), supply)
+    return AreaRecords(name, tuple(meters), tuple(switches)), topology
+
+
+def made_up_alert(records: AreaRecords, random: np.random.Generator) -> Alert:
+    meters = [records.meters[at].meter_id for at in random.integers(len(records.meters), size=11)]
+    changed_at = START + 900 * int(random.integers(DAYS * 96))
+    times = changed_at + 900 * np.arange(-TRACE_POINTS * 3 // 4, TRACE_POINTS // 4)
+    old, new, noise = random.normal(size=(3, TRACE_POINTS))
+    series = {"meter": np.where(times < changed_at, old, new) + noise / 10, "before": old, "after": new}
+    trace = Trace(times.tolist(), {name: values.round(3).tolist() for name, values in series.items()})
+    evidence = Evidence(tuple(meters[1:6]), tuple(meters[6:]), {"log_likelihood_ratio": 30.0}, trace)
+    detected_at = int(times[-1])
+    return Alert(
+        "phase_change",
+        records.area,
+        meters[0],
+        "phase",
+        "A",
+        "B",
+        changed_at,
+        detected_at,
+        0.999,
+        "",
+        evidence,
+    )
+
+
+def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> list[Alert]:
+    random = np.random.default_rng(0)
+    areas = [made_up_area(f"a{n}", area_meters, random) for n in range(max(1, round(meters / area_meters)))]
+    alerts = [made_up_alert(areas[n % len(areas)][0], random) for n in range(alert_count)]
+    rows = (
+        f"{m.meter_id},{r.area},{m.transformer},{m.feeder},{m.phase}\n" for r, _ in areas for m in r.meters
+    )
+    (out / "records.csv").write_text("meter_id,area,transformer,feeder,phase\n" + "".join(rows))
+
+    started = time.process_time()
+    from topowatch.review.folder import write_review
+    from topowatch.review.snapshot import Snapshot
+
+    snapshots = [Snapshot.of(records, topology, START + DAYS * 86_400) for records, topology in areas]
+    write_review(
+        out, snapshots, alerts, meters=out / "records.csv", switches=None, readings_used=0, rejected={}
+    )
+    megabytes = (out / "report.html").stat().st_size / 1e6
+    print(
+        f"report and review folder, with imports: {time.process_time() - started:.3f} CPU-s, {megabytes:.1f} MB"
+    )
+    return alerts
+
+
+def time_views(url: str, alerts: list[Alert]) -> None:
+    def decision(count: int) -> bytes:
+        return json.dumps(
+            {"alerts": [a.id for a in alerts[:count]], "action": "accept", "name": "x"}
+        ).encode()
+
+    views = {
+        "queue": ("/", None),
+        "queue, searched": ("/?status=all&q=m0001+phase", None),
+        "queue, last page": (f"/?offset={len(alerts) - 1}", None),
+        "alert": (f"/alerts/{alerts[0].id}", None),
+        "areas": ("/areas", None),
+        "area": ("/area?area=a0", None),
+        "API: decide on 1": ("/api/decisions", decision(1)),
+        "API: decide on 50": ("/api/decisions", decision(50)),
+        "export page": ("/export", None),
+        "API: alerts": ("/api/alerts", None),
+        "API: 1,000 alerts": ("/api/alerts?limit=1000", None),
+        "API: alert": (f"/api/alerts/{alerts[0].id}", None),
+        "API: areas": ("/api/areas", None),
+        "API: area": ("/api/area?area=a0", None),
+        "download: corrections": ("/api/export/corrections.csv", None),
+        "download: all records": ("/api/export/meters.csv?blanks=observed", None),
+    }
+    print(f"{'wall clock, ms':<24}{'first':>8}{'median':>8}")
+    for name, (path, body) in views.items():
+        times = []
+        for _ in range(REPEATS):
+            started = time.perf_counter()
+            with urlopen(Request(url + path, body, {"Content-Type": "application/json"})) as answer:
+                answer.read()
+            times.append(1000 * (time.perf_counter() - started))
+        print(f"{name:<24}{times[0]:>8.0f}{statistics.median(times):>8.0f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--meters", type=int, default=100_000)
+    parser.add_argument("--area-meters", type=int, default=300)
+    parser.add_argument("--alerts", type=int, default=10_000)
+    options = parser.parse_args()
+    with TemporaryDirectory() as out:
+        alerts = write_folder(Path(out), options.meters, options.area_meters, options.alerts)
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "topowatch", "serve", out, "--port", "0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                url = server.stdout.readline().split()[2].rstrip("/")
+                print(f"serve is listening after {time.perf_counter() - started:.1f} s")
+                time_views(url, alerts)
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+import csv
+import io
+from dataclasses import replace
+
+from tests.review.examples import (
+    RECORDS,
+    START,
+    change,
+    decide,
+    fault,
+    mismatch,
+    snapshot,
+    store_with,
+    topology,
+)
+from topowatch.files.records import load_records
+from topowatch.review.exports import RecordsQuery, corrections_csv, records_csv
+from topowatch.review.snapshot import Snapshot
+
+
+def rows(content: bytes) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def test_corrections_are_the_accepted_and_the_confirmed_only():
+    alerts = [
+        change(),
+        change("S3", "open", "closed"),
+        mismatch("m2", "B", "C"),
+        mismatch("m3", "C", "A"),
+        fault(),
+    ]
+    store = store_with(*alerts, mismatch("m5", "A", "C"))
+    for alert, action in zip(alerts, ("accept", "confirm", "reject", "field_check", "accept"), strict=True):
+        decide(store, alert, action, "closed", note="=1+1")
+    columns = ("subject", "field", "recorded", "corrected", "status", "decided_by", "note")
+    assert [[row[column] for column in columns] for row in rows(corrections_csv(store))] == [
+        ["S3", "state", "open", "closed", "confirmed", "Tester", "'=1+1"],
+        ["m1", "phase", "A", "B", "accepted", "Tester", "'=1+1"],
+    ]
+
+
+def test_a_correction_that_the_grid_has_undone_is_not_exported():
+    alert = change()
+    store = store_with(alert)
+    decide(store, alert, "accept")
+    store.add_alerts([change(before="B", after="A", day=40)])
+    assert rows(corrections_csv(store)) == []
+
+
+def test_full_records_keep_the_inputs_columns_and_the_input_is_left_alone(tmp_path):
+    alert = change()
+    store = store_with(alert, folder=tmp_path)
+    original = (tmp_path / "meters.csv").read_bytes()
+    decide(store, alert, "accept")
+    expected = rows(original)
+    expected[0]["Phase"] = "B"
+    assert rows(records_csv(store, "meters", RecordsQuery())) == expected
+    assert (tmp_path / "meters.csv").read_bytes() == original
+
+
+def test_exported_records_carry_confirmations_to_the_next_run(tmp_path):
+    phase, switch = change(), change("S3", "open", "closed")
+    store = store_with(phase, switch, folder=tmp_path)
+    decide(store, phase, "confirm", "B")
+    decide(store, switch, "confirm", "closed")
+    for table in ("meters", "switches"):
+        (tmp_path / f"new-{table}.csv").write_bytes(records_csv(store, table, RecordsQuery()))
+    records = load_records(tmp_path / "new-meters.csv", tmp_path / "new-switches.csv")["north"]
+    assert records == store.confirmed(RECORDS) != RECORDS
+
+
+def test_phase_names_that_rest_on_nothing_are_exported_as_groups(tmp_path):
+    alert = change()
+    store = store_with(alert, area=snapshot(names="nothing", m1="B"), folder=tmp_path)
+    decide(store, alert, "accept")
+    (correction,) = rows(corrections_csv(store))
+    assert (correction["corrected"], correction["transformer"]) == ("group 2", "T1")
+    exported = rows(records_csv(store, "meters", RecordsQuery("observed")))
+    assert [(row["Phase"], row["phase_group"]) for row in exported] == [
+        ("", "T1 group 2"),
+        ("B", "T1 group 2"),
+        ("C", "T1 group 3"),
+        ("ABC", "T1 groups 1/2/3"),
+        ("A", "T2 group 1"),
+        ("", "T2 group 2"),
+    ]
+
+
+def test_blanks_are_filled_only_on_request_when_confident_and_not_in_doubt(tmp_path):
+    def exported_phase(store, blanks):
+        return rows(records_csv(store, "meters", RecordsQuery(blanks)))[5]["Phase"]
+
+    store = store_with(folder=tmp_path)
+    assert (exported_phase(store, "keep"), exported_phase(store, "observed")) == ("", "B")
+    store.add_alerts([change("m6")])
+    assert exported_phase(store, "observed") == ""
+
+    seen = topology()
+    seen = replace(seen, channels=tuple(replace(channel, phase_confidence=0.9) for channel in seen.channels))
+    unsure = store_with(area=Snapshot.of(RECORDS, seen, START), folder=tmp_path)
+    assert exported_phase(unsure, "observed") == ""

@@ -1,0 +1,129 @@
+"""The review of a live fleet, on a real broker."""
+
+import random
+from contextlib import contextmanager
+
+import pytest
+
+from tests.live.broker import wait_until
+from tests.live.case import QUICK, Case, HeadEnd
+from tests.live.worker import Worker, read_messages, read_topic
+from tests.review.client import decision, fetch
+from tests.review.examples import RECORDS, change, decide, snapshot, statuses
+from topowatch.live.sender import Sender
+from topowatch.live.settings import KafkaSettings
+from topowatch.review.kafka import KafkaStore
+from topowatch_core.records import AreaRecords, MeterRecord
+
+PHASE, SWITCH = change(), change("S3", "open", "closed")
+
+
+@pytest.fixture
+def settings(broker, prefix):
+    return KafkaSettings(broker=broker, prefix=prefix)
+
+
+@contextmanager
+def running(settings):
+    store = KafkaStore(settings)
+    store.start()
+    try:
+        wait_until(lambda: store.ready, "the store to read its topics")
+        yield store
+    finally:
+        store.stop()
+
+
+def test_stores_share_alerts_and_decisions_and_a_new_one_finds_them_all(settings):
+    with running(settings) as first, running(settings) as second:
+        first.add_snapshot(snapshot(m1="B"))
+        first.add_alerts([PHASE, SWITCH])
+        wait_until(lambda: len(second.queue()) == 2, "the other store to see the alerts")
+        decide(second, PHASE, "confirm", "B", note="Seen at the cabinet")
+        decide(second, SWITCH, "accept")
+        decide(second, SWITCH, "undo")
+        assert statuses(second, PHASE, SWITCH) == ["confirmed", "open"]
+        wait_until(lambda: first.confirmed(RECORDS).meters[0].phase_confirmed, "the confirmation to arrive")
+        first.add_alerts([PHASE])  # as after a crash
+        first.flush()
+    with running(settings) as restarted:
+        assert statuses(restarted, PHASE, SWITCH) == ["confirmed", "open"]
+        assert restarted.evidence(PHASE.id).trace == PHASE.evidence.trace
+    published = read_topic(settings.broker, settings.topic("decisions"))
+    assert [(one["alert"]["subject"], one["action"], one["note"]) for one in published] == [
+        ("m1", "confirm", "Seen at the cabinet"),
+        ("S3", "accept", ""),
+        ("S3", "undo", ""),
+    ]
+
+
+def test_a_snapshot_larger_than_a_message_arrives_whole_and_a_smaller_one_replaces_it(settings):
+    noise = random.Random(0)
+    meters = tuple(MeterRecord(noise.randbytes(50).hex(), "T1", "F1", "A") for _ in range(20_000))
+    large = snapshot(AreaRecords("north", meters))
+    with running(settings) as store:
+        store.add_snapshot(large)
+        assert wait_until(lambda: store.snapshot("north"), "the snapshot") == large
+        store.add_snapshot(snapshot())
+        store.flush()
+    assert sum(len(message) for message in read_messages(settings.broker, settings.topic("review"))) > 2**20
+    with running(settings) as store:
+        assert store.snapshot("north") == snapshot()
+
+
+def test_a_bad_message_is_named_and_stops_nothing(settings, caplog):
+    with running(settings) as store:
+        store.add_alerts([PHASE])
+        wait_until(store.queue, "the alert")
+        decide(store, PHASE, "confirm", "B")
+        good = store.standing(PHASE.id).decision.to_json()
+        sender = Sender(settings)
+        for value in (b"\xff", b'{"version": 2}', good.replace(b'"value":"B"', b'"value":"X"'), None):
+            sender.send(settings.topic("decisions"), value, "bad")
+            sender.send(settings.topic("review"), value, "bad")
+        sender.flush()
+    with running(settings) as store:
+        assert store.confirmed(RECORDS).meters[0].phase == "B"
+    assert "has format version 2" in caplog.text
+
+
+def test_a_store_that_is_still_reading_shows_nothing_rather_than_a_part(settings, serve):
+    assert fetch(f"{serve(KafkaStore(settings))}/api/alerts").status == 503
+
+
+def test_either_of_two_workers_shows_the_fleet_and_decisions_outlive_them(broker, prefix, tmp_path):
+    def api(worker, path):
+        answer = fetch(f"{worker.url}/api/{path}")
+        return answer.json() if answer.status == 200 else {}
+
+    def phase_changes(worker):
+        return api(worker, "alerts?status=all&kind=phase_change").get("alerts", [])
+
+    def own_areas(worker):
+        return {one.labels["area"] for one in worker.samples("topowatch_stream_time_seconds")}
+
+    case = Case.simulate(tmp_path / "case", areas=4, days=8)
+    HeadEnd(broker, prefix).send(case.readings)
+    options = (broker, prefix, *case.record_files, QUICK)
+    with Worker(*options) as first, Worker(*options) as second:
+        wait_until(lambda: own_areas(first) and own_areas(second), "both workers to hold areas")
+        case.wait_until_judged([first, second])
+        for worker in (first, second):
+            wait_until(
+                lambda w=worker: {a["area"] for a in phase_changes(w)} == set(case.records), "all alerts"
+            )
+            wait_until(lambda w=worker: api(w, "areas").get("total") == 4, "all areas")
+
+        alert = next(alert for alert in phase_changes(first) if alert["area"] in own_areas(second))
+        confirmation = decision(alert["id"], "confirm", value=alert["after"])
+        assert fetch(f"{first.url}/api/decisions", confirmation).status == 200
+        area = f"area?area={alert['area']}"
+        wait_until(
+            lambda: "field" in api(first, area)["phase_names"].values(), "the other monitor to take it in"
+        )
+
+        first.kill()
+        assert second.stop() == 0
+        first.start().wait_ready()
+        assert api(first, f"alerts/{alert['id']}")["alert"]["status"] == "confirmed"
+        assert ",true" in fetch(f"{first.url}/api/export/meters.csv").text
