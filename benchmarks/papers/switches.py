@@ -52,6 +52,10 @@ class BarCase:
     def training_days(self) -> int:
         return TRAINING_ROUNDS * len(self.bar.switches)
 
+    def without_level(self) -> "BarCase":
+        voltage = self.case.voltage
+        return replace(self, case=replace(self.case, voltage=voltage - voltage.mean(1, keepdims=True)))
+
     def classify(self, recipe: Recipe) -> tuple[BarModel, float]:
         """Train on the first rounds' nights, and score single intervals of the last rounds' nights."""
         voltage = self.case.voltage / NOMINAL_VOLTS
@@ -79,6 +83,7 @@ class BarCase:
 
 def run(base: Scenario, seeds: range) -> Iterator[Table]:
     table = Table("table-2", ("Switches", "Meters per feeder"))
+    variants = Table("table-2-features", table.row_headers)
     curves = Curves("figure-7", ("Method", "Meters per feeder"), axis="readings missing (%)")
     for seed in seeds:
         bars = {count: BarCase.of(base, count, seed) for count in (3, 5)}
@@ -88,9 +93,10 @@ def run(base: Scenario, seeds: range) -> Iterator[Table]:
                 model, percent = bars[count].classify(Recipe(learner, "voltages", meters, seed))
                 table.add(row, f"{name} published", figure)
                 table.add(row, f"{name} ours", percent)
-            table.add(
-                row, "RF on gaps", bars[count].classify(Recipe("random-forest", "gaps", meters, seed))[1]
-            )
+                levelled = bars[count].without_level().classify(Recipe(learner, "voltages", meters, seed))
+                gaps = bars[count].classify(Recipe(learner, "gaps", meters, seed))
+                variants.add(row, f"{name} less level", levelled[1])
+                variants.add(row, f"{name} on gaps", gaps[1])
             table.add(row, "Default", bars[count].default(model))
         for missing in MISSING_PERCENT:
             lossy = replace(bars[3], case=bars[3].case.losing(missing / 100, seed))
@@ -99,4 +105,4 @@ def run(base: Scenario, seeds: range) -> Iterator[Table]:
                     model, percent = lossy.classify(Recipe(learner, "voltages", meters, seed))
                     curves.add((LEARNERS[learner], str(meters)), f"{missing}%", percent)
             curves.add(("Default", str(meters)), f"{missing}%", lossy.default(model))
-    yield from (table, curves)
+    yield from (table, variants, curves)

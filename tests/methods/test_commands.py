@@ -6,14 +6,17 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.methods.grids import bar_scenario, switched_bar
+from tests.sim.grid_files import two_feeders
 from topowatch.cases.writing import write_case
 from topowatch.cli import main
 from topowatch.files.form import ReadingFormat
 from topowatch.methods import MethodSettings, factory, method_factory
 from topowatch_core.methods.switch_model import load_model
+from topowatch_sim import Scenario
 
 pytestmark = pytest.mark.xdist_group("methods")
 
@@ -65,8 +68,6 @@ def test_the_factory_can_go_to_another_process_and_gives_each_area_its_own_metho
 
 
 def test_power_series_are_read_by_area_with_either_sign_of_pv(tmp_path):
-    import numpy as np
-
     power = tmp_path / "power.csv"
     power.write_text("Time;Area;PV;Load\n01.07.1975 14:00;a;-2,5;2\n01.07.1975 14:00;b;1,5;2\n")
     settings = MethodSettings(time_selection="dynamic", power_series=power)
@@ -137,3 +138,35 @@ def test_a_trained_model_finds_a_later_switching_in_replay(history, tmp_path, me
     assert {(alert["subject"], alert["after"]) for alert in alerts if alert["kind"] == "switch_change"} == {
         (event["subject"], event["after"]) for event in rows(tmp_path / "truth/events.csv")[-2:]
     }
+
+
+def test_a_grid_file_alone_trains_a_model_that_replay_accepts(tmp_path, capsys):
+    grid, model = two_feeders(tmp_path / "grid.json"), tmp_path / "m"
+    assert topowatch("train", "--grid", grid, "--switch-model", model) == 0
+    assert "--switch-method random-forest" in capsys.readouterr().out
+    assert ("15",) in [bar.switches for bar in load_model(model.read_bytes())]
+    write_case(tmp_path / "case", Scenario().but(days=1, grid={"file": grid}))
+    options = ("--grid", grid, "--switch-method", "random-forest", "--switch-model", model)
+    assert topowatch("replay", tmp_path / "case/readings.parquet", *options, "--out", tmp_path / "out") == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "uncertain"),
+    [
+        ("--phase-method label-spreading --feeder-method mfp-knn", True),
+        ("--phase-method bnn --feeder-method knn", True),
+        ("--phase-method self-training --time-selection dynamic --power-series {case}/power.csv", True),
+        ("--phase-method hierarchical --feeder-method mfp-hierarchical --time-selection night", False),
+    ],
+)
+def test_replay_finds_the_phases_with_each_method(tmp_path, options, uncertain):
+    grid = {"kind": "CN1", "three_phase": 0}
+    write_case(tmp_path, Scenario().but(days=5, grid=grid, records={"phase_blank": 0.3, "phase_wrong": 0.1}))
+    chosen = [option.format(case=tmp_path) for option in options.split()]
+    assert (
+        topowatch("replay", *inputs(tmp_path), "--out", tmp_path / "out", "--timezone", "UTC", *chosen) == 0
+    )
+    truth = {row["meter_id"]: row["phase"] for row in rows(tmp_path / "truth/meters.csv")}
+    found = rows(tmp_path / "out/meters.csv")
+    assert np.mean([row["phase"] == truth[row["meter_id"]] for row in found]) > 0.85
+    assert all(row.get("epistemic") and row.get("aleatoric") for row in found) == uncertain

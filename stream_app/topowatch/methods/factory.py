@@ -35,7 +35,7 @@ class MethodFactory:
         from topowatch_core.methods.interface import Methods
 
         select = self.selection.of(records.area)
-        return Methods(self._phase(select), self._feeder(select), self._switch(records, select))
+        return Methods(self._phase(select), self._feeder(select), self._switch(records, select), select)
 
     def check(self, areas: Iterable[AreaRecords]) -> None:
         """Refuse a model or a power series that is for another grid, and so would do nothing."""
