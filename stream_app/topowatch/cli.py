@@ -39,10 +39,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = import_module(f"topowatch.commands.{chosen.command}")
     try:
         command.run(load_settings(command.Settings, chosen.command, options))
+        sys.stdout.flush()
     except Failure as failure:
         for problem in failure.problems:
             print(f"topowatch: {problem}", file=sys.stderr)
         return failure.exit_status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except OSError as error:  # a full disk, or a folder that may not be written
         print(f"topowatch: {error}", file=sys.stderr)
         return 1

@@ -1,5 +1,6 @@
 """The settings that several commands share. A command's `Settings` derives from any mix of them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -9,6 +10,7 @@ from pydantic_settings import CliPositionalArg
 
 from topowatch.errors import BadInput
 from topowatch.files.form import ChannelUse, DateOrder, ReadingFormat
+from topowatch.files.headers import ALL_ROLES
 from topowatch.methods import MethodSettings, method_factory
 from topowatch.settings import CommandSettings
 
@@ -64,8 +66,6 @@ class FormatSettings(CommandSettings):
     @field_validator("columns")
     @classmethod
     def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
-        from topowatch.files.headers import ALL_ROLES
-
         if unknown := set(columns.values()) - set(ALL_ROLES):
             raise ValueError(
                 f"{min(unknown)!r} is no role; write HEADER=ROLE with one of {', '.join(ALL_ROLES)}"
@@ -110,7 +110,11 @@ class MonitorOptions(MethodSettings, FormatSettings):
 
         return MonitorSettings(lateness=self.lateness_minutes * 60)
 
-    def monitor_factory(self) -> "MonitorFactory":
+    def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
+        """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
         from topowatch.monitor_factory import MonitorFactory
 
-        return MonitorFactory(self.monitor_settings(), method_factory(self, self.reading_format()))
+        methods = method_factory(self, self.reading_format())
+        if areas is not None:
+            methods.check(areas)
+        return MonitorFactory(self.monitor_settings(), methods)

@@ -89,8 +89,11 @@ def _read_options(model: type[CommandSettings], command: str, options: Sequence[
     parser.epilog = "Each setting is also a key in the --config file and a TOPOWATCH_* variable."
     parsed = vars(parser.parse_intermixed_args(options))
     # The library would split a positional path at its commas, so those go round it.
-    positional = {action.dest: parsed.pop(action.dest, None) for action in parser._get_positional_actions()}
-    return source(parsed_args=parsed)() | {name: value for name, value in positional.items() if value}
+    defaults = {action.dest: action.default for action in parser._get_positional_actions()}
+    positional = {
+        name: value for name in defaults if (value := parsed.pop(name, [])) not in ([], defaults[name])
+    }
+    return source(parsed_args=parsed)() | positional
 
 
 class _Formatter(HelpFormatter):

@@ -1,11 +1,11 @@
 """`topowatch replay`: run the monitor over files of readings."""
 
+import os
 import signal
 from pathlib import Path
 
 from pydantic import Field
 
-from topowatch.replay.pool import area_runner
 from topowatch.setting_groups import MonitorOptions, ReadingsSettings, RecordsSettings
 
 
@@ -17,6 +17,10 @@ class Settings(MonitorOptions, RecordsSettings, ReadingsSettings):
 
 
 def run(settings: Settings) -> None:
+    from topowatch.replay.pool import area_runner
+
+    if settings.jobs > 1:
+        os.environ["POLARS_MAX_THREADS"] = str(settings.jobs)
     # A scheduler's stop then clears the scratch files away, as Ctrl-C does.
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -8,6 +8,8 @@ from topowatch.files.record_rows import Row
 
 NAMED_FEEDER_SHARE = 0.5
 """Where at least this share of meters has a feeder, the records are taken to name the feeders."""
+STRAY_SHARE = 0.25
+"""Up to this share of a node's meters may be in another area: their record names the wrong node."""
 
 Node = tuple[str, str]
 """A scope and a name. The scope is the area if the switch table gives areas: names may then repeat."""
@@ -44,7 +46,7 @@ def assign_areas(meters: Mapping[str, Row], switches: Mapping[str, Row], problem
     for member, root in component.items():
         # A wrong feeder record says nothing about the area, unless no transformer does.
         if member in transformers or switched[member] not in supplied:
-            given[root] |= {_usual(meters_at.get(member, []), "area")} - {""}
+            given[root] |= _areas_of(meters_at.get(member, []))
     derived = {component[transformer]: transformer[1] for transformer in sorted(transformers, reverse=True)}
     for meter_id, row in meters.items():
         if "area" not in row.values and "transformer" in row.values:
@@ -64,13 +66,13 @@ def assign_areas(meters: Mapping[str, Row], switches: Mapping[str, Row], problem
             joined = areas
         strays = [end for end in ends[switch_id] if end in unknown or not joined]
         problems += [
-            f"{row.place}: switch {switch_id!r} ends at the unknown node {name!r}, which no meter's record names; "
+            f"{row.place}: switch {switch_id!r} ends at {name!r}, an unknown node that no meter names; "
             + (unknown.get((scope, name)) or "correct the name, or remove the row")
             for scope, name in strays
         ]
         if len(joined) > 1:
             problems.append(
-                f"{row.place}: switch {switch_id!r} is connected to the areas {', '.join(sorted(joined)[:5])}; "
+                f"{row.place}: switch {switch_id!r} is in the areas {', '.join(sorted(joined)[:5])}; "
                 "give these one area, or add an area column to the switches if only the names repeat"
             )
         elif joined:
@@ -84,7 +86,7 @@ def _unknown_nodes(
     ends: Mapping[str, tuple[Node, Node]],
     degree: Mapping[Node, int],
 ) -> dict[Node, str]:
-    """Node -> its likely fix, if any. A bar has several switches, and a transformer's row declares a feeder."""
+    """Node -> its likely fix, if any. A bar has several switches; a transformer's row declares a feeder."""
     with_feeder = sum("feeder" in row.values for row in meters.values())
     names_feeders = with_feeder >= NAMED_FEEDER_SHARE * len(meters)
     spelled = {(scope, key_of(name)): name for scope, name in meters_at if (scope, name) not in degree}
@@ -98,6 +100,11 @@ def _unknown_nodes(
             elif names_feeders and degree[end] == 1 and other not in transformers:
                 unknown[end] = ""
     return unknown
+
+
+def _areas_of(rows: Iterable[Row]) -> set[str]:
+    counts = Counter(row.values["area"] for row in rows if "area" in row.values)
+    return {area for area, count in counts.items() if count > STRAY_SHARE * counts.total()}
 
 
 def _usual(rows: Iterable[Row], role: str) -> str:

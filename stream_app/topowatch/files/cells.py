@@ -17,10 +17,10 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.fill_null("")
 
 
-def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.unsignedinteger]]:
+def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:
     """The different values, and for each row its index into them, so that each is parsed once."""
     values = text.unique(maintain_order=True)
-    return values, text.cast(pl.Enum(values)).to_physical().to_numpy()
+    return values, text.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
 
 
 def clean_ids(text: pl.Series) -> pl.Series:

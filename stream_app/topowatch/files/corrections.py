@@ -34,14 +34,16 @@ def _corrected(
     table: RecordTable, id_role: str, corrections: Corrections, spell: Mapping[str, Callable[[str], str]]
 ) -> bytes:
     header, position = list(table.header), dict(table.position)
+    filled = {role for cells in corrections.values() for role, text in cells.items() if text}
     for role in sorted({role for cells in corrections.values() for role in cells} - position.keys()):
-        if not positions_named(header, role):
+        if role in filled and not positions_named(header, role):
             header.append(role)
-        position[role] = positions_named(header, role)[0]
+        position |= {role: at for at in positions_named(header, role)}
     # The writer escapes cells again where they need it, so an earlier export's escapes come off first.
     columns = [clean_ids(column).to_list() for column in table.frame]
     columns += [[""] * len(table.places) for _ in header[len(columns) :]]
     for row, name in enumerate(table.column(id_role)):
         for role, text in corrections.get(name, {}).items():
-            columns[position[role]][row] = spell.get(role, str)(text)
+            if role in position:
+                columns[position[role]][row] = spell.get(role, str)(text)
     return csv_bytes(header, zip(*columns, strict=True))

@@ -9,7 +9,12 @@ from topowatch.files.skips import Skip
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "mez": 1, "mesz": 2}
-_RFC_3339 = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9.]+(?:Z|[+-][0-9]{2}:[0-9]{2})$"
+_ISO = r"(?-u)^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
+_QUICK_FORMS = (
+    (_ISO + r"(?:Z|[+-]\d\d:\d\d)$", "%+", False),
+    (_ISO + "$", "%Y-%m-%dT%H:%M:%S%.f", True),
+)
+"""Pattern, format and whether it is local time. Polled meters' stamps all differ, so each one counts."""
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[t _]?(\d\d):?(\d\d):?(\d\d)?"
 _WRITTEN = r"""(?x-u) ^
     (?P<first>\d{1,4}|[a-z]{3,9}) (?P<mark>[-./\ ]) \ ? (?P<middle>\d{1,2}|[a-z]{3,9}) [-./,\ ]{1,2}
@@ -26,11 +31,13 @@ def read_dates(
     text: pl.Series, order: DateOrder | None
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.uint8]]:
     """Seconds since 1970, whether they are local time rather than UTC, and the reason to skip."""
-    if text.str.contains(_RFC_3339).all():
-        parsed = text.str.to_datetime("%+", time_unit="ms", time_zone="UTC", strict=False, cache=False)
-        if not parsed.has_nulls():
-            time = (parsed.to_physical().to_numpy() + 500) // 1000
-            return time, np.zeros(len(time), bool), np.zeros(len(time), np.uint8)
+    for pattern, written, is_local in _QUICK_FORMS:
+        if text.str.contains(pattern).all():
+            iso = text.str.replace(" ", "T", literal=True).str
+            parsed = iso.to_datetime(written, time_unit="ms", time_zone="UTC", strict=False, cache=False)
+            if not parsed.has_nulls():
+                time = (parsed.to_physical().to_numpy() + 500) // 1000
+                return time, np.full(len(time), is_local), np.zeros(len(time), np.uint8)
     text = text.str.to_lowercase().str.replace_all(r"\s+", " ").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
     parts = text.str.extract_groups(_WRITTEN).struct.unnest()
     day, ambiguous = _day(parts, order)

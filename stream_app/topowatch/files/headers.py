@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from topowatch_core.methods import RECORD_FEATURES
-
 Roles = Mapping[str, Sequence[str]]
 """Role -> its usual headers, the most telling first."""
 
@@ -66,9 +64,8 @@ SWITCH_ROLES: Roles = {
     "confirmed_at": _names("confirmed_at"),
 }
 ALL_ROLES = (
-    *(READING_ROLES | METER_ROLES | SWITCH_ROLES),
+    *{**READING_ROLES, **METER_ROLES, **SWITCH_ROLES},
     *("L1", "L2", "L3", "pv", "load", "ignore"),
-    *RECORD_FEATURES,
 )
 _DECORATION = re.compile(r"\(.*?\)|\[.*?\]|[\W_](?:utc|gmt|local|ms)\s*$|^(?:utc|gmt|local)[\W_]")
 

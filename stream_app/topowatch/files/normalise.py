@@ -107,13 +107,21 @@ def stamp_column(columns: Sequence[pl.Series], layout: Layout) -> pl.Series:
 def _meters(columns: Sequence[pl.Series], layout: Layout) -> tuple[list[str], NDArray[np.int32], NDArray]:
     """The ids; and per row, or per voltage column, the index into them and whether the id is bad."""
     if layout.meter is None:
-        written, index = pl.Series([column.meter_id for column in layout.voltages]), np.s_[:, None]
+        written = pl.Series([column.meter_id for column in layout.voltages])
+        index: NDArray = np.arange(len(written))[:, None]
     else:
         written, index = distinct(as_text(columns[layout.meter]))
     ids = clean_ids(written)
     bad = (ids == "") | (ids.str.len_chars() > MAX_ID_LENGTH)
-    ids, meter = distinct(ids.str.head(MAX_ID_LENGTH))
-    return ids.to_list(), meter.astype(np.int32)[index], bad.to_numpy()[index] if bad.any() else np.False_
+    meter = index
+    if bad.any() or layout.meter is None or not ids.equals(written):
+        ids, merged = distinct(ids.str.head(MAX_ID_LENGTH))
+        meter = merged.take(index)
+    return (
+        ids.to_list(),
+        meter.astype(np.int32),
+        bad.to_numpy()[index] if bad.any() else np.zeros(1, bool),
+    )
 
 
 def _voltages(columns: Sequence[pl.Series]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -134,7 +142,7 @@ def _uses(columns: Sequence[pl.Series], layout: Layout, form: ReadingFormat) -> 
         values, index = distinct(joined)
         combinations = [value.split(_JOINER, len(texts) - 1) for value in values]
     else:
-        combinations, index = [[]], np.zeros(len(columns[0]), np.uint8)
+        combinations, index = [[]], np.zeros(len(columns[0]), np.intp)
     by_meaning = {
         meaning: [
             _use(meaning, list(zip(layout.labels, labels, strict=True)), form) for labels in combinations
@@ -147,12 +155,13 @@ def _uses(columns: Sequence[pl.Series], layout: Layout, form: ReadingFormat) -> 
 def _use(header: Meaning, labels: Sequence[tuple[LabelColumn, str]], form: ReadingFormat) -> tuple:
     """What a voltage column's header and a row's labels together say of a cell, as a _USE."""
     meanings, marks, unknown = [header], [], False
+    has_channel = any(column.role == "channel" for column, _ in labels)
     for column, text in labels:
         if column.role == "estimated":
             marks.append(text.strip().casefold() in YES or is_estimated(text, form))
         elif column.role == "quality":
             marks.append(column.terminal in (None, header.terminal) and is_estimated(text, form))
-        elif column.role == "unit":
+        elif column.role == "unit" or (column.role == "quantity" and text == "A" and has_channel):
             meanings.append(meaning_of_unit(text, form))
         elif column.role != "channel" or header.terminal is None:
             meanings.append(meaning_of(text, form))

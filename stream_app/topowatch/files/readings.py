@@ -1,7 +1,7 @@
 """Reads files and folders of readings, and keeps account of what it leaves out."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.errors import BadInput
+from topowatch.files.ahead import ahead
 from topowatch.files.form import DEFAULT_FORMAT, DateOrder, ReadingFormat
 from topowatch.files.layout import Layout, find_layout, header_score
 from topowatch.files.limits import MAX_DAYS
@@ -42,15 +43,24 @@ def read_in_time_order(
 
 def numbered(readings: Readings, numbers: dict[str, int]) -> NDArray[np.int32]:
     """Each reading's meter as its number in `numbers`, to which new meters are added."""
-    own = [numbers.setdefault(meter_id, len(numbers)) for meter_id in readings.meter_ids]
+    own = list(map(numbers.get, readings.meter_ids))
+    if None in own:
+        own = [numbers.setdefault(meter_id, len(numbers)) for meter_id in readings.meter_ids]
     return np.array(own, np.int32).take(readings.meter)
 
 
 class ReadingFiles:
-    def __init__(self, paths: Sequence[Path], form: ReadingFormat, ignored: Collection[Path] = ()) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        form: ReadingFormat,
+        ignored: Collection[Path] = (),
+        threaded: bool = False,
+    ) -> None:
         """`ignored` are files and folders that may lie among the readings, such as the records."""
         self.files = _list_files(paths, {path.resolve() for path in ignored})
         self.form = form
+        self._stage: Callable[[Iterator], Iterator] = ahead if threaded else iter
         self.usable = 0
         self.skipped: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
@@ -65,8 +75,7 @@ class ReadingFiles:
 
     def read(self) -> Iterator[tuple[Readings, NDArray[np.bool_]]]:
         """The usable readings as the files hold them, and which of them are snapshots."""
-        for path in self.files:
-            yield from self._read_file(path)
+        yield from self._stage(batch for path in self.files for batch in self._read_file(path))
         if not self.usable:
             counts = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
             problem = f"has no usable voltage reading ({counts or 'no rows'}); export voltages"
@@ -78,7 +87,7 @@ class ReadingFiles:
         repeated_hour = RepeatedHour()
         counts = np.zeros(len(Skip), np.int64)
         examples: dict[Skip, str] = {}
-        for piece, layout in self._pieces(path):
+        for piece, layout in self._stage(self._pieces(path)):
             cells = self._cells(piece, layout)
             repeated_hour.hold(cells)
             if cells.skip.any():

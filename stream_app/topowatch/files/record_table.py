@@ -44,7 +44,8 @@ def read_table(
         return [choice[0] for choice in choices if found.keys().isdisjoint(choice)]
 
     header: tuple[str, ...] = ()
-    source, frames, problems = str(path), [], []
+    source, problems = str(path), []
+    frames: list[pl.DataFrame] = []
     places: list[str] = []
     for piece in read_pieces(path, lambda row: -len(missing(row)), form.encoding):
         if frames and piece.header != header:
@@ -55,7 +56,8 @@ def read_table(
         places += map(piece.place, range(piece.frame.height))
         if piece.overfull is not None:
             problems += [
-                f"{piece.place(row)}: {ADVICE[Skip.EXTRA_CELLS]}" for row in piece.overfull.nonzero()[0]
+                f"{piece.place(row)}: {ADVICE[Skip.EXTRA_CELLS]}"
+                for row in piece.overfull.nonzero()[0].tolist()
             ]
         if len(places) > MAX_RECORDS:
             raise BadInput(f"{path}: has over {MAX_RECORDS:,} rows; split it by area")

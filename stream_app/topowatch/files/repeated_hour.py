@@ -31,6 +31,8 @@ class RepeatedHour:
         channel = readings.meter.astype(np.int64) * 3 + readings.terminal
         order = np.argsort(channel, kind="stable")
         steps = np.diff(readings.time[order])[np.diff(channel[order]) == 0]
+        if not len(steps):  # so many channels that none stands twice in this piece
+            steps = np.diff(readings.time)
         self._forward += int((steps > 0).sum())
         self._backward += int((steps < 0).sum())
         held = cells.take(cells.skip == Skip.REPEATED_HOUR)
@@ -43,7 +45,7 @@ class RepeatedHour:
     def resolve(self) -> tuple[Readings, NDArray[np.bool_]] | None:
         """The held readings whose pass is certain, and which of them are snapshots."""
         steps = self._forward + self._backward
-        if not steps or max(self._forward, self._backward) < ORDERLY_SHARE * steps:
+        if not self._held or max(self._forward, self._backward) < ORDERLY_SHARE * steps:
             return None
         held = pl.concat(self._held)
         if self._backward > self._forward:
@@ -51,16 +53,14 @@ class RepeatedHour:
         time = pl.col("time")
         hour = ["meter_id", "terminal", "snapshot", time // SECONDS_PER_WEEK]
         steps_back = (time.diff() < 0).fill_null(False).cum_sum().over(hour)
-        held = held.with_columns(run=steps_back).with_columns(
-            runs=pl.col("run").max().over(hour) + 1,
-            place=pl.int_range(pl.len()).over([*hour, time]),
-            copies=pl.len().over([*hour, time]),
-        )
+        held = held.with_columns(run=steps_back).with_columns(runs=pl.col("run").max().over(hour) + 1)
         # Ordered by local time, or hourly, the passes alternate: 02:00, 02:00, 02:15, 02:15.
-        paired = (pl.col("runs") == 1) & (pl.col("copies") % 2 == 0)
+        stamp, voltage = [*hour, time], pl.col("voltage")
+        paired = (pl.col("runs") == 1) & (pl.len().over(stamp) > 1)
+        is_later = (voltage != voltage.first()) | ((voltage.n_unique() == 1) & (pl.int_range(pl.len()) > 0))
         second_pass = (
             pl.when(paired)
-            .then(2 * pl.col("place") >= pl.col("copies"))
+            .then(is_later.over(stamp))
             .when((pl.col("runs") > 1) & (pl.col("run") < 2))
             .then(pl.col("run") == 1)
         )

@@ -28,9 +28,9 @@ class Skip(IntEnum):
 
 
 ADVICE = {
-    Skip.BAD_VALUE: "the voltage is not a number; correct it, or name its column with --columns HEADER=voltage",
+    Skip.BAD_VALUE: "the voltage is not a number; correct it, or give --columns HEADER=voltage",
     Skip.UNKNOWN_CHANNEL: "the channel name is not known; map it with --channels NAME=L1 (L2, L3 or skip)",
-    Skip.NO_TIMEZONE: "the stamp has no time zone; give one with --timezone, such as Europe/Berlin or UTC",
+    Skip.NO_TIMEZONE: "the stamp has no time zone; give one with --timezone, such as Europe/Berlin",
     Skip.AMBIGUOUS_DATE: "day and month cannot be told apart; give --date-order day-first or month-first",
     Skip.BAD_TIMESTAMP: "the stamp is not a date and time; write it like 2026-01-31T14:15:00+01:00",
     Skip.NONEXISTENT_HOUR: "the clocks skipped this hour; if they keep winter time, give --timezone "
@@ -38,6 +38,6 @@ ADVICE = {
     Skip.REPEATED_HOUR: "the clocks ran through this hour twice, and the order of the rows does not say "
     "which pass it is; export in time order or with offsets",
     Skip.BAD_METER_ID: "the meter id is empty or too long; correct it",
-    Skip.EXTRA_CELLS: "the row has more cells than the header; put quotes around cells that hold a separator",
+    Skip.EXTRA_CELLS: "the row has more cells than the header; quote the cells that hold a separator",
 }
 """For the reasons that are faults of the file. The others are rows that are rightly left out."""

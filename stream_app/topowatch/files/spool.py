@@ -14,7 +14,7 @@ from topowatch_core.readings import Readings
 
 ROW = np.dtype([("stamp", np.int64), ("meter", np.int32), ("voltage", np.float32)])
 """A stamp is the time, then one bit for "snapshot", then two for the terminal."""
-BUFFER_ROWS = 2**19
+BUFFER_ROWS = 2**18
 """Sorted at a time. Larger buffers make longer runs, and so a smaller index."""
 BATCH_ROWS = 2**17
 """Handed on at a time, rounded up to whole hours: enough to hide the cost of a call."""
@@ -46,7 +46,7 @@ class Runs:
                 last = min(int(np.searchsorted(ends, before + BATCH_ROWS)), len(ends) - 1)
                 stop = int(np.searchsorted(self.key, self.key[last], "right")) if whole_keys else last + 1
                 rows = np.empty(ends[stop - 1] - before, ROW)
-                space = memoryview(rows.view(np.uint8))
+                space = rows.view(np.uint8).data
                 sizes = (self.count[first:stop] * ROW.itemsize).tolist()
                 for start, size in zip(self.start[first:stop].tolist(), sizes, strict=True):
                     file.seek(start * ROW.itemsize)

@@ -38,7 +38,8 @@ def read_stamps(column: pl.Series, form: ReadingFormat) -> Stamps:
         return _placed(time, local, np.zeros(len(time), np.uint8), form)
     values, index = distinct(as_text(column))
     stamps = _placed(*_read_text(values.str.strip_chars(), form.date_order), form)
-    return Stamps(stamps.time[index], stamps.skip[index], None if stamps.fold is None else stamps.fold[index])
+    fold = None if stamps.fold is None else stamps.fold.take(index)
+    return Stamps(stamps.time.take(index), stamps.skip.take(index), fold)
 
 
 def possible_date_orders(column: pl.Series) -> set[DateOrder]:
@@ -60,8 +61,8 @@ def read_stamp_column(texts: Sequence[str], places: Sequence[str], form: Reading
     if form.date_order is None and len(orders := possible_date_orders(column)) == 1:
         form = replace(form, date_order=orders.pop())
     stamps = read_stamps(column, form)
-    bad = np.flatnonzero((stamps.skip != Skip.NONE) & (stamps.skip != Skip.REPEATED_HOUR))
-    if len(bad):
+    bad = np.flatnonzero((stamps.skip != Skip.NONE) & (stamps.skip != Skip.REPEATED_HOUR)).tolist()
+    if bad:
         raise BadInput(*(f"{places[row]}: {texts[row]!r}: {ADVICE[Skip(stamps.skip[row])]}" for row in bad))
     return stamps.time.tolist()
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ from topowatch.files.text import open_text, text_blocks
 HEADER_SEARCH_ROWS = 50
 PARQUET_CELLS = 4 * 2**20
 """Read at a time: one row group of the usual size."""
+_NOT_A_NUMBER = re.compile(r'": ?(?:NaN|-?Infinity)(?= ?[,}\n])')
 _SEPARATORS = ",;\t|"
 
 HeaderScore = Callable[[Sequence[str]], int]
@@ -82,7 +84,10 @@ def _read_parquet(path: Path, score: HeaderScore, encoding: str | None) -> Itera
         step = max(PARQUET_CELLS // max(len(header), 1), 1)
         for start in range(0, max(table.select(pl.len()).collect().item(), 1), step):
             frame = table.slice(start, step).collect()
-            yield Piece(str(path), header, frame, _from(start + 1, frame.height))
+            # Smaller pieces stay in the cache, and reuse each other's memory.
+            for first in range(0, max(frame.height, 1), part := -(-step // 8)):
+                rows = frame.slice(first, part)
+                yield Piece(str(path), header, rows, _from(start + first + 1, rows.height))
 
 
 def _read_workbook(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
@@ -145,11 +150,11 @@ def _read_csv(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[
         lines += int(heights.sum())
 
 
-def _read_json_lines(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
+def _read_json_lines(path: Path, encoding: str | None) -> Iterator[Piece]:
     rows = 0
     for block in filter(str.strip, text_blocks(path, encoding, quoted=False)):
         try:
-            frame = pl.read_ndjson(block.encode(), infer_schema_length=None)
+            frame = pl.read_ndjson(_strict_json(block), infer_schema_length=None)
         except pl.exceptions.PolarsError:
             _find_bad_json(path, block, rows)
             raise
@@ -162,11 +167,16 @@ def _read_json(path: Path, score: HeaderScore, encoding: str | None) -> Iterator
         start = file.read(MAX_LINE_LENGTH).lstrip()
         text = start + file.read(MAX_WHOLE_FILE_BYTES) if start.startswith("[") else ""
     if not text:
-        yield from _read_json_lines(path, score, encoding)
+        yield from _read_json_lines(path, encoding)
         return
     _check_whole_size(path, len(text))
-    frame = pl.read_json(text.encode(), infer_schema_length=None)
+    frame = pl.read_json(_strict_json(text), infer_schema_length=None)
     yield _piece(str(path), frame.columns, frame, _from(1, frame.height))
+
+
+def _strict_json(text: str) -> bytes:
+    """Python writes a missing number as NaN, which JSON does not have."""
+    return _NOT_A_NUMBER.sub('":null', text).encode()
 
 
 def _find_bad_json(path: Path, block: str, rows_before: int) -> None:
@@ -213,6 +223,5 @@ _READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _read_csv),
     **dict.fromkeys((".parquet", ".pq"), _read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm"), _read_workbook),
-    **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
-    ".json": _read_json,
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_json),
 }

@@ -1,21 +1,21 @@
 """Replays one area. This is what runs in the other processes of `--jobs`, so it needs no table library."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from topowatch.errors import BadInput
 from topowatch.files.spool import Runs, sorted_batches
 from topowatch.metrics.backfill import History, SeriesHistory
-from topowatch.monitor_factory import MonitorFactory
 from topowatch.replay.progress import Advance, no_progress
-from topowatch_core import Alert, AreaRecords, LimitError, StateError, Status, Topology
+from topowatch_core import Alert, AreaMonitor, AreaRecords, LimitError, StateError, Status, Topology
 
 
 @dataclass(frozen=True, slots=True)
 class AreaJob:
     records: AreaRecords
     readings: Runs
-    factory: MonitorFactory
+    factory: Callable[[AreaRecords, dict[str, bytes] | None], AreaMonitor]
     state: dict[str, bytes] | None = None
     """None if no state is kept; empty if there is none yet."""
     samples_metrics: bool = False

@@ -26,7 +26,9 @@ class Findings:
 
     @property
     def unused(self) -> dict[str, int]:
-        counts = sum((Counter(area.status.unused) for area in self.areas), self.skipped)
+        counts = sum((Counter(area.status.unused) for area in self.areas), self.skipped.copy())
+        # What a few meters sent long after the rest of their area had ended is still waiting to be judged.
+        counts += Counter(after_the_end=sum(area.status.pending for area in self.areas))
         return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
     @property

@@ -1,69 +1,60 @@
 """Runs the areas' jobs, in this process or in several."""
 
+import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING
+from multiprocessing import active_children, parent_process
+from threading import Thread
 
 from topowatch.errors import Failure
+from topowatch.replay.area import AreaJob, AreaResult, replay_area
 from topowatch.replay.progress import Advance
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from topowatch.replay.area import AreaJob, AreaResult
-
-Runner = Callable[[Iterable["AreaJob"], Advance], Iterator["AreaResult"]]
+Runner = Callable[[Iterable[AreaJob], Advance], Iterator[AreaResult]]
 JOBS_AHEAD = 4
 """Per process. Each job holds its area's state, so they are not all made at once."""
 
 
 @contextmanager
 def area_runner(processes: int) -> Iterator[Runner]:
-    """Results come in the order of the jobs. Enter this early: the processes load while files are read."""
+    """Results come in the order of the jobs. Enter this before polars starts threads, which do not fork."""
     if processes == 1:
-        yield _run_here
+        yield lambda jobs, advance: (replay_area(job, advance) for job in jobs)
         return
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import active_children, get_context
-
     others = set(active_children())
-    with ProcessPoolExecutor(processes, get_context("spawn"), initializer=_prepare) as pool:
+    with ProcessPoolExecutor(processes, initializer=_follow_parent) as pool:
         try:
-            for _ in range(processes):
-                pool.submit(int)
+            pool.submit(int)  # starts the processes
             yield partial(_run_in, pool, processes * JOBS_AHEAD)
         except BrokenExecutor:
             raise Failure("a process was killed, perhaps for lack of memory; give fewer --jobs") from None
         except BaseException:
             for process in set(active_children()) - others:
-                process.terminate()
+                process.kill()
             raise
 
 
-def _prepare() -> None:
-    import signal
+def _follow_parent() -> None:
+    """The parent alone answers Ctrl-C, and nothing outlives it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends them, without a traceback each
-    import_module("topowatch.replay.area")
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=end_with_parent, daemon=True).start()
 
 
-def _run_here(jobs: Iterable["AreaJob"], advance: Advance) -> Iterator["AreaResult"]:
-    from topowatch.replay.area import replay_area
+def _run_in(pool: Executor, ahead: int, jobs: Iterable[AreaJob], advance: Advance) -> Iterator[AreaResult]:
+    running: deque[tuple[int, Future[AreaResult]]] = deque()
 
-    return (replay_area(job, advance) for job in jobs)
-
-
-def _run_in(
-    pool: "Executor", ahead: int, jobs: Iterable["AreaJob"], advance: Advance
-) -> Iterator["AreaResult"]:
-    from topowatch.replay.area import replay_area
-
-    running: deque = deque()
-
-    def oldest() -> "AreaResult":
+    def oldest() -> AreaResult:
         readings, future = running.popleft()
         result = future.result()
         advance(readings)

@@ -30,7 +30,7 @@ def replay(settings: "Settings", run_areas: Runner) -> list[str]:
     files, records = _open_inputs(settings, ignored=[out, *outputs, *tables])
     inputs = [*tables, *files.files, *filter(None, [settings.state, settings.switch_model, settings.config])]
     refuse_to_overwrite(outputs, inputs, "--out")
-    factory = settings.monitor_factory()
+    factory = settings.monitor_factory(records.values())
     _make_folder(out)
     with ExitStack() as stack:
         state = stack.enter_context(carried_state(settings.state)) if settings.state else None
@@ -60,7 +60,9 @@ def _open_inputs(settings: "Settings", ignored: list[Path]) -> tuple[ReadingFile
     """The problems of the readings' header and of the records are listed together."""
     problems: list[str] = []
     try:
-        files = ReadingFiles(settings.readings, settings.reading_format(), ignored)
+        files = ReadingFiles(
+            settings.readings, settings.reading_format(), ignored, threaded=settings.jobs > 1
+        )
         files.check_first_header()
     except BadInput as error:
         problems += error.problems

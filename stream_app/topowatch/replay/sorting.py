@@ -50,6 +50,6 @@ def refuse_strangers(readings: SortedReadings, records: Mapping[str, AreaRecords
     if not any(readings.by_area.values()):
         listed = next(iter(records.values())).meters[0].meter_id
         raise BadInput(
-            f"{source}: lists none of the meters in the readings (it has ids like {listed!r}, they have ids like "
-            f"{readings.unknown_ids[0]!r}); write the ids alike, with their leading zeros"
+            f"{source}: lists none of the meters in the readings (it has ids like {listed!r}, "
+            f"they have ids like {readings.unknown_ids[0]!r}); write them alike, with any leading zeros"
         )

@@ -103,5 +103,5 @@ def _reading(path: Path) -> Iterator[None]:
         msgspec.DecodeError,
     ) as error:
         raise BadInput(
-            f"{path}: is not a whole state file of replay ({error}); restore it, or give --state a new file name"
+            f"{path}: is not a whole state file ({error}); restore it, or give --state a new file name"
         ) from None

@@ -60,7 +60,7 @@ def data_quality(findings: Findings, examples: Mapping[str, str]) -> Iterator[st
     for cause, names in sorted(subjects.items()):
         yield f"{cause.replace('_', ' ').capitalize()}: {some_of(list(names))}"
     if unobserved := sorted(meter for area in findings.areas for meter in area.status.unobserved):
-        yield f"Unobserved: {counted(len(unobserved), 'meter')} sent no usable voltage ({some_of(unobserved)})"
+        yield f"Unobserved: {counted(len(unobserved), 'meter')} without voltage ({some_of(unobserved)})"
 
 
 def _grid(findings: Findings) -> Iterator[str]:
@@ -78,13 +78,14 @@ def _grid(findings: Findings) -> Iterator[str]:
         yield "Switches: " + ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
     bases = [item for area in findings.areas for item in area.topology.phase_names.items()]
     if unnamed := sorted(transformer or "the area" for transformer, basis in bases if basis == "nothing"):
-        yield f"At {some_of(unnamed)} the records do not settle which phase is which: A, B and C are only groups"
+        yield f"A, B and C are only groups at {some_of(unnamed)}: no record settles which is which"
 
 
 def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
     kinds = Counter(alert.kind for alert in findings.alerts)
-    yield f"{counted(kinds['phase_change'], 'meter')} changed phase, {kinds['feeder_change']:,} changed feeder"
-    yield f"{counted(kinds['switch_change'], 'switch operation')}"
+    for field in ("phase", "feeder"):
+        yield f"{counted(kinds[f'{field}_change'], 'meter')} changed {field}"
+    yield counted(kinds["switch_change"], "switch operation")
     wrong = Counter(alert.field for alert in findings.alerts if alert.kind == "record_mismatch")
     by_field = ", ".join(f"{count:,} {field}" for field, count in wrong.most_common())
     yield f"{counted(wrong.total(), 'record')} wrong from the start" + (f" ({by_field})" if wrong else "")

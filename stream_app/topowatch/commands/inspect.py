@@ -1,0 +1,17 @@
+"""`topowatch inspect`: say what readings hold, and whether they are good enough."""
+
+from topowatch.setting_groups import ReadingsSettings, RecordsSettings
+
+
+class Settings(RecordsSettings, ReadingsSettings):
+    pass
+
+
+def run(settings: Settings) -> None:
+    from topowatch.files.readings import ReadingFiles
+    from topowatch.inspection.account import account
+    from topowatch.inspection.survey import survey
+
+    files = ReadingFiles(settings.readings, settings.reading_format(), ignored=settings.record_files())
+    records = settings.load_records() if settings.record_files() else {}
+    print(*account(files, records, survey(files, records)), sep="\n")

@@ -1,0 +1,1 @@
+"""Says what a set of readings holds, and whether it is good enough for each task."""

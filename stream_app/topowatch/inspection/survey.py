@@ -1,0 +1,73 @@
+"""Passes readings through the monitor's checks on time and values, without working out any topology."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
+
+from topowatch.files.readings import ReadingFiles
+from topowatch.files.spool import Runs, sorted_batches, spool
+from topowatch.inspection.rhythm import Rhythm, RhythmCounter
+from topowatch.replay.area import AreaJob, replay_area
+from topowatch.replay.findings import Findings
+from topowatch.replay.progress import progress
+from topowatch.replay.sorting import SortedReadings, sort_by_area
+from topowatch_core import Alert, AreaMonitor, AreaRecords, MeterRecord, Topology
+from topowatch_core.tracking.tracker import Tracker
+
+GROUP_METERS = 2_000
+"""Without records there are no areas, and meters are checked against groups of this many."""
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    findings: Findings
+    rhythm: Rhythm
+    without_records: list[str]
+
+
+def survey(files: ReadingFiles, records: Mapping[str, AreaRecords]) -> Survey:
+    rhythm, areas = Rhythm(), []
+    with TemporaryDirectory(prefix="topowatch-") as scratch:
+        readings = sort_by_area(files.read(), records, Path(scratch))
+        listed = [(records[area], runs) for area, runs in readings.by_area.items()]
+        with progress("checking", files.usable) as advance:
+            for area, runs in [*listed, *_groups(readings, Path(scratch))]:
+                counter = RhythmCounter(len(area.meters))
+                for batch in sorted_batches(runs, (), Counter()):
+                    counter.add(batch)
+                counter.add_to(rhythm)
+                areas.append(replay_area(AreaJob(area, runs, _checking_monitor), advance))
+    alerts = [alert for area in areas for alert in (*area.alerts, *area.closing_alerts)]
+    findings = Findings(areas, alerts, sum((area.skipped for area in areas), files.skipped))
+    return Survey(findings, rhythm, sorted(readings.unknown_ids))
+
+
+def _groups(readings: SortedReadings, scratch: Path) -> Iterator[tuple[AreaRecords, Runs]]:
+    """The meters without records, as if they had some."""
+
+    def keyed_rows() -> Iterator[tuple]:
+        for rows in readings.unknown.read():
+            group, rows["meter"] = divmod(rows["meter"], GROUP_METERS)
+            yield group, rows
+
+    runs = spool(keyed_rows(), scratch / "groups")
+    for group, start in enumerate(range(0, len(readings.unknown_ids), GROUP_METERS)):
+        meter_ids = readings.unknown_ids[start : start + GROUP_METERS]
+        yield AreaRecords(f"meters around {meter_ids[0]}", tuple(map(MeterRecord, meter_ids))), runs.of(group)
+
+
+class _NoTracker:
+    def judge(self, start: int, stamps: object) -> list[Alert]:
+        return []
+
+    def topology(self) -> Topology:
+        return Topology("", (), (), {}, {})
+
+
+def _checking_monitor(records: AreaRecords, state: object) -> AreaMonitor:
+    monitor = AreaMonitor(records)
+    monitor.tracker = cast(Tracker, _NoTracker())
+    return monitor

@@ -1,0 +1,82 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.files.reading import epoch, write
+from topowatch.cli import main
+
+START = epoch("2026-01-05T00:00Z")
+
+
+def readings(days, minutes=15, step=0.1, meters=12, polled=False):
+    random = np.random.default_rng(0)
+    time = np.arange(START, START + days * 86_400, minutes * 60)
+    level = 230 + random.normal(0, 1.5, len(time))
+    return pl.concat(
+        pl.DataFrame(
+            {
+                "Time": time + 60 * meter * polled,
+                "Device ID": f"M{meter}",
+                "Voltage (V)": np.round((level + random.normal(0, 0.3, len(time))) / step) * step,
+                "Firmware": "1.2",
+            }
+        )
+        for meter in range(meters)
+    )
+
+
+@pytest.fixture
+def inspect(tmp_path, capsys):
+    def inspect(frame, *options):
+        frame.write_csv(tmp_path / "r.csv")
+        assert main(["inspect", str(tmp_path / "r.csv"), *map(str, options)]) == 0
+        return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+    return inspect
+
+
+def test_inspect_says_what_it_understood(inspect, tmp_path):
+    frame = readings(days=8).filter(pl.int_range(pl.len()) % 10 != 3)
+    scaled = (pl.col("Device ID") == "M1") & (pl.col("Time") > START + 5 * 86_400)
+    frame = frame.with_columns(pl.col("Voltage (V)") * pl.when(scaled).then(10).otherwise(1))
+    meters = "meter_id,area\n" + "".join(f"M{meter},north\n" for meter in (*range(11), 99))
+    lines = inspect(frame, "--meters", write(tmp_path, meters, "meters.csv"))
+    expected = [
+        "meter_id: Device ID",
+        "ignored: Firmware",
+        "Span: 2026-01-05 00:00 UTC to 2026-01-12 23:45 UTC (8.0 days)",
+        "Interval: 15 min (12 channels)",
+        "Coverage: 90.0%",
+        "Resolution: 0.1 V",
+        "Meters without records: 1 (M11); replay rejects their readings",
+        "Wrong scale: M1",
+        "Unobserved: 1 meter without voltage (M99)",
+        "Phases: yes",
+        "Switch states: not without a table of switches: give --switches",
+    ]
+    assert [line for line in expected if line not in lines] == []
+
+
+def test_a_wrong_clock_does_not_stretch_the_span(inspect):
+    frame = readings(days=3)
+    lines = inspect(pl.concat([frame, frame.head(5).with_columns(pl.col("Time") + 40 * 365 * 86_400)]))
+    assert "Span: 2026-01-05 00:00 UTC to 2026-01-07 23:45 UTC (3.0 days)" in lines
+    assert "5 not used: wrong clock" in lines
+
+
+@pytest.mark.parametrize(
+    ("data", "line"),
+    [
+        ({"days": 1}, "Phases: not yet: give about 2 days"),
+        ({"days": 3, "step": 1}, "Phases: not yet: give about 7 days"),
+        ({"days": 14, "step": 1}, "Changes: yes, within a day or more, given coarse resolution"),
+        (
+            {"days": 3, "minutes": 60, "polled": True},
+            "Interval: 60 min (12 channels), each meter at its own minute",
+        ),
+        ({"days": 14, "minutes": 240}, "Feeders: no: readings are over 60 minutes apart"),
+        ({"days": 3, "meters": 2}, "Phases: no: there are fewer than 9 usable channels"),
+    ],
+)
+def test_inspect_says_whether_the_readings_are_good_enough(inspect, data, line):
+    assert line in inspect(readings(**data))
