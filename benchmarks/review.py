@@ -95,9 +95,8 @@ def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> 
         out, snapshots, alerts, meters=out / "records.csv", switches=None, readings_used=0, rejected={}
     )
     megabytes = (out / "report.html").stat().st_size / 1e6
-    print(
-        f"report and review folder, with imports: {time.process_time() - started:.3f} CPU-s, {megabytes:.1f} MB"
-    )
+    seconds = time.process_time() - started
+    print(f"report and review folder, with imports: {seconds:.3f} CPU-s; the report has {megabytes:.1f} MB")
     return alerts
 
 

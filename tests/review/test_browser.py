@@ -187,7 +187,8 @@ def test_another_sites_page_can_link_to_the_review_but_neither_read_nor_change_i
     async def other_page(request):
         fields = {"alerts": PHASE.id, "action": "accept", "name": "x"}
         inputs = "".join(f"<input name={name} value={value}>" for name, value in fields.items())
-        html = f"<a href={url}>link</a><iframe src={url}></iframe><form method=post action={url}>{inputs}<button>"
+        html = f"<a href={url}>link</a><iframe src={url}></iframe>"
+        html += f"<form method=post action={url}>{inputs}<button>"
         return web.Response(text=html, content_type="text/html")
 
     other = web.Application()

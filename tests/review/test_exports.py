@@ -10,8 +10,10 @@ from tests.review.examples import (
     fault,
     mismatch,
     snapshot,
+    statuses,
     store_with,
     topology,
+    with_phase,
 )
 from topowatch.files.records import load_records
 from topowatch.review.exports import RecordsQuery, corrections_csv, records_csv
@@ -46,6 +48,14 @@ def test_a_correction_that_the_grid_has_undone_is_not_exported():
     decide(store, alert, "accept")
     store.add_alerts([change(before="B", after="A", day=40)])
     assert rows(corrections_csv(store)) == []
+
+
+def test_a_correction_leaves_the_list_once_the_records_have_it():
+    alert = change()
+    store = store_with(alert)
+    decide(store, alert, "accept")
+    store.add_snapshot(snapshot(with_phase("m1", "B")))
+    assert (statuses(store, alert), rows(corrections_csv(store))) == (["accepted"], [])
 
 
 def test_full_records_keep_the_inputs_columns_and_the_input_is_left_alone(tmp_path):

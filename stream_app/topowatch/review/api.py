@@ -70,7 +70,7 @@ def get_area(store: ReviewStore, query: AreaQuery) -> AreaDetail:
 
 
 def export_corrections(store: ReviewStore, query: Nothing) -> bytes:
-    """The accepted and the confirmed corrections, as CSV."""
+    """The accepted and the confirmed corrections that the records do not have yet, as CSV."""
     return corrections_csv(store)
 
 

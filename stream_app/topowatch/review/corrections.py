@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from topowatch.review.standing import Standing
+from topowatch.review.standing import CORRECTING, Standing
 from topowatch_core.records import AreaRecords
 
 
@@ -27,6 +27,11 @@ def latest_corrections(standings: Iterable[Standing], statuses: tuple[str, ...])
     ]
     latest = {(s.alert.area, s.alert.subject, s.alert.field): s for *_, s in sorted(decided)}
     return [latest[key] for key in sorted(latest)]
+
+
+def outstanding_corrections(standings: Iterable[Standing]) -> list[Standing]:
+    """Those that have not reached the records yet."""
+    return [s for s in latest_corrections(standings, CORRECTING) if s.recorded != s.value]
 
 
 def confirmations_of(standings: Iterable[Standing]) -> tuple[Confirmation, ...]:

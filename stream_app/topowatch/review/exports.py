@@ -8,19 +8,19 @@ from msgspec import Meta, Struct
 
 from topowatch.files.corrections import corrected_meters, corrected_switches
 from topowatch.files.outputs import csv_bytes
-from topowatch.review.corrections import latest_corrections
+from topowatch.review.corrections import latest_corrections, outstanding_corrections
 from topowatch.review.decisions import Refused
 from topowatch.review.snapshot import PLACE_FIELDS, Snapshot, is_decided
 from topowatch.review.standing import CORRECTING, Standing, is_group, observed_phase
 from topowatch.review.store import ReviewStore
-from topowatch_core.alerts import iso_time
+from topowatch_core.alerts import CHANGE_KINDS, iso_time
 
 FILL_CONFIDENCE = 0.99
 """Nobody reviews a filled-in blank, so at most one in a hundred may be wrong."""
 CORRECTION_COLUMNS = (
-    "area", "subject", "field", "recorded", "corrected", "transformer", "status",
-    "changed_at", "confidence", "decided_by", "decided_at", "note", "alert_id",
-)  # fmt: skip
+    *("area", "subject", "field", "recorded", "corrected", "transformer", "status"),
+    *("changed_at", "confidence", "decided_by", "decided_at", "note", "alert_id"),
+)
 
 Changes = dict[str, dict[str, str]]  # meter or switch id -> field -> text
 
@@ -32,24 +32,16 @@ class RecordsQuery(Struct):
 
 
 def corrections_csv(store: ReviewStore) -> bytes:
-    rows = [
-        (
-            *(
-                s.alert.area,
-                s.alert.subject,
-                s.alert.field,
-                s.recorded or "",
-                s.value,
-                s.transformer,
-                s.status,
-            ),
-            *(iso_time(s.alert.changed_at) * (s.alert.kind != "record_mismatch"), str(s.alert.confidence)),
-            *(s.decision.name, iso_time(s.decision.time), s.decision.note, s.id),
-        )
-        for s in latest_corrections(store.queue(), CORRECTING)
-        if s.decision
-    ]
-    return csv_bytes(CORRECTION_COLUMNS, rows)
+    return csv_bytes(CORRECTION_COLUMNS, map(_correction_row, outstanding_corrections(store.queue())))
+
+
+def _correction_row(standing: Standing) -> tuple:
+    alert, decision = standing.alert, standing.decision
+    assert decision is not None
+    changed_at = iso_time(alert.changed_at) if alert.kind in CHANGE_KINDS else ""
+    what = alert.area, alert.subject, alert.field, standing.recorded, standing.value, standing.transformer
+    who = decision.name, iso_time(decision.time), decision.note
+    return *what, standing.status, changed_at, alert.confidence, *who, standing.id
 
 
 def records_csv(store: ReviewStore, table: Literal["meters", "switches"], query: RecordsQuery) -> bytes:

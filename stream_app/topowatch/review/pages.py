@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from topowatch.review.api import Nothing
-from topowatch.review.corrections import latest_corrections
+from topowatch.review.corrections import outstanding_corrections
 from topowatch.review.decisions import FIXED_VALUES, in_force
 from topowatch.review.diagram import diagram
 from topowatch.review.plot import plot
 from topowatch.review.queries import AlertQuery, AreaQuery, FleetQuery
 from topowatch.review.rendering import address, render
-from topowatch.review.standing import CORRECTING, WAITING, Standing
+from topowatch.review.standing import WAITING, Standing
 from topowatch.review.store import ReviewStore
 
 
@@ -110,7 +110,7 @@ def export_page(store: ReviewStore, query: Nothing, visit: Visit) -> str:
     queue = store.queue()
     return render(
         "export.html",
-        corrections=latest_corrections(queue, CORRECTING),
+        corrections=outstanding_corrections(queue),
         waiting=sum(standing.status in WAITING for standing in queue),
         files=store.record_files,
     )

@@ -21,12 +21,16 @@ from topowatch.review.wording import place, sentence
 from topowatch_core.alerts import CHANGE_KINDS, Trace
 
 WIDTH, LEFT, RIGHT = 880, 56, 868
-PANEL_HEIGHT, PANEL_HEADING = 130, 34
+PANEL_HEIGHT, PANEL_HEADING, GAP_LABELS = 150, 26, 18  # pixels; the labels lie within the panel
 MAX_POINTS = 400
 """Two pixels a point. Longer traces are averaged down to it."""
 BRIDGED_STEPS = 8
 """A line runs on across this many missing points, so that hourly meters give a line and an outage a gap."""
 TICK_HOURS = (1, 2, 3, 6, 12, 24, 48, 96, 168, 336)
+
+# Looking the numbers up is several times as fast as formatting them, and a report has many plots.
+_DOWN = np.array([str(pixel) for pixel in range(WIDTH)], object)
+_ACROSS = _DOWN + ","
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +95,10 @@ class _Scale:
         rough = max(high - low, 0.01) / 4
         decade = 10 ** math.floor(math.log10(rough))
         self.step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough)
-        self.low, self.high = low - rough / 4, high + rough * 0.7  # room for the labels on top
+        self.low, self.high = low - rough / 8, high + rough / 8
 
     def pixels(self, volts: NDArray) -> NDArray:
-        return (self.high - volts) * (PANEL_HEIGHT / (self.high - self.low))
+        return GAP_LABELS + (self.high - volts) * ((PANEL_HEIGHT - GAP_LABELS) / (self.high - self.low))
 
     def ticks(self) -> NDArray:
         return np.arange(math.ceil(self.low / self.step), math.floor(self.high / self.step) + 1) * self.step
@@ -118,11 +122,11 @@ def _draw(panel: _Panel, x: NDArray, scale: _Scale, top: int, change: int | None
         f'<path d="{shade}" fill="{panel.colour}" fill-opacity=".22"/>',
         svg.line(_path(own, panel.own), svg.INK, 1.3, ends="round"),
         svg.line(_path(other, panel.other), panel.colour, 1.5, "4 2"),
-        svg.text(LEFT, top - 12, panel.heading, svg.INK, bold=True),
-        svg.line(f"M{RIGHT - 270} {top - 16}h22", svg.INK, 1.5),
-        svg.text(RIGHT - 243, top - 12, panel.own_name),
-        svg.line(f"M{RIGHT - 160} {top - 16}h22", panel.colour, 1.5, "4 2"),
-        svg.text(RIGHT - 133, top - 12, panel.other_name),
+        svg.text(LEFT, top - 8, panel.heading, svg.INK, bold=True),
+        svg.line(f"M{RIGHT - 270} {top - 12}h22", svg.INK, 1.5),
+        svg.text(RIGHT - 243, top - 8, panel.own_name),
+        svg.line(f"M{RIGHT - 160} {top - 12}h22", panel.colour, 1.5, "4 2"),
+        svg.text(RIGHT - 133, top - 8, panel.other_name),
     ]
     if change is None:
         return [*parts, svg.text(RIGHT, top + 12, f"mean gap {_mean(gap)}", svg.INK, "end", bold=True)]
@@ -130,7 +134,7 @@ def _draw(panel: _Panel, x: NDArray, scale: _Scale, top: int, change: int | None
     middle = min(max(change, LEFT + 130), RIGHT - 90)
     return [
         *parts,
-        svg.line(f"M{change} {top + 16 * (middle != change)}V{top + PANEL_HEIGHT}", svg.INK, 1.5),
+        svg.line(f"M{change} {top + GAP_LABELS * (middle != change)}V{top + PANEL_HEIGHT}", svg.INK, 1.5),
         svg.text(middle - 8, top + 12, before, svg.INK, "end", bold=True),
         svg.text(middle + 8, top + 12, after, svg.INK, bold=True),
     ]
@@ -163,7 +167,7 @@ def _thinned(values: NDArray) -> NDArray:
 
 def _points(x: NDArray, y: NDArray) -> list[str]:
     pixels = np.where(np.isfinite(y), y + 0.5, 0).astype(int)
-    return [f"{across},{down}" for across, down in zip(x.tolist(), pixels.tolist(), strict=True)]
+    return (_ACROSS[x] + _DOWN[pixels]).tolist()
 
 
 def _runs(values: NDArray) -> list[list[int]]:
