@@ -28,11 +28,18 @@ def wait_until(condition: Callable[[], T], what: str, seconds: float = 180) -> T
 
 
 class Broker:
-    def __init__(self, folder: Path, settings: Sequence[str] = (), port: int | None = None) -> None:
-        port = port or free_port()
+    def __init__(self, folder: Path, settings: Sequence[str] = (), sasl_ssl_port: int | None = None) -> None:
+        port, controller_port = free_port(), free_port()
+        if sasl_ssl_port:
+            ports = {"PLAINTEXT": port, "CONTROLLER": controller_port, "SECURE": sasl_ssl_port}
+            settings = [
+                "listeners=" + ",".join(f"{name}://127.0.0.1:{number}" for name, number in ports.items()),
+                "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SASL_SSL",
+                *settings,
+            ]
         self.address = f"127.0.0.1:{port}"
         self.log = folder / "broker.log"
-        self._command = [str(SCRIPT), str(port), str(free_port()), str(folder), *settings]
+        self._command = [str(SCRIPT), str(port), str(controller_port), str(folder), *settings]
         folder.mkdir(parents=True, exist_ok=True)
 
     def start(self) -> None:

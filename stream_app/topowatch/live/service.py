@@ -23,7 +23,7 @@ from topowatch.live.settings import KafkaSettings
 from topowatch.live.timekeeper import Timekeeper
 from topowatch.live.topics import ensure_topics
 from topowatch.metrics.collector import Metrics
-from topowatch.metrics.news import News
+from topowatch.metrics.news import News, history_age
 from topowatch.metrics.routes import add_routes
 from topowatch.review.kafka import KafkaStore
 from topowatch.review.web import add_review, listening
@@ -49,11 +49,13 @@ class Service:
         self._settings = settings
         self._records = RecordsWatch(settings)
         form, factory = settings.reading_format(), settings.monitor_factory()
-        lateness, cadence = factory.settings.lateness, settings.cadence_minutes * 60
-        news = News(cadence + lateness + 3600, settings.switching_log, form)
-        partitions = _prepare_topics(settings)
+        factory.methods.check(self._records.areas.values())
+        news = News(
+            history_age(settings.patience_seconds, factory.settings.lateness), settings.switching_log, form
+        )
+        partitions = prepare_topics(settings)
         self._review = KafkaStore(settings, settings.meters, settings.switches, form)
-        self._metrics = Metrics(cadence, news, self._review.open_counts)
+        self._metrics = Metrics(settings.cadence_minutes * 60, news, self._review.open_counts)
         self._timekeeper = Timekeeper(settings, partitions)
         outlets = Outlets(settings, self._metrics, self._review)
         self._intake = Intake(settings, form, lambda: self._records.area_of, outlets, self._timekeeper)
@@ -99,7 +101,7 @@ class Service:
         return asyncio.wrap_future(ThreadPoolExecutor(1, work.__qualname__).submit(work, self._stopping))
 
 
-def _prepare_topics(settings: KafkaSettings) -> int:
+def prepare_topics(settings: KafkaSettings) -> int:
     """The number of partitions that the inner topic and the state table share."""
     batches, state = settings.topic("batches"), settings.topic("state")
     configs: dict[str, dict[str, str]] = {

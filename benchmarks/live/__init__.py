@@ -1,0 +1,1 @@
+"""Measures `topowatch worker` on a real broker."""

@@ -1,0 +1,134 @@
+"""Recovery, memory and changelog traffic of one worker whose areas have full windows.
+
+Filling them through Kafka would take 340 million readings for 100,000 meters. So one town is watched for
+four weeks, and its state is written to the changelog under many names. The next day then comes as usual.
+"""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tests.live.broker import wait_until
+from tests.live.case import Case
+from tests.live.worker import Worker, read_messages
+from topowatch.live.batches import partition_of
+from topowatch.live.checkpoints import AreaNote, Checkpoint, TablePartition
+from topowatch.live.publisher import publish
+from topowatch.live.sender import Sender
+from topowatch.live.service import prepare_topics
+from topowatch.live.settings import KafkaSettings
+from topowatch_core import AreaMonitor, Readings
+from topowatch_core.state.pieces import Group, from_pieces, to_pieces
+from topowatch_sim import SCENARIOS
+
+WARM_DAYS, SESSION_SECONDS = 29, 10
+TOWN = "area-1"
+IDS = re.compile(rf"\b({TOWN}|M\d|T\d)")
+"""The town's name, and the start of its meters' and transformers' ids."""
+
+
+def measure(broker: str, prefix: str, folder: Path, meters: int) -> None:
+    case = Case.of(SCENARIOS["town-winter"].but(days=WARM_DAYS + 1), folder)
+    monitor = AreaMonitor(case.records[TOWN])
+    monitor.update(case.readings.take(case.day < WARM_DAYS))
+    names = [f"{number}_{TOWN}" for number in range(-(-meters // len(case.readings.meter_ids)))]
+    settings, pieces = KafkaSettings(broker=broker, prefix=prefix), monitor.export()
+    _store(settings, pieces, names)
+    for path in case.record_files:
+        header, rows = path.read_text().split("\n", 1)
+        path.write_text(header + "\n" + "".join(_as_in(name, rows) for name in names))
+    channels = len(monitor.channels) * len(names)
+    state_bytes = sum(map(len, pieces.values())) * len(names)
+    print(f"{len(case.readings.meter_ids) * len(names):,} meters, {channels:,} channels, {len(names)} areas")
+
+    day = case.readings.take(case.day == WARM_DAYS)
+    with Worker(broker, prefix, *case.record_files, ["--session-seconds", str(SESSION_SECONDS)]) as worker:
+        worker.wait_ready()
+        for hours in (day.take(day.time < day.time[-1]), day.take(day.time == day.time[-1])):
+            written = _changelog_bytes(settings)
+            spent = worker.metric("topowatch_process_cpu_seconds_total")
+            _deliver(hours, names, settings, worker)
+            spent = worker.metric("topowatch_process_cpu_seconds_total") - spent
+            written = _changelog_bytes(settings) - written
+            print(
+                f"  {len(hours) * len(names):,} readings: {spent:.1f} CPU-seconds, changelog {written / channels:,.0f} B a channel"
+            )
+        status = Path(f"/proc/{worker.process.pid}/status").read_text()
+        peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
+        print(f"  state {state_bytes / channels:,.0f} B a channel; peak memory {peak / 1e9:.2f} GB")
+        worker.kill()
+        time.sleep(SESSION_SECONDS + 1)
+        began = time.monotonic()
+        worker.start().wait_ready()
+        spent = worker.metric("topowatch_process_cpu_seconds_total")
+        print(
+            f"  ready {time.monotonic() - began:.1f} s after a restart from kill -9 ({spent:.1f} CPU-seconds)"
+        )
+
+
+def _store(settings: KafkaSettings, pieces: Mapping[str, bytes], names: list[str]) -> None:
+    partitions, sender, groups = prepare_topics(settings), Sender(settings), from_pieces(TOWN, pieces)
+
+    def write(number: int, entries: Mapping[str, bytes | None]) -> None:
+        for key, value in entries.items():
+            sender.send(settings.topic("state"), value, key, number)
+        sender.flush()
+
+    for number in range(partitions):
+        own = [name for name in names if partition_of(name, partitions) == number]
+        renamed = {
+            name: to_pieces(name, {key: _renamed(one, name) for key, one in groups.items()}) for name in own
+        }
+        checkpoint = Checkpoint(0, partitions, {name: AreaNote(0) for name in own}, renamed)
+        TablePartition("").save(checkpoint, sender.flush, partial(write, number), lambda _: True)
+
+
+def _as_in(area: str, text: str) -> str:
+    return IDS.sub(area.removesuffix(TOWN) + r"\1", text)
+
+
+def _renamed(group: Group, name: str) -> Group:
+    if group.deflated:  # voltages
+        return group
+    arrays = group.arrays()
+    texts = {key: array for key, array in arrays.items() if array.dtype.kind == "U" and array.size}
+    return Group.of(
+        arrays
+        | {
+            key: np.vectorize(partial(_as_in, name), [object])(array).astype(str)
+            for key, array in texts.items()
+        }
+    )
+
+
+def _deliver(readings: Readings, names: list[str], settings: KafkaSettings, worker: Worker) -> None:
+    area_of = {_as_in(name, one): name for name in names for one in readings.meter_ids}
+    firsts = np.arange(len(names), dtype=np.int32)[:, None] * len(readings.meter_ids)
+
+    def in_every_area(hour: Readings) -> Readings:
+        repeated = hour.take(np.tile(np.arange(len(hour)), len(names)))
+        return replace(repeated, meter_ids=list(area_of), meter=(firsts + hour.meter).ravel())
+
+    hours = (readings.take(readings.time // 3600 == hour) for hour in np.unique(readings.time // 3600))
+    publish(map(in_every_area, hours), settings, area_of)
+
+    def is_judged() -> bool:
+        time.sleep(4)
+        return {one.value for one in worker.samples("topowatch_stream_time_seconds")} == {readings.time[-1]}
+
+    wait_until(is_judged, "the readings to be judged", 1800)
+    saves = [-1.0]
+    while saves[-1] != (count := worker.metric("topowatch_stage_runs_total", stage="checkpoint")):
+        saves.append(count)
+        time.sleep(12)
+
+
+def _changelog_bytes(settings: KafkaSettings) -> int:
+    return sum(
+        len(message.value() or b"") for message in read_messages(settings.broker, settings.topic("state"))
+    )

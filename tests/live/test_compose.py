@@ -1,0 +1,64 @@
+"""No Docker engine is needed: the file is validated, and its topowatch commands run as plain processes."""
+
+import os
+import re
+import shlex
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+import yaml
+
+from tests.live.broker import wait_until
+from tests.live.worker import TOPOWATCH, Worker
+
+ROOT = Path(__file__).parents[2]
+PINNED = r"\S+:v?\d+\.\d+\.\d+\S*"
+
+
+@pytest.fixture(scope="module")
+def services() -> dict[str, Any]:
+    subprocess.run(["docker-compose", "config", "--quiet"], cwd=ROOT, check=True)
+    return yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+
+
+def test_images_are_pinned_ports_are_on_loopback_and_every_service_is_checked(
+    services: dict[str, Any],
+) -> None:
+    assert re.match(f"FROM {PINNED}\n", (ROOT / "Dockerfile").read_text())
+    for service in services.values():
+        assert "build" in service or re.fullmatch(PINNED, service["image"])
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
+        assert service["healthcheck"]["test"]
+        sources = [volume.split(":")[0] for volume in service["volumes"]]
+        assert all((ROOT / source).exists() for source in sources if source.startswith("."))
+
+
+def test_the_simulator_feeds_the_worker_under_the_files_settings(
+    services: dict[str, Any], broker: str, prefix: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def command(name: str) -> list[str]:
+        return shlex.split(services[name]["command"].replace("/records", str(tmp_path)))
+
+    assert services["simulator"]["environment"].keys() == {"TOPOWATCH_BROKER"}
+    assert services["worker"]["environment"].keys() == {
+        "TOPOWATCH_BROKER",
+        "TOPOWATCH_HOST",
+        "TOPOWATCH_TOKEN",
+    }
+    monkeypatch.setenv("TOPOWATCH_TOKEN", "")
+    with ExitStack() as running:
+        environment = os.environ | {"TOPOWATCH_BROKER": broker, "TOPOWATCH_PREFIX": prefix}
+        simulator = running.enter_context(
+            subprocess.Popen([*TOPOWATCH, *command("simulator")], env=environment)
+        )
+        running.callback(simulator.kill)
+        wait_until((tmp_path / "meters.csv").exists, "the records")
+        name, *options = command("worker")
+        assert name == "worker"
+        worker = running.enter_context(Worker(broker, prefix, tmp_path / "meters.csv", options=options))
+        wait_until(lambda: worker.metric("topowatch_alerts_total", kind="phase_change"), "a phase change")
+        assert worker.metric("topowatch_rejected_total", reason="unknown_meter") == 0
+        assert simulator.poll() is None
