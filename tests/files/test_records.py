@@ -95,6 +95,12 @@ def test_optional_columns_reach_the_records(load):
     }
 
 
+def test_a_column_that_counts_a_meters_phases_is_not_taken_to_name_them(load):
+    meters = "meter_id,area,phases\n" + "".join(f"M{meter},a,{1 + meter % 2 * 2}\n" for meter in range(30))
+    assert {meter.phase for meter in load(meters)["a"].meters} == {""}
+    assert {meter.phase for meter in load(meters + "N,a,2\n")["a"].meters} == {"A", "B", "C"}
+
+
 def areas_of(records):
     return {name: "".join(meter.meter_id for meter in area.meters) for name, area in records.items()}
 
@@ -118,6 +124,12 @@ def test_names_may_repeat_between_areas_if_the_switches_have_an_area(load):
     records = load(meters, "switch_id,from,to,area\ns,T1,F1,north\nt,T1,F1,south\n")
     assert [switch.switch_id for area in records.values() for switch in area.switches] == ["s", "t"]
     assert "north, south" in problems_of(load, meters, "switch_id,from,to\ns,T1,F1\n")[0]
+
+
+def test_feeder_numbers_that_repeat_at_each_transformer_are_not_taken_for_one_feeder(load):
+    meters = "meter_id,area,transformer,feeder\n" + "".join(f"M{n},a,T{n % 2},{n % 3}\n" for n in range(30))
+    assert "give each feeder its own name" in problems_of(load, meters)[0]
+    assert list(load(meters, columns={"area": "ignore"})) == ["T0", "T1"]
 
 
 def test_feeders_that_only_the_switches_name_are_not_unknown(load):

@@ -1,7 +1,7 @@
 """Works out which area each meter and switch belongs to, and finds switch ends that lead nowhere."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from topowatch.files.headers import key_of
 from topowatch.files.record_rows import Row
@@ -10,6 +10,8 @@ NAMED_FEEDER_SHARE = 0.5
 """Where at least this share of meters has a feeder, the records are taken to name the feeders."""
 STRAY_SHARE = 0.25
 """Up to this share of a node's meters may be in another area: their record names the wrong node."""
+SHARED_NAME_METERS, SHARED_NAME_SHARE = 10, 0.35
+"""So many meters at another transformer than their feeder's are no wrong records: feeders share names."""
 
 Node = tuple[str, str]
 """A scope and a name. The scope is the area if the switch table gives areas: names may then repeat."""
@@ -77,6 +79,26 @@ def assign_areas(meters: Mapping[str, Row], switches: Mapping[str, Row], problem
             )
         elif joined:
             row.values["area"] = min(joined)
+
+
+def shared_feeder_names(meters: Mapping[str, Row], switches: Mapping[str, Row]) -> Iterator[str]:
+    """A problem for each area whose transformers all number their feeders from 1, or the like."""
+    switched = {row.values[end] for row in switches.values() for end in ("from", "to")}
+    areas: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in meters.values():
+        if {"area", "transformer", "feeder"} <= row.values.keys() and row.values["feeder"] not in switched:
+            areas[row.values["area"]][row.values["feeder"]].append(row)
+    for area, feeders in areas.items():
+        usual = {feeder: _usual(rows, "transformer") for feeder, rows in feeders.items()}
+        listed = [row for rows in feeders.values() for row in rows]
+        odd = [row for row in listed if row.values["transformer"] != usual[row.values["feeder"]]]
+        if len(odd) >= max(SHARED_NAME_METERS, SHARED_NAME_SHARE * len(listed)):
+            feeder = odd[0].values["feeder"]
+            yield (
+                f"{odd[0].place}: in area {area!r}, feeder {feeder!r} is also at {usual[feeder]!r}, and so on for "
+                f"{len(odd):,} meters; give each feeder its own name, or make each transformer an area with "
+                "--columns area=ignore"
+            )
 
 
 def _unknown_nodes(

@@ -38,7 +38,8 @@ def _corrected(
     for role in sorted({role for cells in corrections.values() for role in cells} - position.keys()):
         if role in filled and not positions_named(header, role):
             header.append(role)
-        position |= {role: at for at in positions_named(header, role)}
+        if named := positions_named(header, role):
+            position[role] = named[0]
     # The writer escapes cells again where they need it, so an earlier export's escapes come off first.
     columns = [clean_ids(column).to_list() for column in table.frame]
     columns += [[""] * len(table.places) for _ in header[len(columns) :]]

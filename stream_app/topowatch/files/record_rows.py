@@ -15,7 +15,7 @@ from topowatch.files.headers import METER_ROLES, SWITCH_ROLES
 from topowatch.files.labels import YES
 from topowatch.files.limits import MAX_ID_LENGTH
 from topowatch.files.record_table import RecordTable, read_table
-from topowatch.files.spelling import phase_spellings, read_phase, read_state
+from topowatch.files.spelling import counts_phases, phase_spellings, read_phase, read_state
 from topowatch.files.stamps import read_stamp_column
 from topowatch_core.methods import RECORD_FEATURES
 
@@ -45,6 +45,8 @@ def meter_rows(table: RecordTable, problems: list[str]) -> dict[str, Row]:
     columns: dict[str, Sequence] = {role: _names(table, role, problems) for role in _METER_NAMES}
     phase = partial(read_phase, spellings=phase_spellings(table.column("phase")))
     columns["phase"] = _parsed(table, "phase", phase, "A, B or C, or one per terminal such as ABC", problems)
+    if counts_phases(table.column("phase")):
+        del columns["phase"]
     columns["phase_confirmed"] = _parsed(table, "phase_confirmed", _read_flag, "yes or no", problems)
     for feature in RECORD_FEATURES:
         if feature in table.position:

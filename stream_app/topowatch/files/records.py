@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from topowatch.errors import BadInput
-from topowatch.files.areas import assign_areas
+from topowatch.files.areas import assign_areas, shared_feeder_names
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.limits import MAX_PROBLEMS
 from topowatch.files.record_rows import Row, meter_rows, read_meter_table, read_switch_table, switch_rows
@@ -44,6 +44,7 @@ def load_records(
             del by_switch[switch_id]
     if is_readable:
         assign_areas(by_meter, by_switch, problems)
+        problems += shared_feeder_names(by_meter, by_switch)
     if len(problems) > MAX_PROBLEMS:
         problems[MAX_PROBLEMS:] = [f"and {len(problems) - MAX_PROBLEMS:,} more problems in the records"]
     if problems:

@@ -66,6 +66,6 @@ class RepeatedHour:
         )
         held = held.with_columns(time + second_pass * pl.col("fold")).drop_nulls("time")
         meter_ids, meter = np.unique(held["meter_id"].to_numpy(), return_inverse=True)
-        terminal, stamps, voltage = (held[name].to_numpy() for name in ("terminal", "time", "voltage"))
-        readings = Readings(meter_ids.tolist(), meter.astype(np.int32), terminal, stamps, voltage)
+        columns = (held[name].to_numpy() for name in ("terminal", "time", "voltage"))
+        readings = Readings(meter_ids.tolist(), meter.astype(np.int32), *columns)
         return readings, held["snapshot"].to_numpy()

@@ -28,6 +28,8 @@ STATE_SPELLINGS: tuple[Spelling, ...] = (
     ("opened", "close"),
     ("offen", "geschlossen"),
 )
+METERS_ON_ALL_PHASES = 30
+"""Among this many meters, none is on phase 2 by chance once in 200,000 times."""
 _TRUTH_VALUES = STATE_SPELLINGS[1:4]
 _UNKNOWN = {*NO_VALUE, "unknown", "unk", "tbd"}
 _COUNT_OF_PHASES = re.compile(r"(?:[13]|single|three)[ -]?(?:p|ph|phase|~)")
@@ -37,6 +39,12 @@ def phase_spellings(column: Iterable[str]) -> tuple[Spelling, ...]:
     """Where Y is a phase, B is blue: the third."""
     has_yellow = any(re.fullmatch("[RYB]*Y[RYB]*", text.strip().upper()) for text in set(column))
     return (RED_YELLOW_BLUE,) if has_yellow else PHASE_SPELLINGS
+
+
+def counts_phases(column: Iterable[str]) -> bool:
+    """Whether the column says how many phases a meter has, 1 or 3, and not which."""
+    values = [text for text in column if text]
+    return len(values) >= METERS_ON_ALL_PHASES and set(values) == {"1", "3"}
 
 
 @lru_cache(maxsize=1024)

@@ -82,7 +82,7 @@ def _grid(findings: Findings) -> Iterator[str]:
 
 
 def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
-    kinds = Counter(alert.kind for alert in findings.alerts)
+    kinds: Counter[str] = Counter(alert.kind for alert in findings.alerts)
     for field in ("phase", "feeder"):
         yield f"{counted(kinds[f'{field}_change'], 'meter')} changed {field}"
     yield counted(kinds["switch_change"], "switch operation")
