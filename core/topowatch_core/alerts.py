@@ -52,8 +52,9 @@ class Alert:
 
     @property
     def id(self) -> str:
-        # A wrong record is the same finding whenever a run happens to notice it.
-        when = None if self.kind == "record_mismatch" else self.changed_at
+        # These are the same finding whenever a run happens to notice them.
+        timeless = self.kind == "record_mismatch" or self.field in ("unknown_meter", "wrong_clock")
+        when = None if timeless else self.changed_at
         return stable_id(self.kind, self.area, self.subject, self.field, self.before, self.after, when)
 
     def to_dict(self) -> dict[str, Any]:

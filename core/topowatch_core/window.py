@@ -17,6 +17,8 @@ class Window:
         self.length = length
         self.stop = 0
         """The interval after the newest one."""
+        self.revision = 0
+        """Counts the changes to past intervals, so that what was derived from them can be dropped."""
         self.cells = np.full((length, 0), MISSING, np.int16)
 
     def append(self, start: int, deviation: NDArray[np.float32]) -> None:
@@ -31,6 +33,7 @@ class Window:
 
     def fill(self, start: int, deviation: NDArray[np.float32]) -> None:
         """Put late readings [intervals, channels] into the missing cells of intervals inside the window."""
+        self.revision += 1
         rows = np.arange(start, start + len(deviation)) % self.length
         self.cells[rows] = np.where(self.cells[rows] == MISSING, _to_steps(deviation), self.cells[rows])
 

@@ -1,6 +1,6 @@
 """The one small interface per task, through which another method replaces the monitor's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -67,3 +67,5 @@ class Methods:
     phase: ChannelMethod | None = None
     feeder: ChannelMethod | None = None
     switch: SwitchMethod | None = None
+    select: Callable[[NDArray[np.int64]], NDArray[np.bool_]] | None = None
+    """Which of these times the monitor's own phase and feeder identification may use."""

@@ -1,0 +1,116 @@
+"""Weighs the examinations of one meter, or one cluster: has it moved, when, and where to?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topowatch_core.tracking.examination import Examination
+from topowatch_core.tracking.maths import Floats, Ints, log_sum, softmax
+from topowatch_core.tracking.phases import wirings_of
+from topowatch_core.tracking.picture import Picture
+
+CHANGE_PRIOR = -14.0
+"""Log chance per row that a meter is reconnected: once in about thirty years."""
+NUISANCE_PRIOR = -11.0
+"""The same for anything else that spoils a prediction: a new meter, a charger, panels, a bad neighbour."""
+OTHER_PHASE, OTHER_FEEDER, OTHER_TRANSFORMER = -1.2, -3.0, -1.5
+"""Log shares of the reconnections that go to one given phase, feeder, or feeder of another transformer."""
+DESTINATION_TEMPER = 0.7
+"""A meter never sits exactly at a known site, so differences between near misses are overstated."""
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    log_odds: float
+    """That it is on another phase or feeder at all."""
+    onset: int  # row of the examination
+    readings: int  # since then
+    transformer: str
+    feeder: str
+    phases: Ints  # [channels]
+    sites: Ints  # [channels]; -1 where it follows no site in particular
+    feeder_chance: float
+    circuit_chance: float
+    phase_chance: float
+    misfit: float
+
+
+def weigh(
+    picture: Picture, channels: list[int], examinations: list[Examination], may_move: bool
+) -> Destination:
+    """`channels` holds one channel per examination. Unless it `may_move`, it keeps its feeder."""
+    beliefs, sites = picture.beliefs, picture.sites
+    home = beliefs.transformer[channels[0]], beliefs.feeder[channels[0]]
+    held = beliefs.phase[channels]
+    feeders = [home]
+    for examination in examinations if may_move else ():
+        feeders += zip(sites.transformer[examination.sites], sites.feeder[examination.sites], strict=True)
+    feeders = list(dict.fromkeys(feeders))
+
+    tables = [_table(picture, found, feeders, phase) for found, phase in zip(examinations, held, strict=True)]
+    wirings, wiring_prior = wirings_of(len(channels))
+    # [feeders, wirings, rows]
+    scores = sum(table[0][:, wirings[:, k]] for k, table in enumerate(tables))
+    rewired = (wirings != held).any(axis=1)
+    elsewhere = np.array([transformer != home[0] for transformer, _ in feeders])
+    named = np.array([picture.names(transformer).basis != "nothing" for transformer, _ in feeders])
+    comparable = ~elsewhere | (named & named[0])
+    prior = CHANGE_PRIOR + wiring_prior + OTHER_PHASE * (rewired | ~comparable[:, None])
+    prior[1:] += (OTHER_FEEDER + OTHER_TRANSFORMER * elsewhere)[1:, None] - 2.0 * (
+        rewired & comparable[1:, None]
+    )
+    totals = log_sum(scores, axis=2) + prior
+    totals[0, ~rewired] = -np.inf
+
+    stayed = [table[1] for table in tables]
+    alone = sum(float(np.logaddexp(0, NUISANCE_PRIOR + log_sum(score))) for score in stayed)
+    unmoved = np.logaddexp(alone, NUISANCE_PRIOR + log_sum(sum(stayed)))
+    chance = softmax(DESTINATION_TEMPER * totals, axis=None)
+    feeder, wiring = np.unravel_index(totals.argmax(), totals.shape)
+    circuits = np.array([picture.circuit(name) for _, name in feeders])
+    when = softmax(scores[feeder, wiring])
+    onset = int(np.searchsorted(np.cumsum(when), 0.5))
+    rivals = [table[2][feeder, phase] for table, phase in zip(tables, wirings[wiring], strict=True)]
+    found = list(zip(examinations, rivals, strict=True))
+    return Destination(
+        float(log_sum(totals) - unmoved),
+        onset,
+        max(int(examination.readings[onset]) for examination in examinations),
+        *feeders[feeder],
+        wirings[wiring],
+        np.array([examination.sites[rival] if rival >= 0 else -1 for examination, rival in found]),
+        float(chance[feeder].sum()),
+        float(chance[circuits == circuits[feeder]].sum()),
+        float(chance[:, wiring].sum()),
+        max((float(examination.misfit[rival]) for examination, rival in found if rival >= 0), default=np.inf),
+    )
+
+
+def _table(
+    picture: Picture, examination: Examination, feeders: list[tuple[str, str]], held: int
+) -> tuple[Floats, Floats, Ints]:
+    """Scores [feeders, phases, rows], those of staying [rows], and the rival behind each score."""
+    sites, went = picture.sites, examination.went
+    transformer, feeder = feeders[0]
+    strength = went.max(axis=1)
+    # Places that were not shortlisted fit worse than any that was.
+    floor = went[strength.argmin()] - 3 if len(went) > 3 else np.full(went.shape[1], -1e4)
+    table = np.tile(floor, (len(feeders), 3, 1))
+    rivals = np.full((len(feeders), 3), -1)
+    index = {place: number for number, place in enumerate(feeders)}
+    for rival in np.argsort(strength):  # the strongest is written last
+        site = examination.sites[rival]
+        place, phase = (sites.transformer[site], sites.feeder[site]), sites.phase[site]
+        if phase < 0:
+            continue
+        if place in index:
+            table[index[place], phase], rivals[index[place], phase] = went[rival], rival
+        # On a phase that its own feeder has hardly a meter on, the nearest site may be on any other.
+        joined = picture.circuit(place[1]) == picture.circuit(feeder) and phase != held
+        few = ((sites.feeder == feeder) & (sites.phase == phase)).sum() < 2
+        if place != feeders[0] and (joined or (few and place[0] == transformer)):
+            if (went[rival] - 1).max() > table[0, phase].max():
+                table[0, phase], rivals[0, phase] = went[rival] - 1, rival
+    stayed = np.logaddexp(examination.stayed, table[0, held])
+    table[0, held] = np.where(stayed > -1e3, np.logaddexp(0, stayed - 3), stayed)
+    return table, stayed, rivals

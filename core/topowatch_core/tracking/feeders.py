@@ -1,0 +1,145 @@
+"""Sorts one transformer's meters into feeders.
+
+What is left of a voltage once the busbar's is taken out is the drop along the meter's own feeder.
+Drops on one feeder correlate: positively on the same phase, negatively across phases.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+
+from topowatch_core.tracking.maths import Floats, Ints, correlation_of, one_hot
+
+RIDGE = 3.0
+"""Between plain and partial correlation: enough of the latter to discount similar loads elsewhere."""
+NATS_PER_SIGMA = 1.3
+SMALLEST_FEEDER = 4
+"""Meters. Without records, a smaller group is more likely a few meters next to the busbar."""
+SAME_FEEDER_CORRELATION = 0.1
+"""Where nothing gives the number of feeders, groups are merged while their drops correlate this much."""
+SEARCHES = ((1, (2, 1, 0, 0)), (2, (2, 1, 0, 0)), (2, (5, 3, 2, 1, 0)), (1, (0, 0)), (1.5, (4, 2, 0)))
+"""Starting points of the search without records: how sharply the busbar is weighted, and spare groups."""
+
+
+@dataclass(frozen=True)
+class Drops:
+    """The covariance of one transformer's channels, and ways to look at it with the busbar removed."""
+
+    covariance: Floats  # [channels, channels]
+    phase: Ints  # [channels]
+    meter: Ints  # [channels], from 0 up
+    rows: int
+
+    def assign(self, prior: Floats, feeders: Ints) -> Floats:
+        """Log odds [meters, feeders], from a log prior of that shape and a first guess (-1: none)."""
+        scores = prior
+        for _ in range(3):
+            affinity = self._affinity(self._drop(feeders, 2), partial=True)
+            before = feeders
+            for _ in range(5):
+                scores = prior + self._evidence(affinity, feeders, prior.shape[1])
+                feeders, settled = scores.argmax(axis=1), np.array_equal(scores.argmax(axis=1), feeders)
+                if settled:
+                    break
+            if np.array_equal(before, feeders):
+                break
+        return scores
+
+    def discover(self, count: int | None, known: Ints | None) -> Ints:
+        """[meters]: the likeliest grouping into `count` feeders, of several found and the known one."""
+        found = [] if known is None else [known]
+        for sharpness, spares in SEARCHES:
+            feeders = np.full(self.meter.max() + 1, -1)
+            for spare in spares:
+                affinity = self._affinity(self._drop(feeders, sharpness), partial=False)
+                sizes = np.bincount(self.meter)
+                feeders = _link(affinity / np.outer(sizes, sizes), count, spare)
+            found.append(self.assign(np.zeros((len(feeders), feeders.max() + 1)), feeders).argmax(axis=1))
+        return min(found, key=self._misfit)
+
+    def depths(self, feeders: Ints) -> Floats:
+        """[channels]: the variance of each channel's drop."""
+        return np.diag(self._drop(feeders, 2))
+
+    def _drop(self, feeders: Ints, sharpness: float) -> Floats:
+        """The covariance of the drops. The busbar is the mean of each feeder's nearest channels."""
+        phase = one_hot(self.phase, 3)
+        feeder = one_hot(feeders[self.meter] + 1, feeders.max() + 2)
+        weights = phase / np.maximum(phase.sum(axis=0), 1)
+        own = np.diag(self.covariance)
+        for _ in range(4):
+            shared = self.covariance @ weights
+            variance = own + ((weights * shared).sum(axis=0) - 2 * shared)[np.arange(len(own)), self.phase]
+            variance = np.maximum(variance, 1e-6 * own.mean() + 1e-12)
+            weights = phase / (variance + 0.3 * np.sort(variance)[len(own) // 20])[:, None] ** sharpness
+            # No feeder may count for more than the middle one, or it would be taken for the busbar.
+            total = feeder.T @ weights
+            middle = np.sort(total, axis=0)[len(total) - 1 - (total > 0).sum(axis=0) // 2, np.arange(3)]
+            weights *= feeder @ (np.minimum(total, middle) / (total + 1e-300))
+            weights /= weights.sum(axis=0) + 1e-300
+        shared = self.covariance @ weights
+        busbar = (weights.T @ shared)[self.phase][:, self.phase]
+        return self.covariance - shared[:, self.phase] - shared[:, self.phase].T + busbar
+
+    def _affinity(self, drop: Floats, partial: bool) -> Floats:
+        """[meters, meters], large where two meters share a cable."""
+        related = correlation_of(drop)
+        if partial:
+            related = -correlation_of(np.linalg.inv(related + RIDGE * np.eye(len(related))))
+        # Through the neutral a load moves the other phases by less than its own.
+        related *= np.where(self.phase[:, None] == self.phase, 1, -1 if partial else -1.5)
+        meters = one_hot(self.meter, self.meter.max() + 1)
+        affinity = meters.T @ related @ meters
+        np.fill_diagonal(affinity, 0)
+        return affinity
+
+    def _evidence(self, affinity: Floats, feeders: Ints, count: int) -> Floats:
+        sizes = np.bincount(self.meter)
+        members = one_hot(feeders, count)
+        others = sizes @ members - members * sizes[:, None]
+        pull = affinity @ members / np.sqrt(np.maximum(others, 1) * sizes[:, None])
+        # A meter's pull to the feeders that it is not on shows how much pull means nothing.
+        idle = np.sort(pull, axis=1)[:, :-1] if count > 1 else pull
+        middle = np.median(idle)
+        spread = max(1.48 * np.median(np.abs(idle - middle)), 0.2 / np.sqrt(self.rows))
+        return NATS_PER_SIGMA * np.where(others > 0, np.maximum(pull - middle, -spread), 0) / spread
+
+    def _misfit(self, feeders: Ints) -> float:
+        """Minus twice the restricted log likelihood, per row, of feeders that share only the busbar."""
+        drop, feeder = self._drop(feeders, 2), feeders[self.meter]
+        noise = 0.5 * np.percentile(np.diag(drop), 5) + 1e-6 * np.diag(drop).mean() + 1e-12
+        model = drop * (feeder[:, None] == feeder) + noise * np.eye(len(drop))
+        precision = np.linalg.inv(model)
+        phase = one_hot(np.unique(self.phase, return_inverse=True)[1], len(set(self.phase.tolist())))
+        towards = precision @ phase
+        busbar = phase.T @ towards
+        unexplained = ((precision - towards @ np.linalg.solve(busbar, towards.T)) * self.covariance).sum()
+        parameters = (np.bincount(feeder) ** 2).sum() / self.rows
+        return float(np.linalg.slogdet(model)[1] + np.linalg.slogdet(busbar)[1] + unexplained + parameters)
+
+
+def _link(similarity: Floats, count: int | None, spare: int) -> Ints:
+    """Average linkage, cut where `count + spare` groups are large enough to be feeders."""
+    meters = len(similarity)
+    if meters < 2:
+        return np.zeros(meters, int)
+    merges = linkage(np.maximum(2 - similarity[np.triu_indices(meters, 1)], 0), "average")
+    groups = chosen = np.arange(meters)
+    sizes = np.concatenate([np.ones(meters), merges[:, 3]])
+    large, most = 0, 0
+    for node, (left, right, height, _) in enumerate(merges.tolist(), meters):
+        if count is None and 2 - height < SAME_FEEDER_CORRELATION:
+            break
+        groups = np.where((groups == left) | (groups == right), node, groups)
+        large += (
+            int(sizes[node] >= SMALLEST_FEEDER) - (sizes[[int(left), int(right)]] >= SMALLEST_FEEDER).sum()
+        )
+        most = max(most, large)
+        if count is None or large >= min(count + spare, most):
+            chosen, kept = groups, max(large, 1)
+    if chosen is groups and count is None and most == 0:
+        return np.zeros(meters, int)
+    names, sizes = np.unique(chosen, return_counts=True)
+    members = chosen[:, None] == names[np.argsort(-sizes, kind="stable")[:kept]]
+    return (similarity @ members / members.sum(axis=0)).argmax(axis=1)

@@ -1,0 +1,94 @@
+"""Whether a link is closed shows in the gap between the voltages on its two sides.
+
+A *zone* is a few neighbouring channels of one feeder and phase. Nobody records where on a feeder a
+switch sits, so every pair of zones across a link is a candidate. Where the link is closed, the right
+pair moves as one: the steps of its gap are small beside the steps that both take against the busbar.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum
+from topowatch_core.tracking.neighbours import weighted_sums
+from topowatch_core.tracking.phases import RENAMINGS
+
+STEPS_PER_SAMPLE = 2.0
+"""Steps overlap and have heavy tails, so this many are worth one normal sample."""
+MOST_PER_PHASE = 11.0
+"""Nats. One phase alone cannot carry an alert, since one meter's move could explain it."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Sums over some rows. Every array is [pairs, spans]."""
+
+    count: Floats
+    gap: Floats
+    swing: Floats
+
+
+@dataclass
+class Gaps:
+    zones: Ints  # [zones, members], channels; padded with -1
+    link: Ints  # [pairs], ascending
+    phases: Ints  # [pairs], 3 * the first side's phase + the second's; ascending within a link
+    ends: Ints  # [pairs, 6], zones: the gap is 0 - 1, and the swing is 2 + 3 - 4 - 5
+    noise: Floats  # [pairs, 2], the variance that meters' errors add to a step of the gap and of the swing
+    share: Floats  # [pairs, 2], the gap's variance over the swing's, when open and when closed
+    doubt: Floats  # [pairs, 2], the standard deviation of each share's logarithm
+    prior: Floats  # [pairs], log chance of being the right pair of its link and phases
+    renaming_prior: Floats  # [links, renamings]
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        return weighted_sums(self.zones, (self.zones >= 0).astype(float), int(self.zones.max()) + 1)
+
+    def zone_voltage(self, voltage: Floats, usable: Flags) -> Floats:
+        """[zones, rows], from [channels, rows]."""
+        voltage = voltage[: self._members.shape[1]]
+        seen = ~np.isnan(voltage) & usable[: len(voltage), None]
+        count = self._members @ seen.astype(np.float32)
+        return (self._members @ np.where(seen, voltage, np.float32(0))) / np.where(count > 0, count, np.nan)
+
+    def steps(self, zone_voltage: Floats, inside: Floats, pairs: Ints | slice = slice(None)) -> Steps:
+        """`inside` [rows - 1, spans] marks the steps that each span sums."""
+        step, ends = np.diff(zone_voltage, axis=1), self.ends[pairs]
+        gap = step[ends[:, 0]] - step[ends[:, 1]]
+        swing = step[ends[:, 2]] + step[ends[:, 3]] - step[ends[:, 4]] - step[ends[:, 5]]
+        missing = np.isnan(gap + swing)
+        gap[missing], swing[missing] = 0, 0
+        return Steps((~missing).astype(np.float32) @ inside, (gap * gap) @ inside, (swing * swing) @ inside)
+
+    def closed_odds(self, steps: Steps, pairs: Ints | slice = slice(None)) -> Floats:
+        """[pairs, spans]: the log likelihood ratio of closed to open."""
+        count, noise = np.maximum(steps.count, 1), self.noise[pairs]
+        swing = np.maximum(steps.swing / count - noise[:, [1]], 0.2 * noise[:, [1]])
+        seen = np.log(np.maximum(steps.gap / count, 1e-9))
+        sampling = 2 * STEPS_PER_SAMPLE / count
+        expected = [np.log(noise[:, [0]] + self.share[pairs][:, [state]] * swing) for state in (0, 1)]
+        # A gap quieter than a closed one is closed, and one wilder than an open one is open.
+        seen = np.clip(seen, expected[1] - 0.5, expected[0] + 0.5)
+        scores = []
+        for state in (0, 1):
+            signal = 1 - noise[:, [0]] * np.exp(-expected[state])
+            variance = sampling + (self.doubt[pairs][:, [state]] * signal) ** 2 + 0.01
+            scores.append(-0.5 * ((seen - expected[state]) ** 2 / variance + np.log(variance)))
+        return np.where(steps.count >= 3, scores[1] - scores[0], 0)
+
+    def by_renaming(self, odds: Floats, pairs: Ints | slice = slice(None)) -> Floats:
+        """[links, renamings, spans]: the phases on the two sides need not bear the same names."""
+        key = (9 * self.link + self.phases)[pairs]
+        by_phases = np.zeros((9 * len(self.renaming_prior), odds.shape[1]))
+        if len(key):
+            starts = np.flatnonzero(np.diff(key, prepend=-1))
+            chances = np.exp(np.clip(odds, -40, 40) + self.prior[pairs][:, None])
+            by_phases[key[starts]] = np.log(np.add.reduceat(chances, starts, axis=0))
+        by_phases = by_phases.clip(-MOST_PER_PHASE, MOST_PER_PHASE).reshape(-1, 3, 3, odds.shape[1])
+        return by_phases[:, np.arange(3), RENAMINGS].sum(axis=2) + self.renaming_prior[:, :, None]
+
+    def link_odds(self, steps: Steps, pairs: Ints | slice = slice(None)) -> Floats:
+        """[links, spans]: the log likelihood ratio of closed to open."""
+        return log_sum(self.by_renaming(self.closed_odds(steps, pairs), pairs), axis=1)

@@ -1,0 +1,63 @@
+"""The stretch of the window that a thorough pass works on, and the model fitted to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.tracking.maths import Floats, Ints
+from topowatch_core.tracking.neighbours import Neighbourhood, fit_neighbourhood
+from topowatch_core.tracking.picture import Picture
+from topowatch_core.tracking.rows import Baseline, fit_baseline
+from topowatch_core.window import Window
+
+HISTORY_DAYS = 27
+"""How far the tracker looks back at most. The window needs one day more, for the intervals being judged."""
+ENOUGH_READINGS = 12 * INTERVALS_PER_DAY
+"""Per channel. More would cost time, and follow the seasons and the grid's changes less closely."""
+FEWEST_ROWS = 18
+
+
+@dataclass(frozen=True)
+class History:
+    window: Window
+    stop: int
+    since: Ints  # [channels]
+    baseline: Baseline
+    neighbourhood: Neighbourhood
+    intervals: Ints  # [rows], the first interval of each
+    rows: Floats  # [sites, rows], with gaps
+    filled: Floats  # [sites, rows], without gaps or slow shifts
+
+    def voltage(self, columns: Ints, start: int) -> tuple[Ints, Floats]:
+        """The intervals from `start` on, and their voltages per unit as they were read."""
+        intervals = np.arange(max(start, self.intervals[0]), self.stop)
+        voltage = 1 + self.window.read(intervals[0], self.stop, columns)
+        voltage[intervals[:, None] < self.since[columns]] = np.nan
+        return intervals, voltage
+
+
+def fit_history(picture: Picture, window: Window, first: int, stop: int) -> History | None:
+    """From the intervals before `stop`, a midnight. None if there is too little to work on."""
+    last_day = ~np.isnan(window.read(stop - INTERVALS_PER_DAY, stop))
+    per_day = last_day.sum() / max(1, last_day.any(axis=0).sum())
+    days = min(HISTORY_DAYS, round(ENOUGH_READINGS / max(per_day, 1)))
+    start = max(stop - days * INTERVALS_PER_DAY, first - first % INTERVALS_PER_DAY)
+    deviation = window.read(start, stop)
+    since = picture.beliefs.since
+    for column in np.flatnonzero(since > start):
+        deviation[: since[column] - start, column] = np.nan
+    if np.isnan(deviation).all():
+        return None
+
+    baseline = fit_baseline(deviation, picture.channels.offsets)
+    rows = baseline.level(deviation)[baseline.reference]
+    lively = np.flatnonzero(4 * (~np.isnan(rows)).sum(axis=0, dtype=np.int32) >= len(rows))
+    if len(rows) < 2 or len(lively) < FEWEST_ROWS:
+        return None
+    if len(lively) < rows.shape[1]:
+        rows = rows.take(lively, axis=1)
+    neighbourhood, filled = fit_neighbourhood(rows, baseline.reference)
+    kept = slice(-filled.shape[1], None)
+    intervals = start + lively[kept] * baseline.stride
+    return History(window, stop, since, baseline, neighbourhood, intervals, rows[:, kept], filled)

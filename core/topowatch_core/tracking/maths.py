@@ -1,0 +1,54 @@
+"""Small numerical pieces that the tracker's parts share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+
+TAIL = 5.0
+"""Degrees of freedom of every Student-t here. Kettles and chargers make tails far heavier than normal."""
+
+
+def student_log_density(square: Floats, variance: Floats | float) -> Floats:
+    """Up to a constant, for a value whose square is given."""
+    return -0.5 * (np.log(variance) + (TAIL + 1) * np.log1p(square / (TAIL * variance)))
+
+
+def log_sum(scores: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
+    top = scores.max(axis=axis, keepdims=True)
+    return (np.log(np.exp(scores - top).sum(axis=axis, keepdims=True)) + top).squeeze(axis)
+
+
+def softmax(scores: Floats, axis: int | None = -1) -> Floats:
+    odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
+    return odds / odds.sum(axis=axis, keepdims=True)
+
+
+def one_hot(labels: Ints, classes: int) -> Floats:
+    """[labels, classes]; the label -1 gives a row of zeros."""
+    return (labels[:, None] == np.arange(classes)).astype(float)
+
+
+def sum_to_end(steps: Floats) -> Floats:
+    """Along the last axis, the sum from each position to the end."""
+    return np.cumsum(steps[..., ::-1], axis=-1)[..., ::-1]
+
+
+def correlation_of(covariance: Floats) -> Floats:
+    scale = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
+    return covariance / scale / scale[:, None]
+
+
+def smallest(values: Floats, count: int) -> Ints:
+    """For each row, the columns of its `count` smallest values, in ascending order."""
+    chosen = np.argpartition(values, count - 1, axis=1)[:, :count]
+    return np.take_along_axis(chosen, np.take_along_axis(values, chosen, axis=1).argsort(axis=1), axis=1)
+
+
+def masked_mean(values: Floats, axis: int) -> Floats:
+    """The mean of what is not NaN, or 0 if there is nothing. Much quicker than numpy's nanmean."""
+    missing = np.isnan(values)
+    count = values.shape[axis] - missing.sum(axis=axis, dtype=np.int32)
+    return np.where(missing, 0, values).sum(axis=axis) / np.maximum(count, 1).astype(values.dtype)

@@ -1,0 +1,215 @@
+"""Decides whether a suspect has changed phase or feeder, and tells it once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from topowatch_core.alerts import Alert, Evidence, Kind, stable_id
+from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
+from topowatch_core.tracking.beliefs import letters
+from topowatch_core.tracking.destinations import Destination, weigh
+from topowatch_core.tracking.evidence import first_shown, meter_evidence
+from topowatch_core.tracking.examination import examine
+from topowatch_core.tracking.maths import Ints
+from topowatch_core.tracking.picture import Picture, stated
+from topowatch_core.tracking.recent import LOOK_BACK, Recent
+
+ALERT_NATS = 7.0
+"""Log odds for a change. On top of the priors this asks about 20 nats of the data."""
+YOUTH_NATS = 10.0
+"""More is asked, over the days that the predictions were fitted on: at first they know little of the grid."""
+SURE = 0.99
+"""For the destination, since a crew sent with the wrong one has been sent in vain."""
+TRUSTED = 0.9
+"""The confidence that an old answer, or a site's, needs before a change is claimed from it."""
+POOR_FIT = 4.0
+"""A meter that fits its best site this badly is at a place that no site stands for."""
+LEAD_IN = 8
+"""Readings before the onset. Without them it is a wrong answer put right, not a change."""
+SAME_MOMENT = 12
+"""Rows within which two changes next to each other are one event."""
+PATIENCE = 48
+"""Rows to wait for the evidence to choose between feeders that a closed switch joins."""
+
+
+class Moves:
+    """Works on one day's suspects, in order of time."""
+
+    def __init__(self, picture: Picture, recent: Recent, next_look: dict[int, int]) -> None:
+        self.picture, self.recent, self.next_look = picture, recent, next_look
+        self.stride, self.fitted_on = recent.baseline.stride, recent.baseline.intervals
+        self.meters = {
+            name: [c for c in own if c < recent.channels] for name, own in picture.meters().items()
+        }
+
+    def consider(self, series: int, end: int, span: int, now: int, switching: set[str]) -> list[Alert]:
+        """`switching` names the feeders beside a switch that may just have moved."""
+        picture, recent, seating = self.picture, self.recent, self.recent.seating
+        if series < recent.channels:
+            meter = self.meters[picture.channels.meter_ids[series]]
+            members = examined = [channel for channel in meter if seating.place[channel] >= 0]
+        else:
+            sites = recent.neighbourhood.members[series - recent.channels]
+            members, examined = recent.neighbourhood.columns[sites[sites >= 0]].tolist(), [series]
+        since = picture.beliefs.since[members] // self.stride
+        if end < self.next_look.get(examined[0], 0) or (since != seating.since[members]).any():
+            return []
+
+        found = [examine(recent, one, end, span, int(since.max())) for one in examined]
+        examinations = [examination for examination in found if examination]
+        if not examinations:
+            return []
+        if is_meter := series < recent.channels:
+            members = [channel for channel, examination in zip(members, found, strict=True) if examination]
+        # Whole sections change feeder by switching, which is not the meters' story.
+        where = weigh(picture, members[: len(examinations)], examinations, may_move=is_meter)
+        age = LOOK_BACK - where.onset
+        self.next_look[examined[0]] = end + max(age // 12 if where.log_odds > -5 else min(span, 32) // 2, 1)
+        if where.log_odds < ALERT_NATS + YOUTH_NATS * INTERVALS_PER_DAY / self.fitted_on:
+            return []
+        datable = examinations[0].readings[0] - where.readings >= LEAD_IN
+        if is_meter:
+            return self._settle_meter(members, where, end, now, switching, datable)
+        if datable and where.misfit < POOR_FIT and self._rephased(members[:1], where):
+            return self._rephase(members, np.repeat(where.phases, len(members)), where, series, end, now)
+        return []
+
+    def _settle_meter(
+        self, channels: list[int], where: Destination, end: int, now: int, switching: set[str], datable: bool
+    ) -> list[Alert]:
+        picture, beliefs = self.picture, self.picture.beliefs
+        old, onset = beliefs.feeder[channels[0]], (end - LOOK_BACK + where.onset) * self.stride
+        if not datable:
+            return []
+        chosen = where.feeder_chance if LOOK_BACK - where.onset < PATIENCE else where.circuit_chance
+        trust = picture.sites.feeder_confidence[where.sites[where.sites >= 0]].max(initial=0)
+        moved = where.feeder != old and chosen >= SURE and where.misfit < POOR_FIT and trust >= TRUSTED
+        if not moved:
+            stays = where.transformer == beliefs.transformer[channels[0]]
+            if stays and self._rephased(channels, where):
+                return self._rephase(channels, where.phases, where, channels[0], end, now)
+            return []
+        if old in switching:
+            return []
+        if picture.circuit(old) == picture.circuit(where.feeder):
+            return []
+        if section := picture.section_beside(
+            old, picture.circuit(where.feeder), onset - SAME_MOMENT * self.stride
+        ):
+            # It was on that side of the switch all along.
+            if (where.phases == beliefs.phase[channels]).all():
+                picture.sites.feeder[self.recent.seating.site[channels]] = section
+                self._move(channels, replace(where, feeder=section), onset)
+            return []
+
+        names = picture.names(beliefs.transformer[channels[0]]), picture.names(where.transformer)
+        comparable = names[0] is names[1] or all(name.basis != "nothing" for name in names)
+        if where.phase_chance < SURE:
+            return []
+        alerts = []
+        if comparable and self._rephased(channels, where):
+            alerts = self._rephase(channels, where.phases, where, channels[0], end, now)
+        evidence = self._evidence(channels[0], channels[0], where.sites[0], where, end)
+        change = ("feeder_change", "feeder", old, where.feeder)
+        group = alerts[0].group if alerts else ""
+        alerts.append(self._alert(channels[0], change, onset, now, chosen * trust, group, evidence))
+        self._move(channels, where, onset)
+        beliefs.moved[channels] = True
+        return alerts
+
+    def _rephased(self, channels: list[int], where: Destination) -> bool:
+        beliefs, differs = self.picture.beliefs, where.phases != self.picture.beliefs.phase[channels]
+        sites = where.sites[differs]
+        return bool(
+            differs.any()
+            and where.phase_chance >= SURE
+            and (beliefs.phase_confidence[channels] >= TRUSTED).all()
+            and (sites >= 0).all()
+            and (self.picture.sites.phase_confidence[sites] >= TRUSTED).all()
+        )
+
+    def _rephase(
+        self, channels: list[int], phases: Ints, where: Destination, series: int, end: int, now: int
+    ) -> list[Alert]:
+        picture, beliefs, recent = self.picture, self.picture.beliefs, self.recent
+        onset = (end - LOOK_BACK + where.onset) * self.stride
+        differs = phases != beliefs.phase[channels]
+        changed, site = np.array(channels)[differs], where.sites[differs[: len(where.sites)]][0]
+        group = self._event_nearby(series, onset) or stable_id(picture.records.area, int(changed[0]), onset)
+        waiting = beliefs.unannounced[changed]
+        beliefs.unannounced[changed] = np.where(waiting >= 0, waiting, beliefs.phase[changed])
+        beliefs.phase[changed], beliefs.phase_confidence[changed] = phases[differs], where.phase_chance
+        beliefs.since[changed], beliefs.event[changed] = onset, group
+        beliefs.rephased[changed] = beliefs.steady[changed] = True
+
+        alerts = []
+        for channel in changed:
+            meter = np.array(self.meters[picture.channels.meter_ids[channel]])
+            if len(meter) == 3 and (beliefs.unannounced[meter] >= 0).sum() == 2:
+                self._complete_rotation(meter, onset)
+            after, waiting = beliefs.phase[meter], beliefs.unannounced[meter]
+            lagging = series >= recent.channels and len(set(after.tolist())) < len(meter)
+            if (waiting < 0).all() or (after < 0).any() or lagging:
+                continue
+            before = np.where(waiting >= 0, waiting, after)
+            beliefs.unannounced[meter], beliefs.rephased[meter] = -1, True
+            evidence = self._evidence(
+                channel, channel if series < recent.channels else series, site, where, end
+            )
+            change = ("phase_change", "phase", letters(before), letters(after))
+            alerts.append(self._alert(channel, change, onset, now, where.phase_chance, group, evidence))
+        return alerts
+
+    def _complete_rotation(self, meter: Ints, onset: int) -> None:
+        """Two terminals of three have moved to different phases, so the third has the one that is left."""
+        beliefs = self.picture.beliefs
+        third = meter[beliefs.unannounced[meter] < 0][0]
+        left = {0, 1, 2} - set(beliefs.phase[meter[meter != third]].tolist())
+        if len(left) == 1 and beliefs.phase[third] not in left:
+            beliefs.unannounced[third], beliefs.phase[third] = beliefs.phase[third], left.pop()
+            beliefs.since[third] = onset
+
+    def _move(self, channels: list[int], where: Destination, onset: int) -> None:
+        beliefs = self.picture.beliefs
+        meter = self.meters[self.picture.channels.meter_ids[channels[0]]]
+        beliefs.phase[channels] = where.phases
+        beliefs.transformer[meter], beliefs.feeder[meter] = where.transformer, where.feeder
+        beliefs.transformer_confidence[meter] = beliefs.feeder_confidence[meter] = where.circuit_chance
+        beliefs.since[meter], beliefs.steady[meter] = onset, True
+
+    def _event_nearby(self, series: int, onset: int) -> str:
+        """The group of a neighbour, on any of its phases, that changed at the same moment."""
+        beliefs, neighbourhood = self.picture.beliefs, self.recent.neighbourhood
+        for donor in neighbourhood.columns[neighbourhood.donors[self.recent.subject[series]]]:
+            for channel in self.meters[self.picture.channels.meter_ids[donor]]:
+                if (
+                    beliefs.event[channel]
+                    and abs(beliefs.since[channel] - onset) <= SAME_MOMENT * self.stride
+                ):
+                    return str(beliefs.event[channel])
+        return ""
+
+    def _evidence(self, channel: int, series: int, site: int, where: Destination, end: int) -> Evidence:
+        onset = end - LOOK_BACK + where.onset
+        scores = {"log_odds": round(where.log_odds, 1), "readings": float(where.readings)}
+        subjects = int(self.recent.subject[series]), int(site)
+        return meter_evidence(
+            self.picture, self.recent, channel, subjects, (first_shown(onset, end), onset, end), scores
+        )
+
+    def _alert(
+        self,
+        channel: int,
+        change: tuple[Kind, str, str, str],
+        onset: int,
+        now: int,
+        confidence: float,
+        group: str,
+        evidence: Evidence,
+    ) -> Alert:
+        kind, field, before, after = change
+        area, meter_id = self.picture.records.area, self.picture.channels.meter_ids[channel]
+        changed_at = min(onset * INTERVAL_SECONDS, now)
+        return Alert(
+            kind, area, meter_id, field, before, after, changed_at, now, stated(confidence), group, evidence
+        )

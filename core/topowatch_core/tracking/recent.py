@@ -1,0 +1,115 @@
+"""The last few days of every subject's voltage and of its prediction.
+
+This is only a cache: it follows from the window, the model and the seating, and is not stored.
+The *series* are the channels that were there at midnight, then the clusters.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from topowatch_core.tracking.maths import Flags, Floats, Ints
+from topowatch_core.tracking.neighbours import Neighbourhood
+from topowatch_core.tracking.rows import Baseline
+from topowatch_core.window import Window
+
+LOOK_BACK = 288
+"""Rows that any test may use."""
+CAPACITY = LOOK_BACK + 2 * 96
+
+
+@dataclass
+class Seating:
+    """Where each channel is watched. It changes only at midnight, so a day is screened in one go."""
+
+    site: Ints  # [channels]; -1 if it has none
+    resident: Flags  # [channels]: it is at its own site, and helps to predict others
+    memory: Floats  # [channels]
+    error: Floats  # [channels]
+    since: Ints  # [channels], in rows
+    place: Ints  # [channels], a number for its circuit and phase; -1 if it is not watched
+    site_place: Ints  # [sites]
+    other_phases: Ints  # [sites, 2], the places of its feeder's other phases; -1 where there is none
+
+
+class Recent:
+    def __init__(self, window: Window, baseline: Baseline, neighbourhood: Neighbourhood, seating: Seating):
+        self.window, self.baseline, self.neighbourhood, self.seating = (
+            window,
+            baseline,
+            neighbourhood,
+            seating,
+        )
+        self.channels, self.sites = len(seating.site), len(neighbourhood.columns)
+        self._voltage = np.empty((self.channels + len(neighbourhood.members), CAPACITY), np.float32)
+        self._predicted = np.empty((len(neighbourhood.donors), CAPACITY), np.float32)
+        self._origin = self._start = self._stop = 0
+        self._revision = window.revision
+        self.follow_seating()
+
+    def follow_seating(self) -> None:
+        """Derives what the tests need for each series: its prediction, its usual error and its place."""
+        seating, neighbourhood, clusters = self.seating, self.neighbourhood, slice(self.sites, None)
+        members = np.where(neighbourhood.members >= 0, neighbourhood.members, neighbourhood.members[:, :1])
+        places = np.where(seating.resident[neighbourhood.columns], seating.place[neighbourhood.columns], -1)[
+            members
+        ]
+        self.subject = np.concatenate([seating.site, np.arange(len(neighbourhood.donors))[clusters]])
+        self.memory = np.concatenate([seating.memory, neighbourhood.memory[clusters]])
+        self.error = np.concatenate([seating.error, neighbourhood.error[clusters]])
+        self.place = np.concatenate(
+            [seating.place, np.where((places == places[:, :1]).all(axis=1), places[:, 0], -1)]
+        )
+        self.home = np.concatenate([seating.site, members[:, 0]])
+        count = np.bincount(seating.site_place)
+        entries = (
+            1 / count[seating.site_place].astype(np.float32),
+            (seating.site_place, np.arange(self.sites)),
+        )
+        self._place_means = sparse.csr_array(entries)
+
+    def members(self, series: int) -> Flags:
+        """[sites]: those whose own readings make up this series."""
+        chosen = np.zeros(self.sites, bool)
+        if series >= self.channels:
+            members = self.neighbourhood.members[series - self.channels]
+            chosen[members[members >= 0]] = True
+        elif self.seating.resident[series]:
+            chosen[self.subject[series]] = True
+        return chosen
+
+    def place_means(self, start: int, stop: int) -> Floats:
+        """[places, rows]: the mean prediction over each place's sites."""
+        return self._place_means @ self.predicted(start, stop)[: self.sites]
+
+    def cover(self, start: int, stop: int) -> None:
+        """Make the rows from `start` to `stop` available."""
+        if not self._start <= start <= self._stop or self._revision != self.window.revision:
+            self._origin = self._start = self._stop = start
+            self._revision = self.window.revision
+        if stop - self._origin > CAPACITY:
+            for array in (self._voltage, self._predicted):
+                array[:, : self._stop - start] = array[:, start - self._origin : self._stop - self._origin]
+            self._origin = self._start = start
+        if stop > self._stop:
+            self._compute(self._stop, stop)
+            self._stop = stop
+
+    def voltage(self, start: int, stop: int) -> Floats:
+        """[series, rows]; NaN is missing."""
+        return self._voltage[:, start - self._origin : stop - self._origin]
+
+    def predicted(self, start: int, stop: int) -> Floats:
+        """[subjects, rows]"""
+        return self._predicted[:, start - self._origin : stop - self._origin]
+
+    def _compute(self, start: int, stop: int) -> None:
+        neighbourhood = self.neighbourhood
+        rows = self.baseline.rows(self.window, start, stop)[: self.channels]
+        sites = rows[neighbourhood.columns]
+        sites[~self.seating.resident[neighbourhood.columns]] = np.nan
+        filled = neighbourhood.fill(sites)
+        self.voltage(start, stop)[: self.channels] = rows
+        self.voltage(start, stop)[self.channels :] = neighbourhood.cluster_voltage(filled, ~np.isnan(sites))
+        self.predicted(start, stop)[:] = neighbourhood.predict(filled)

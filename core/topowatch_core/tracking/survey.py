@@ -1,0 +1,157 @@
+"""The thorough pass: each site's transformer, then per transformer its phase and its feeder."""
+
+import numpy as np
+
+from topowatch_core.methods.interface import ChannelMethod, Methods, Sample, Verdict
+from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
+from topowatch_core.tracking.beliefs import codes_of
+from topowatch_core.tracking.feeder_names import FeederChoices
+from topowatch_core.tracking.feeders import Drops
+from topowatch_core.tracking.history import History
+from topowatch_core.tracking.maths import Floats, Ints, one_hot, smallest, softmax
+from topowatch_core.tracking.naming import name_groups, placeholders
+from topowatch_core.tracking.phases import group_phases, per_meter_posterior
+from topowatch_core.tracking.picture import PhaseNames, Picture
+from topowatch_core.tracking.rows import less_trend
+from topowatch_core.tracking.transformers import find_transformers
+
+TREND_REACH = 3
+"""Rows on either side. Slow patterns are alike everywhere; quick ones belong to one cable."""
+MOST_LANDMARKS = 800
+"""Channels that are grouped with dense algebra. Any others take after the nearest of these."""
+AFTER_SWITCHING = 2 * INTERVALS_PER_DAY
+"""A transformer's answers stand until it has this many intervals in its new arrangement."""
+FEWEST_ROWS = 12
+CHANGED_NATS = 6.0
+"""The prior on the place that a change alert gave, instead of the record."""
+
+
+def survey(picture: Picture, history: History, methods: Methods) -> None:
+    beliefs, columns = picture.beliefs, history.neighbourhood.columns
+    before = beliefs.phase[columns], beliefs.feeder[columns]
+    find_transformers(picture, history)
+    transformers, transformer = codes_of(beliefs.transformer[columns])
+    for code, name in enumerate(transformers):
+        switched = picture.last_switching(name)
+        usable = history.intervals >= switched
+        if methods.select:
+            usable &= methods.select(history.intervals * INTERVAL_SECONDS)
+        sites = np.flatnonzero((transformer == code) & ~beliefs.stray[columns])
+        if history.stop - switched >= AFTER_SWITCHING and usable.sum() >= FEWEST_ROWS + 2 * TREND_REACH:
+            if len(sites):
+                _Block(picture, history, name, sites, usable).survey(methods, switched)
+    beliefs.steady[columns] = (before[0] == beliefs.phase[columns]) & (before[1] == beliefs.feeder[columns])
+
+
+class _Block:
+    """The sites of one transformer."""
+
+    def __init__(
+        self, picture: Picture, history: History, name: str, sites: Ints, usable: np.ndarray
+    ) -> None:
+        self.picture, self.history, self.name, self.sites = picture, history, name, sites
+        self.columns = history.neighbourhood.columns[sites]
+        self.meter = codes_of([picture.channels.meter_ids[column] for column in self.columns])[1]
+        rows = history.filled[sites]
+        self.signal = _even_out(less_trend(rows if usable.all() else rows[:, usable], TREND_REACH))
+        self.rows = self.signal.shape[1]
+        self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // MOST_LANDMARKS) == 0)
+        chosen = self.signal[self.landmarks]
+        self.covariance = (chosen @ chosen.T).astype(float) / self.rows
+
+    def survey(self, methods: Methods, switched: int) -> None:
+        choices = FeederChoices(self.picture, self.name, self.columns, self.meter)
+        # The papers find feeders first; the monitor's own way needs the phases for that.
+        if methods.feeder:
+            verdict = self._ask(methods.feeder, choices.recorded[self.meter], choices.count or 1, switched)
+            if verdict:
+                choices.adopt_groups(verdict.probability, self._donors())
+        self._find_phases(methods.phase, switched)
+        meters, meter = np.unique(self.meter[self.landmarks], return_inverse=True)
+        beliefs, landmarks = self.picture.beliefs, self.columns[self.landmarks]
+        drops = Drops(self.covariance, np.maximum(beliefs.phase[landmarks], 0), meter, self.rows)
+        if not methods.feeder:
+            self._find_feeders(choices, drops, meters)
+        circuits = [self.picture.circuit(feeder) for feeder in beliefs.feeder[choices.first[meters]]]
+        beliefs.depth[landmarks] = drops.depths(codes_of(circuits)[1])
+
+    def _find_phases(self, method: ChannelMethod | None, switched: int) -> None:
+        beliefs, columns = self.picture.beliefs, self.columns
+        recorded = np.where(beliefs.rephased[columns], -1, self.picture.recorded_phases(columns))
+        if method:
+            verdict = self._ask(method, recorded, 3, switched)
+            if not verdict:
+                return
+            scores = np.log(verdict.probability + 1e-9)
+            beliefs.epistemic[columns] = np.nan if verdict.epistemic is None else verdict.epistemic
+            beliefs.aleatoric[columns] = np.nan if verdict.aleatoric is None else verdict.aleatoric
+        else:
+            hints = recorded[self.landmarks], beliefs.phase[columns[self.landmarks]]
+            grouping = group_phases(self.covariance, self.meter[self.landmarks], self.rows, *hints)
+            scores = self._spread(grouping.scores)
+
+        records = [self.picture.record(column) for column in columns]
+        confirmed = np.array([record.phase_confirmed for record in records]) & (recorded >= 0)
+        polyphase = np.bincount(self.meter)[self.meter] > 1
+        naming = name_groups(softmax(scores), recorded, confirmed, polyphase, beliefs.phase[columns])
+        scores = scores[:, np.argsort(naming.names)]
+        posterior, certainty = softmax(scores), np.ones(len(columns))
+        if not method:
+            sure = grouping.certainty(naming.prior[self.landmarks][:, naming.names])
+            certainty[:] = np.median(sure)
+            certainty[self.landmarks] = sure
+            changed = CHANGED_NATS * one_hot(
+                np.where(beliefs.rephased[columns], beliefs.phase[columns], -1), 3
+            )
+            posterior = per_meter_posterior(scores + naming.prior + changed, self.meter)
+        beliefs.phase[columns] = posterior.argmax(axis=1)
+        beliefs.phase_confidence[columns] = posterior.max(axis=1) * certainty
+        values = [record.phase for record in records]
+        unreliable = placeholders(values, (recorded >= 0) & (recorded != beliefs.phase[columns]), polyphase)
+        self.picture.conclusions.names[self.name] = PhaseNames(naming.basis, naming.certainty, unreliable)
+
+    def _find_feeders(self, choices: FeederChoices, drops: Drops, meters: Ints) -> None:
+        if choices.count == 1:
+            choices.adopt_groups(np.ones((len(self.columns), 1)), self._donors())
+            return
+        guess = choices.guess[meters]
+        if choices.sparse:
+            groups = drops.discover(choices.count, guess if (guess >= 0).all() else None)
+            guess = choices.name_groups(one_hot(groups, groups.max() + 1), meters)[groups]
+        prior = choices.prior(CHANGED_NATS)
+        evidence = drops.assign(prior[meters], guess) - prior[meters]
+        choices.adopt(softmax(self._spread(evidence[drops.meter]) + prior[self.meter]), self._donors())
+
+    def _spread(self, scores: Floats) -> Floats:
+        """Log odds for every channel, from those of the landmarks."""
+        if len(self.landmarks) == len(self.columns):
+            return scores
+        unit = self.signal / (np.linalg.norm(self.signal, axis=1, keepdims=True) + 1e-9)
+        nearest = smallest(-unit @ unit[self.landmarks].T, 5)
+        spread = 2 * np.log(softmax(scores)[nearest].mean(axis=1) + 0.02)
+        spread[self.landmarks] = scores
+        return spread
+
+    def _donors(self) -> Ints:
+        neighbourhood = self.history.neighbourhood
+        return neighbourhood.columns[neighbourhood.donors[self.sites]]
+
+    def _ask(self, method: ChannelMethod, labels: Ints, classes: int, switched: int) -> Verdict | None:
+        picture = self.picture
+        intervals, voltage = self.history.voltage(self.columns, switched)
+        names, feeders = codes_of(
+            [picture.circuit(feeder) for feeder in picture.beliefs.feeder[self.columns]]
+        )
+        meters = [picture.record(column) for column in self.columns]
+        feeders = feeders - (names[0] == "")
+        times = intervals * INTERVAL_SECONDS
+        return method.classify(Sample(picture.records.area, times, voltage, meters, labels, classes, feeders))
+
+
+def _even_out(signal: Floats) -> Floats:
+    """Removes the transformer's own level, and keeps a few wild rows from outweighing the rest."""
+    signal -= signal.mean(axis=0)
+    power = np.einsum("ij,ij->j", signal, signal)
+    power /= np.median(power) + 1e-12
+    signal *= 1 / np.sqrt((power + 0.2) * (1 + power / 2))
+    return signal

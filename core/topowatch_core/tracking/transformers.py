@@ -1,0 +1,49 @@
+"""Decides which transformer supplies each site: that of the neighbours who predict it."""
+
+import numpy as np
+
+from topowatch_core.tracking.beliefs import codes_of
+from topowatch_core.tracking.history import History
+from topowatch_core.tracking.maths import one_hot, softmax
+from topowatch_core.tracking.picture import Picture
+
+NATS_FOR_ALL_VOTES = 12.0
+RECORD_NATS = 2.0
+
+
+def find_transformers(picture: Picture, history: History) -> None:
+    beliefs, neighbourhood = picture.beliefs, history.neighbourhood
+    columns, supply = neighbourhood.columns, picture.conclusions.supply
+    records = [picture.record(column) for column in columns]
+    recorded = [supply.get(record.feeder) or record.transformer for record in records]
+    held = [known or given for known, given in zip(beliefs.transformer[columns], recorded, strict=True)]
+    names = sorted(set(held) - {""})
+    if not names:
+        beliefs.transformer_confidence[columns] = 0
+        return
+    index = {name: code for code, name in enumerate(names)}
+    label = np.array([index.get(name, -1) for name in held])
+    expected = np.where(beliefs.moved[columns], label, [index.get(name, -1) for name in recorded])
+    prior = RECORD_NATS * one_hot(expected, len(names))
+
+    donors = neighbourhood.donors[: len(columns)]
+    votes = np.maximum(neighbourhood.weights[: len(columns)], 0)
+    votes /= votes.sum(axis=1, keepdims=True)
+    # Across a switch that is closed, or lately was, a close neighbour may have another transformer.
+    recent = [b.closed or b.changed >= history.intervals[0] for b in picture.conclusions.switches.values()]
+    joined = picture.layout.circuits(recent)
+    feeders = [known or record.feeder for known, record in zip(beliefs.feeder[columns], records, strict=True)]
+    circuit, feeder = codes_of([joined.get(name, name) for name in feeders])[1], codes_of(feeders)[1]
+    across = (circuit[donors] == circuit[:, None]) & (feeder[donors] != feeder[:, None])
+
+    site = np.repeat(np.arange(len(columns)), donors.shape[1])
+    for _ in range(6):
+        ballot = np.where(across, label[:, None], label[donors]).ravel() + 1
+        tally = np.bincount(site * (len(names) + 1) + ballot, votes.ravel(), len(columns) * (len(names) + 1))
+        scores = prior + NATS_FOR_ALL_VOTES * tally.reshape(len(columns), -1)[:, 1:]
+        label = np.where(scores.max(axis=1) > 0, scores.argmax(axis=1), -1)
+    found = np.array(names, object)[scores.argmax(axis=1)]
+    elsewhere = columns[found != beliefs.transformer[columns]]
+    beliefs.feeder[elsewhere], beliefs.feeder_confidence[elsewhere] = "", 0
+    beliefs.transformer[columns] = found
+    beliefs.transformer_confidence[columns] = softmax(scores).max(axis=1)
