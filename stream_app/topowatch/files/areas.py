@@ -95,9 +95,9 @@ def shared_feeder_names(meters: Mapping[str, Row], switches: Mapping[str, Row]) 
         if len(odd) >= max(SHARED_NAME_METERS, SHARED_NAME_SHARE * len(listed)):
             feeder = odd[0].values["feeder"]
             yield (
-                f"{odd[0].place}: in area {area!r}, feeder {feeder!r} is also at {usual[feeder]!r}, and so on for "
-                f"{len(odd):,} meters; give each feeder its own name, or make each transformer an area with "
-                "--columns area=ignore"
+                f"{odd[0].place}: in area {area!r}, feeder {feeder!r} is also at {usual[feeder]!r}, "
+                f"and so on for {len(odd):,} meters; give each feeder its own name, or make each transformer "
+                "an area with --columns area=ignore"
             )
 
 
