@@ -10,7 +10,7 @@ from topowatch_core.tracking.picture import Picture, state_name, stated
 
 MOST_PER_INTERVAL = 2.0
 """Nats. Classifiers are often certain and wrong, and for hours on end."""
-ALERT_NATS = 24.0
+ALERT_NATS = 36.0
 
 
 @dataclass(slots=True)

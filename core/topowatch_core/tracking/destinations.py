@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topowatch_core.tracking.examination import Examination
+from topowatch_core.tracking.examination import IMPOSSIBLE, Examination
 from topowatch_core.tracking.maths import Floats, Ints, log_sum, softmax
 from topowatch_core.tracking.phases import wirings_of
 from topowatch_core.tracking.picture import Picture
@@ -13,6 +13,8 @@ CHANGE_PRIOR = -14.0
 """Log chance per row that a meter is reconnected: once in about thirty years."""
 NUISANCE_PRIOR = -11.0
 """The same for anything else that spoils a prediction: a new meter, a charger, panels, a bad neighbour."""
+NEARBY_ROWS = 16
+LEAST_DOUBT = 1e-4
 OTHER_PHASE, OTHER_FEEDER, OTHER_TRANSFORMER = -1.2, -3.0, -1.5
 """Log shares of the reconnections that go to one given phase, feeder, or feeder of another transformer."""
 DESTINATION_TEMPER = 0.7
@@ -47,7 +49,10 @@ def weigh(
         feeders += zip(sites.transformer[examination.sites], sites.feeder[examination.sites], strict=True)
     feeders = list(dict.fromkeys(feeders))
 
-    tables = [_table(picture, found, feeders, phase) for found, phase in zip(examinations, held, strict=True)]
+    tables = [
+        _table(picture, found, feeders, phase, may_move)
+        for found, phase in zip(examinations, held, strict=True)
+    ]
     wirings, wiring_prior = wirings_of(len(channels))
     # [feeders, wirings, rows]
     scores = sum(table[0][:, wirings[:, k]] for k, table in enumerate(tables))
@@ -62,14 +67,20 @@ def weigh(
     totals = log_sum(scores, axis=2) + prior
     totals[0, ~rewired] = -np.inf
 
-    stayed = [table[1] for table in tables]
+    feeder, wiring = np.unravel_index(totals.argmax(), totals.shape)
+    onset = int(np.searchsorted(np.cumsum(softmax(scores[feeder, wiring])), 0.5))
+    # A nuisance long before is no rival: it would have to be explained either way.
+    nearby = slice(max(0, onset - max(NEARBY_ROWS, scores.shape[2] - onset)), None)
+    stayed = [table[1][nearby] for table in tables]
     alone = sum(float(np.logaddexp(0, NUISANCE_PRIOR + log_sum(score))) for score in stayed)
     unmoved = np.logaddexp(alone, NUISANCE_PRIOR + log_sum(sum(stayed)))
+    # Or our answer was wrong, and it has been over there for as long as these rows go back.
+    first = max(int(np.argmax(examination.stayed > IMPOSSIBLE)) for examination in examinations)
+    all_along = np.where(np.isfinite(totals), scores[:, :, first] + prior - CHANGE_PRIOR, -np.inf)
+    doubt = 1 - min(beliefs.phase_confidence[channels].min(), beliefs.feeder_confidence[channels[0]] or 1)
+    unmoved = np.logaddexp(unmoved, np.log(max(doubt, LEAST_DOUBT)) + log_sum(all_along))
     chance = softmax(DESTINATION_TEMPER * totals, axis=None)
-    feeder, wiring = np.unravel_index(totals.argmax(), totals.shape)
     circuits = np.array([picture.circuit(name) for _, name in feeders])
-    when = softmax(scores[feeder, wiring])
-    onset = int(np.searchsorted(np.cumsum(when), 0.5))
     rivals = [table[2][feeder, phase] for table, phase in zip(tables, wirings[wiring], strict=True)]
     found = list(zip(examinations, rivals, strict=True))
     return Destination(
@@ -87,7 +98,7 @@ def weigh(
 
 
 def _table(
-    picture: Picture, examination: Examination, feeders: list[tuple[str, str]], held: int
+    picture: Picture, examination: Examination, feeders: list[tuple[str, str]], held: int, may_move: bool
 ) -> tuple[Floats, Floats, Ints]:
     """Scores [feeders, phases, rows], those of staying [rows], and the rival behind each score."""
     sites, went = picture.sites, examination.went
@@ -106,11 +117,11 @@ def _table(
         if place in index:
             table[index[place], phase], rivals[index[place], phase] = went[rival], rival
         # On a phase that its own feeder has hardly a meter on, the nearest site may be on any other.
-        joined = picture.circuit(place[1]) == picture.circuit(feeder) and phase != held
+        joined = picture.circuit(place[1]) == picture.circuit(feeder) or (phase == held and not may_move)
         few = ((sites.feeder == feeder) & (sites.phase == phase)).sum() < 2
-        if place != feeders[0] and (joined or (few and place[0] == transformer)):
+        if place != feeders[0] and (joined or (few and place[0] == transformer and phase != held)):
             if (went[rival] - 1).max() > table[0, phase].max():
                 table[0, phase], rivals[0, phase] = went[rival] - 1, rival
     stayed = np.logaddexp(examination.stayed, table[0, held])
-    table[0, held] = np.where(stayed > -1e3, np.logaddexp(0, stayed - 3), stayed)
+    table[0, held] = np.where(stayed > -1e3, np.logaddexp(0, stayed + NUISANCE_PRIOR / 2), stayed)
     return table, stayed, rivals

@@ -15,13 +15,16 @@ from topowatch_core.tracking.recent import LOOK_BACK, Recent
 RIVAL_PLACES = 8
 SITES_PER_PLACE = 3
 """Only the best few sites of the best few places are worth the exact calculation."""
-OFFSET_READINGS, SPREAD_READINGS = 32, 6
-"""How many readings the running offset and the running variance of an error look back."""
-USUAL_SPREAD_WEIGHT = 4.0
-"""The weight of the usual variance beside the running one, in readings."""
+SPREAD_READINGS = 6
+"""How far back the running variance of an error looks."""
+OFFSET_READINGS, USUAL_SPREAD_WEIGHT = (40, 8), (10.0, 4.0)
+"""How far back its running offset looks, and what the usual variance weighs beside the running one, in
+readings: first for errors that are meter noise, then for those that are the household's own load."""
+RESTLESS = 6.0
+"""What a new charger or new panels may multiply the variance by."""
 OFFSET_VOLTS = 0.7
 """How far apart the gain errors of two meters typically put their readings."""
-DRIFT_NATS = 0.05
+DRIFT_NATS = 0.02
 """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
 FEWEST_READINGS = 5
 IMPOSSIBLE = -1e4
@@ -66,7 +69,7 @@ def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Exa
     if is_member.sum() > 1:
         spread[is_member] = np.inf
     home, siblings = site_place[recent.home[series]], recent.seating.other_phases[recent.home[series]]
-    chosen = _shortlist(spread, site_place, siblings[siblings >= 0])
+    chosen = _shortlist(spread, site_place, np.append(siblings, home))
     errors, places = missed_at(chosen, slice(None)), site_place[chosen]
     variance = (error**2 + np.minimum(neighbourhood.error[chosen], 3 * error) ** 2) / 2
 
@@ -81,10 +84,11 @@ def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Exa
     slips = (all_voltage[neighbourhood.columns[donors[main]]] - all_predicted[donors[main]]).take(
         seen, axis=1
     )
-    excuses = np.vstack([missed, missed + np.nan_to_num(slips) * weights[main, None], lookalike])
+    excuses = np.vstack([missed, missed, missed + np.nan_to_num(slips) * weights[main, None], lookalike])
 
     candidates = np.vstack([errors, shifted, excuses])
     variances = np.append(variance, np.full(len(candidates) - len(errors), error**2, np.float32))
+    variances[-len(excuses)] *= RESTLESS
     before = np.cumsum(_densities(missed[None], memory, variances[-1:])[0])
     after = np.cumsum(_densities(candidates[:, ::-1], memory, variances), axis=1)[:, ::-1]
     gains = after + np.append(0, before[:-1]) - before[-1]
@@ -119,15 +123,18 @@ def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Exa
 def _densities(errors: Floats, memory: float, usual: Floats) -> Floats:
     """[candidates, readings]: the log density of each error, given those to its left."""
     passed = np.arange(1, errors.shape[1], dtype=np.float32)
-    counted = np.minimum(passed, OFFSET_READINGS)
-    offset = _running_sums(errors[:, :-1], OFFSET_READINGS) / counted
+    reach, trust = (
+        float(np.interp(memory, (0.1, 0.7), ends)) for ends in (OFFSET_READINGS, USUAL_SPREAD_WEIGHT)
+    )
+    counted = np.minimum(passed, round(reach))
+    offset = _running_sums(errors[:, :-1], round(reach)) / counted
     square = (errors[:, 1:] - memory * errors[:, :-1] - (1 - memory) * offset) ** 2
     # An offset that rests on few readings is itself in error.
     widening = 1 + (1 - memory) / counted
     recent_squares = np.zeros_like(square)
     recent_squares[:, 1:] = _running_sums((square / widening)[:, :-1], SPREAD_READINGS)
-    weight = USUAL_SPREAD_WEIGHT + np.minimum(passed - 1, SPREAD_READINGS)
-    variance = (USUAL_SPREAD_WEIGHT * usual[:, None] + 0.7 * recent_squares) * (widening / weight)
+    weight = trust + np.minimum(passed - 1, SPREAD_READINGS)
+    variance = (trust * usual[:, None] + 0.7 * recent_squares) * (widening / weight)
     densities = np.empty(errors.shape)
     densities[:, 0] = -np.log(OFFSET_VOLTS) - 0.5
     densities[:, 1:] = student_log_density(square, variance)

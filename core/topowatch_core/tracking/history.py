@@ -57,7 +57,8 @@ def fit_history(picture: Picture, window: Window, first: int, stop: int) -> Hist
         return None
     if len(lively) < rows.shape[1]:
         rows = rows.take(lively, axis=1)
-    neighbourhood, filled = fit_neighbourhood(rows, baseline.reference)
+    phase = np.where(picture.beliefs.phase_confidence > 0.9, picture.beliefs.phase, -1)
+    neighbourhood, filled = fit_neighbourhood(rows, baseline.reference, phase[baseline.reference])
     kept = slice(-filled.shape[1], None)
     intervals = start + lively[kept] * baseline.stride
     return History(window, stop, since, baseline, neighbourhood, intervals, rows[:, kept], filled)

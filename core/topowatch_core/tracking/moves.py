@@ -14,10 +14,12 @@ from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.picture import Picture, stated
 from topowatch_core.tracking.recent import LOOK_BACK, Recent
 
-ALERT_NATS = 7.0
+ALERT_NATS = 4.0
 """Log odds for a change. On top of the priors this asks about 20 nats of the data."""
 YOUTH_NATS = 10.0
 """More is asked, over the days that the predictions were fitted on: at first they know little of the grid."""
+UNSURE_NATS = 15.0
+"""Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
 SURE = 0.99
 """For the destination, since a crew sent with the wrong one has been sent in vain."""
 TRUSTED = 0.9
@@ -28,6 +30,8 @@ LEAD_IN = 8
 """Readings before the onset. Without them it is a wrong answer put right, not a change."""
 SAME_MOMENT = 12
 """Rows within which two changes next to each other are one event."""
+UNSETTLED = 32
+"""Rows after a switch has moved in which its feeders' predictions lean on the wrong side of it."""
 PATIENCE = 48
 """Rows to wait for the evidence to choose between feeders that a closed switch joins."""
 
@@ -35,7 +39,7 @@ PATIENCE = 48
 class Moves:
     """Works on one day's suspects, in order of time."""
 
-    def __init__(self, picture: Picture, recent: Recent, next_look: dict[int, int]) -> None:
+    def __init__(self, picture: Picture, recent: Recent, next_look: dict[str, int]) -> None:
         self.picture, self.recent, self.next_look = picture, recent, next_look
         self.stride, self.fitted_on = recent.baseline.stride, recent.baseline.intervals
         self.meters = {
@@ -52,7 +56,7 @@ class Moves:
             sites = recent.neighbourhood.members[series - recent.channels]
             members, examined = recent.neighbourhood.columns[sites[sites >= 0]].tolist(), [series]
         since = picture.beliefs.since[members] // self.stride
-        if end < self.next_look.get(examined[0], 0) or (since != seating.since[members]).any():
+        if end < self.next_look.get(str(examined[0]), 0) or (since != seating.since[members]).any():
             return []
 
         found = [examine(recent, one, end, span, int(since.max())) for one in examined]
@@ -64,13 +68,13 @@ class Moves:
         # Whole sections change feeder by switching, which is not the meters' story.
         where = weigh(picture, members[: len(examinations)], examinations, may_move=is_meter)
         age = LOOK_BACK - where.onset
-        self.next_look[examined[0]] = end + max(age // 12 if where.log_odds > -5 else min(span, 32) // 2, 1)
+        self.next_look[str(examined[0])] = end + max(age // 16 if where.log_odds > -10 else span // 4, 1)
         if where.log_odds < ALERT_NATS + YOUTH_NATS * INTERVALS_PER_DAY / self.fitted_on:
             return []
         datable = examinations[0].readings[0] - where.readings >= LEAD_IN
         if is_meter:
             return self._settle_meter(members, where, end, now, switching, datable)
-        if datable and where.misfit < POOR_FIT and self._rephased(members[:1], where):
+        if datable and self._rephased(members[:1], where):
             return self._rephase(members, np.repeat(where.phases, len(members)), where, series, end, now)
         return []
 
@@ -89,7 +93,8 @@ class Moves:
             if stays and self._rephased(channels, where):
                 return self._rephase(channels, where.phases, where, channels[0], end, now)
             return []
-        if old in switching:
+        unsure = beliefs.feeder_confidence[channels[0]] < SURE
+        if old in switching or (unsure and where.log_odds < UNSURE_NATS):
             return []
         if picture.circuit(old) == picture.circuit(where.feeder):
             return []
@@ -100,6 +105,11 @@ class Moves:
             if (where.phases == beliefs.phase[channels]).all():
                 picture.sites.feeder[self.recent.seating.site[channels]] = section
                 self._move(channels, replace(where, feeder=section), onset)
+            return []
+
+        if any(
+            -SAME_MOMENT <= (onset - moment) / self.stride <= UNSETTLED for moment in picture.switchings(old)
+        ):
             return []
 
         names = picture.names(beliefs.transformer[channels[0]]), picture.names(where.transformer)
@@ -123,6 +133,8 @@ class Moves:
         return bool(
             differs.any()
             and where.phase_chance >= SURE
+            and where.misfit < POOR_FIT
+            and len(set(where.phases.tolist())) >= len(set(beliefs.phase[channels].tolist()))
             and (beliefs.phase_confidence[channels] >= TRUSTED).all()
             and (sites >= 0).all()
             and (self.picture.sites.phase_confidence[sites] >= TRUSTED).all()

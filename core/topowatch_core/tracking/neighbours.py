@@ -82,8 +82,12 @@ def means_of(members: Ints, width: int) -> sparse.csr_array:
     return weighted_sums(members, present / present.sum(axis=1, keepdims=True), width)
 
 
-def fit_neighbourhood(rows: Floats, columns: Ints) -> tuple[Neighbourhood, Floats]:
-    """From [sites, rows] with gaps. Also gives the rows without gaps and without slow shifts."""
+def fit_neighbourhood(rows: Floats, columns: Ints, phase: Ints) -> tuple[Neighbourhood, Floats]:
+    """From [sites, rows] with gaps. Also gives the rows without gaps and without slow shifts.
+
+    Donors share a site's `phase` where it is known (not -1). A household with the same habits on another
+    phase would predict well, and hide the very change that we look for.
+    """
     sites = len(rows)
     rows = less_block_means(rows, BLOCK_ROWS)
     seen = ~np.isnan(rows)
@@ -96,7 +100,7 @@ def fit_neighbourhood(rows: Floats, columns: Ints) -> tuple[Neighbourhood, Float
     nearest_distance = 1 / np.sqrt(fill_weights[:, 0])
     covariance[np.diag_indices(sites)] += 0.5 * (1 - coverage) * nearest_distance
 
-    nearest, distance = _nearest(covariance, min(DONORS + LARGEST_CLUSTER, sites - 1))
+    nearest, distance = _nearest(covariance, min(DONORS + LARGEST_CLUSTER, sites - 1), phase)
     count = min(DONORS, sites - 1)
     members, outsiders = _find_clusters(nearest, distance, count)
     donors = np.concatenate([nearest[:, :count], outsiders]).astype(np.int32)
@@ -142,7 +146,7 @@ def _fit_filling(rows: Floats, coverage: Floats) -> tuple[Ints, Floats]:
     covariance = sketch @ sketch.T
     covariance /= sketch.shape[1]
     covariance[np.diag_indices(len(rows))] = variance
-    donors, distance = _nearest(covariance, min(FILL_DONORS, len(rows) - 1))
+    donors, distance = _nearest(covariance, min(FILL_DONORS, len(rows) - 1), np.full(len(rows), -1))
     # Sampling error can make a distance look like zero; no donor may take all the weight for that.
     distance = np.maximum(distance, np.maximum(0.5 * np.median(distance[:, 0]), SMALLEST_ERROR**2))
     return donors.astype(np.int32), (1 / distance**2).astype(np.float32)
@@ -158,12 +162,17 @@ def _fill(rows: Floats, donors: Ints, weights: Floats) -> Floats:
     return filled
 
 
-def _nearest(covariance: Floats, count: int) -> tuple[Ints, Floats]:
+def _nearest(covariance: Floats, count: int, phase: Ints) -> tuple[Ints, Floats]:
     """[sites, count]: the nearest other sites, and the variance of the difference to each."""
     variance = np.diag(covariance)
     found = []
+    # Rows for the phases A, B and C, and for an unknown one.
+    base = variance + 8 * variance.max() * (
+        (phase >= 0) & (phase != np.arange(4)[:, None]) & (np.arange(4) < 3)[:, None]
+    )
     for first in range(0, len(variance), CHUNK):
-        distance = variance - 2 * covariance[first : first + CHUNK]
+        distance = covariance[first : first + CHUNK] * -2
+        distance += base[phase[first : first + CHUNK]]
         distance[np.arange(len(distance)), first + np.arange(len(distance))] = np.inf
         found.append(smallest(distance, count))
     nearest = np.concatenate(found)

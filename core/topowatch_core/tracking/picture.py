@@ -95,6 +95,13 @@ class Picture:
         beside = [node for ends in parted if self.circuit(feeder) in map(self.circuit, ends) for node in ends]
         return next((n for n in beside if n in self.layout.feeders and self.circuit(n) == circuit), "")
 
+    def switchings(self, feeder: str) -> list[int]:
+        """The intervals in which a switch on this feeder's circuit last moved."""
+        switches = zip(self.layout.ends, self.conclusions.switches.values(), strict=True)
+        return [
+            b.changed for ends, b in switches if b.changed and self.circuit(feeder) in map(self.circuit, ends)
+        ]
+
     def record(self, channel: int) -> MeterRecord:
         meter_id = self.channels.meter_ids[channel]
         return self.layout.meters.get(meter_id) or MeterRecord(meter_id)

@@ -9,7 +9,7 @@ from topowatch_core.tracking.recent import Recent
 SPANS = ((8, 2), (16, 4), (32, 8), (64, 16), (128, 32), (256, 96))
 """Each span of rows is looked at every so many rows. Short ones are early, long ones are sensitive."""
 MISFIT_SIGMAS = 2.0
-LEAD_NATS = 9.0
+LEAD_NATS = 7.0
 """Lenient: the screen only chooses what gets the full examination."""
 STEP_LEAD_NATS = 7.0
 WILDEST = 6.0
@@ -63,7 +63,7 @@ def screen(recent: Recent, start: int, stop: int) -> list[tuple[int, int, int]]:
     energy = inside @ (surprise * surprise).T - total**2 / count
     # A Student-t of unit scale has a variance of 5/3, and its sample variance is unsteady.
     misfit = (0.6 * energy - count) / np.sqrt(3 * count)
-    misfit[:, place < 0] = 0
+    misfit[:, place < 0] = misfit[:, recent.channels :] = 0
 
     # Where its own load drowns the misfit, its error may still follow the step to another phase.
     means, suspects = recent.place_means(first, stop), []
@@ -123,6 +123,10 @@ def _lead(
     others = whiten(spans_of(sites)[:, begins]).transpose(1, 2, 0)  # [looks, rows, sites]
     others = others - others.mean(axis=1, keepdims=True)
     misfit = (-2 * mine) @ others + seen.astype(np.float32) @ (others * others)
-    np.putmask(misfit, site_place == place[series][:, :, None], np.inf)
-    best = misfit.min(axis=2) + (mine * mine).sum(axis=2)
-    return 0.5 * count[:, :, 0] * np.log(((own * own).sum(axis=2) + 1e-6) / np.maximum(best, 1e-6))
+    at_home, total = site_place == place[series][:, :, None], (mine * mine).sum(axis=2)
+    home = np.minimum(
+        (own * own).sum(axis=2), 2.5 * (misfit.min(axis=2, where=at_home, initial=np.inf) + total)
+    )
+    np.putmask(misfit, at_home, np.inf)
+    best = misfit.min(axis=2) + total
+    return 0.5 * count[:, :, 0] * np.log(np.maximum(home, 1e-6) / np.maximum(best, 1e-6))

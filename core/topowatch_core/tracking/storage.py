@@ -27,7 +27,7 @@ class Progress:
     """The first interval judged."""
     day: int = -1
     next_survey: int = 0  # day
-    next_look: dict[int, int] = field(default_factory=dict)  # series -> row
+    next_look: dict[str, int] = field(default_factory=dict)  # series -> row
     switching: dict[str, int] = field(default_factory=dict)  # feeder -> row until which it is held
     tallies: dict[str, Tally] = field(default_factory=dict)
 
