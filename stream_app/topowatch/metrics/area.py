@@ -46,7 +46,9 @@ class AreaSampler:
         topology = monitor.topology()
         self._records = monitor.records
         self._counted_at, self._counted_up_to = now, self.status.stream_time or 0
-        self._topology = _meter_samples(topology) | _switch_samples(topology, monitor.records)
+        self._topology = _meter_samples(topology, monitor.records.area) | _switch_samples(
+            topology, monitor.records
+        )
 
     def _publish(self) -> None:
         area = self._records.area
@@ -70,7 +72,7 @@ def _switch_samples(topology: Topology, records: AreaRecords) -> Samples:
     recorded = {switch.switch_id: switch.state for switch in records.switches}
     samples: Samples = {}
     for switch in topology.switches:
-        labels = (topology.area, switch.switch_id)
+        labels = (records.area, switch.switch_id)
         samples[catalogue.SWITCH_STATE, labels] = STATE_VALUES[switch.state]
         samples[catalogue.SWITCH_CONFIDENCE, labels] = switch.confidence
         states = {switch.state, recorded.get(switch.switch_id)}
@@ -78,13 +80,12 @@ def _switch_samples(topology: Topology, records: AreaRecords) -> Samples:
     return samples
 
 
-def _meter_samples(topology: Topology) -> Samples:
+def _meter_samples(topology: Topology, area: str) -> Samples:
     meters: dict[str, list[ChannelAnswer]] = defaultdict(list)
     for channel in topology.channels:
         meters[channel.meter_id].append(channel)
     places = Counter((channels[0].feeder, _phase_label(channels)) for channels in meters.values())
 
-    area = topology.area
     samples: Samples = {(catalogue.METERS, (area, *place)): count for place, count in places.items()}
     for position, field in enumerate(("feeder", "phase")):
         undecided = sum(count for place, count in places.items() if not place[position])

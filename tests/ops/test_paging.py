@@ -1,0 +1,133 @@
+"""Planted changes, through Kafka, a worker, Prometheus and Alertmanager, to a webhook."""
+
+import time
+from contextlib import ExitStack
+from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
+from uuid import uuid4
+
+import pytest
+
+from tests.live.broker import wait_until
+from tests.live.worker import Worker
+from tests.ops.areas import Area, write_csv, write_records
+from tests.ops.panels import without_data
+from tests.ops.servers import alertmanager, prometheus
+from tests.ops.tools import AWKWARD_NAME
+from topowatch.live.publisher import publish
+from topowatch.live.settings import KafkaSettings
+from topowatch_core.alerts import iso_time
+from topowatch_sim import Event
+
+pytestmark = pytest.mark.xdist_group("ops-paging")
+GRID_RULES = ("TopowatchSwitchChanged", "TopowatchSupplyFault", "TopowatchMeterMoved")
+FIRING = f'ALERTS{{alertname=~"{"|".join(GRID_RULES)}"}}'
+CADENCE = ["--cadence-minutes", "2880"]  # history is then what is over 85 hours old
+QUICK = ["--idle-seconds", "1", "--partitions", "2", "--session-seconds", "6"]
+
+
+def recent_areas():
+    """They end last midnight, so history ends between day 7.5 and day 8.5, by the time of day."""
+    end, transfer = int(time.time()) // 86_400 * 86_400, Event(kind="transfer", day=9.8)
+    return SimpleNamespace(
+        first=Area(AWKWARD_NAME, 0, end, Event(kind="phase", day=8.6), transfer),
+        announced=Area("announced", 1, end, transfer),
+        history=Area("history", 2, end, Event(kind="transfer", day=5.8)),
+        fault=Area("fault", 3, end, Event(kind="blown_fuse", day=9.5)),
+    )
+
+
+@pytest.fixture(scope="module")
+def stack(broker, tmp_path_factory):
+    """Everything has been published and judged, and Prometheus has seen it."""
+    folder, prefix = tmp_path_factory.mktemp("paging"), f"test-{uuid4().hex}"
+    areas = recent_areas()
+    every_area = list(vars(areas).values())
+    announced = [(one.subject, iso_time(one.changed_at), one.after) for one in areas.announced.changes]
+    log = write_csv(folder / "log.csv", "switch_id,timestamp,state", announced)
+    options = [*CADENCE, *QUICK, "--switching-log", str(log)]
+    with ExitStack() as running:
+        worker = running.enter_context(Worker(broker, prefix, *write_records(folder, every_area), options))
+        address, notifications = running.enter_context(alertmanager(folder / "alertmanager"))
+        server = running.enter_context(
+            prometheus(folder / "prometheus", [f"127.0.0.1:{worker.port}"], [address])
+        )
+        worker.wait_ready()
+        areas_seen = "count(min_over_time(topowatch_area_set_aside[5s] offset 2s))"
+        wait_until(lambda: server.values(areas_seen) == [len(every_area)], "the first scrapes")
+        wait_until(lambda: server.get("alertmanagers")["activeAlertmanagers"], "Alertmanager to be found")
+
+        started = int(time.time()) - 2
+        area_of = {meter.meter_id: area.records.area for area in every_area for meter in area.records.meters}
+        days = [day for same_day in zip(*(area.days for area in every_area), strict=True) for day in same_day]
+        publish(days, KafkaSettings(broker=broker, prefix=prefix), area_of)
+        newest = max(day.time.max() for day in days)
+        wait_until(
+            lambda: server.values("min(topowatch_stream_time_seconds)") == [newest], "the last interval"
+        )
+        wait_until(lambda: server.values(f"count_over_time({FIRING}[1h])"), "a change to fire")
+        wait_until(lambda: not server.values(FIRING), "the changes to stop firing")
+        yield SimpleNamespace(
+            areas=areas, worker=worker, server=server, notifications=notifications, started=started
+        )
+
+
+def notified(stack):
+    return [
+        (notification["receiver"], alert)
+        for notification in stack.notifications
+        for alert in notification["alerts"]
+        if alert["labels"]["alertname"] in GRID_RULES
+    ]
+
+
+def test_a_first_change_reaches_the_webhook_but_history_and_announced_switching_do_not(stack):
+    keys = ("area", "event", "switch", "state")
+    got = {(receiver, *(alert["labels"].get(key) for key in keys)) for receiver, alert in notified(stack)}
+    assert got == {
+        *(
+            ("page", AWKWARD_NAME, "switch_change", *switching)
+            for switching in stack.areas.first.switchings()
+        ),
+        ("ticket", AWKWARD_NAME, "phase_change", None, None),
+        ("page", "fault", "supply_fault", None, None),
+    }
+    # The quiet ones were found all the same.
+    for area in ("history", "announced"):
+        assert stack.server.values(f'topowatch_alerts_total{{area="{area}", kind="switch_change"}}') == [2]
+
+
+def test_a_notification_links_to_its_area_on_the_review_page(stack):
+    alert = next(alert for _, alert in notified(stack) if alert["labels"]["event"] == "switch_change")
+    link = urlsplit(alert["annotations"]["review"])
+    assert parse_qs(link.query)["area"] == [AWKWARD_NAME]
+    assert alert["labels"]["switch"] in stack.worker.get(f"{link.path}?{link.query}")
+
+
+@pytest.mark.parametrize("board", ["fleet", "area", "service"])
+def test_every_panel_has_data(stack, board):
+    assert without_data(stack.server, board, AWKWARD_NAME, stack.started, int(time.time())) == set()
+
+
+def test_an_unknown_area_has_no_data(stack):
+    assert "Switch states" in without_data(stack.server, "area", "nowhere", stack.started, int(time.time()))
+
+
+def test_a_killed_worker_comes_back_with_its_news_and_pages_nobody(stack):
+    server, news = stack.server, "sum(topowatch_news_timestamp_seconds)"
+    before, killed_at = server.values(news), time.time()
+    stack.worker.kill()
+    wait_until(lambda: not server.values(news), "Prometheus to miss the worker")
+    stack.worker.start().wait_ready()
+    wait_until(
+        lambda: (
+            server.values("sum(topowatch_news_timestamp_seconds offset 3s)") == before == server.values(news)
+        ),
+        "the news to be back",
+    )
+    assert server.values(f"count_over_time({FIRING}[{int(time.time() - killed_at)}s])") == []
+
+
+def test_an_idle_worker_has_no_backlog(stack):
+    """A leftover count would look like a stuck worker to the rules."""
+    wait_until(lambda: stack.server.values("topowatch_backlog_messages") == [0, 0], "both topics to be read")
