@@ -172,6 +172,7 @@ def test_a_confirmation_ends_with_a_later_change_or_a_later_edit_but_not_with_a_
     [
         (change(), ""),
         (change(), "AA"),
+        (change("m4", "ABC", "BCA"), "B"),
         (change("S3", "open", "closed"), "ajar"),
         (change(before="F1", after="F2"), "F9"),
     ],

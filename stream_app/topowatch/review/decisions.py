@@ -93,19 +93,20 @@ def in_force(history: list[Decision]) -> Decision | None:
     return next((d for d in reversed(history) if d.action != "undo" and d.id not in undone), None)
 
 
+def possible_values(alert: Alert) -> list[str]:
+    """What a crew can have seen of a phase or a switch. A meter has a letter for each terminal."""
+    values = FIXED_VALUES.get(alert.field, ())
+    return [value for value in values if alert.field == "state" or len(value) == max(len(alert.after), 1)]
+
+
 def seen_value(alert: Alert, value: str) -> str:
     """What the crew saw, as a record would hold it."""
-    value = value.strip()
     if alert.kind == "data_quality":
         return ""
-    if alert.field == "phase":
-        if value.upper() not in PHASE_VALUES:
-            raise Refused("Give the phase that the crew saw: A, B or C, or a letter per terminal, as in BCA.")
-        return value.upper()
-    if alert.field == "state":
-        if value.lower() not in (OPEN, CLOSED):
-            raise Refused(f"Give the state that the crew saw: {OPEN} or {CLOSED}.")
-        return value.lower()
+    value, possible = value.strip(), possible_values(alert)
+    if possible:
+        value = next((one for one in possible if one.lower() == value.lower()), "")
     if not value:
-        raise Refused(f"Give the {alert.field} that the crew saw.")
+        choices = f": one of {', '.join(possible)}" if possible else ""
+        raise Refused(f"Give the {alert.field} that the crew saw{choices}.")
     return value

@@ -7,7 +7,7 @@ from typing import Any
 
 from topowatch.review.api import Nothing
 from topowatch.review.corrections import outstanding_corrections
-from topowatch.review.decisions import FIXED_VALUES, in_force
+from topowatch.review.decisions import in_force, possible_values
 from topowatch.review.diagram import diagram
 from topowatch.review.plot import plot
 from topowatch.review.queries import AlertQuery, AreaQuery, FleetQuery
@@ -58,7 +58,7 @@ def alert_page(store: ReviewStore, query: AlertPageQuery, visit: Visit) -> str:
     standing = store.standing(query.alert_id)
     alert, evidence = standing.alert, store.evidence(standing.id)
     snapshot = store.snapshot(alert.area)
-    choices = FIXED_VALUES.get(alert.field)
+    choices = possible_values(alert)
     previous, following = neighbours(store, query.queue(), standing.id)
     return render(
         "alert.html",

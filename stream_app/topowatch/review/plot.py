@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 
 from topowatch.review import svg
 from topowatch.review.standing import Standing
-from topowatch.review.wording import place, sentence
+from topowatch.review.wording import has_terminals, place, sentence
 from topowatch_core.alerts import CHANGE_KINDS, Trace
 
 WIDTH, LEFT, RIGHT = 880, 56, 868
-PANEL_HEIGHT, PANEL_HEADING, GAP_LABELS = 150, 26, 18  # pixels; the labels lie within the panel
+PANELS_HEIGHT, PANEL_HEADING, GAP_LABELS = 300, 26, 18  # pixels; the labels lie within each panel
 MAX_POINTS = 400
 """Two pixels a point. Longer traces are averaged down to it."""
 BRIDGED_STEPS = 8
@@ -57,11 +57,11 @@ def plot(standing: Standing, trace: Trace | None) -> Markup | None:
     is_change = alert.kind in CHANGE_KINDS and times[0] <= alert.changed_at <= times[-1]
     change = int(_across(np.array(alert.changed_at), times)) if is_change else None
     shown = np.concatenate([values for panel in panels for values in (panel.own, panel.other)])
-    scale = _Scale(float(np.nanmin(shown)), float(np.nanmax(shown)))
+    scale = _Scale(float(np.nanmin(shown)), float(np.nanmax(shown)), PANELS_HEIGHT // len(panels))
     parts = []
     for index, panel in enumerate(panels):
-        parts += _draw(panel, x, scale, index * (PANEL_HEIGHT + PANEL_HEADING + 8) + PANEL_HEADING, change)
-    bottom = len(panels) * (PANEL_HEIGHT + PANEL_HEADING + 8)
+        parts += _draw(panel, x, scale, index * (scale.height + PANEL_HEADING + 8) + PANEL_HEADING, change)
+    bottom = len(panels) * (scale.height + PANEL_HEADING + 8)
     return svg.picture(WIDTH, bottom + 16, sentence(standing), parts + _time_axis(times, bottom + 10))
 
 
@@ -76,8 +76,8 @@ def _panels(standing: Standing, series: dict[str, NDArray]) -> list[_Panel]:
     )
     return [
         _Panel(
-            f"Against its {which} neighbours, on {place(standing, svg.shortened(value, 30))}",
-            "this meter",
+            f"Against its {which} neighbours{_where(standing, value)}",
+            "one terminal" if has_terminals(standing) else "this meter",
             series["meter"],
             f"{which} neighbours",
             series[name],
@@ -88,17 +88,22 @@ def _panels(standing: Standing, series: dict[str, NDArray]) -> list[_Panel]:
     ]
 
 
+def _where(standing: Standing, value: str) -> str:
+    return "" if has_terminals(standing) else f", on {place(standing, svg.shortened(value, 30))}"
+
+
 class _Scale:
     """Volts to pixels below a panel's top, between round numbers."""
 
-    def __init__(self, low: float, high: float) -> None:
-        rough = max(high - low, 0.01) / 4
+    def __init__(self, low: float, high: float, height: int) -> None:
+        self.height = height
+        rough = max(high - low, 0.01) / (height // 30)
         decade = 10 ** math.floor(math.log10(rough))
         self.step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough)
         self.low, self.high = low - rough / 8, high + rough / 8
 
     def pixels(self, volts: NDArray) -> NDArray:
-        return GAP_LABELS + (self.high - volts) * ((PANEL_HEIGHT - GAP_LABELS) / (self.high - self.low))
+        return GAP_LABELS + (self.high - volts) * ((self.height - GAP_LABELS) / (self.high - self.low))
 
     def ticks(self) -> NDArray:
         return np.arange(math.ceil(self.low / self.step), math.floor(self.high / self.step) + 1) * self.step
@@ -134,7 +139,7 @@ def _draw(panel: _Panel, x: NDArray, scale: _Scale, top: int, change: int | None
     middle = min(max(change, LEFT + 130), RIGHT - 90)
     return [
         *parts,
-        svg.line(f"M{change} {top + GAP_LABELS * (middle != change)}V{top + PANEL_HEIGHT}", svg.INK, 1.5),
+        svg.line(f"M{change} {top + GAP_LABELS * (middle != change)}V{top + scale.height}", svg.INK, 1.5),
         svg.text(middle - 8, top + 12, before, svg.INK, "end", bold=True),
         svg.text(middle + 8, top + 12, after, svg.INK, bold=True),
     ]

@@ -143,6 +143,8 @@ def _compare_with_records(
     if standing.status in WAITING:
         if alert.kind == "record_mismatch" and standing.recorded == observed != "" and not standing.unnamed:
             standing.status, standing.reason = "closed", "The record and the voltages agree now."
+        elif standing.proposal != standing.after:
+            standing.reason = f"Since this alert the voltages have come to say {standing.proposal}."
     elif decision and standing.status in CORRECTING:
         _check_correction(standing, decision)
     if alert.field == "feeder" and snapshot:

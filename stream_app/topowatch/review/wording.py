@@ -50,6 +50,7 @@ _CAUSES = {
     "conflicting_values": "Meter {} has sent different values for one and the same reading.",
     "no_voltage": "Meter {} reports no voltage, while its neighbours do.",
     "silent": "No readings arrive from area {}.",
+    "monitor_failed": "The monitor of area {} has failed and is set aside. Its readings are kept.",
     "outage": "{} went dark. That is an outage, and no change of topology.",
     "supply_fault": (
         "Several channels at {} collapsed or swung apart together, as with a blown fuse or a broken neutral."
@@ -79,6 +80,8 @@ def finding(standing: Standing) -> str:
     if alert.kind == "data_quality":
         return spoken(alert.field).capitalize()
     before, after = standing.before or "blank", standing.after or "none"
+    if standing.proposal != standing.after:
+        after += f" (now {standing.proposal})"
     if alert.kind == "record_mismatch":
         return f"{alert.field.capitalize()}: recorded {before}, observed {after}"
     return f"{alert.field.capitalize()}: {before} → {after}"
@@ -104,6 +107,11 @@ def sentence(standing: Standing) -> str:
             f" been watched, the voltages on its two sides have {sides}."
         )
     old, new = place(standing, standing.before), place(standing, standing.after)
+    if has_terminals(standing):
+        terminals = f"terminals of meter {subject}"
+        if alert.kind == "record_mismatch":
+            return f"The {terminals} are recorded on {old}, but their voltages have always followed {new}."
+        return f"Around {when} the voltages at the {terminals} stopped following {old} and took to {new}."
     if alert.kind == "record_mismatch":
         return (
             f"Meter {subject} is recorded on {old}, but for as long as it has been watched its voltage has"
@@ -113,6 +121,11 @@ def sentence(standing: Standing) -> str:
         f"Around {when} the voltage of meter {subject} stopped following the meters on {old}"
         f" and began to follow those on {new}."
     )
+
+
+def has_terminals(standing: Standing) -> bool:
+    """The alert gives a phase for each of several terminals."""
+    return standing.alert.field == "phase" and len(standing.alert.after) > 1
 
 
 def place(standing: Standing, value: str) -> str:
