@@ -69,7 +69,7 @@ tests:
               runbook: docs/runbooks.md#topowatchmetermoved
               review: http://page/?area=south&kind=feeder_change
 
-  - name: an area is silent by its own worker's cadence
+  - name: an area is silent by its own worker's cadence, and not because it is set aside
     interval: 1m
     input_series:
       - {series: 'topowatch_delivery_cadence_seconds{instance="one"}', values: 900x60}
@@ -77,6 +77,8 @@ tests:
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="one", area="south"}', values: 0+60x60}
       - {series: 'topowatch_delivery_cadence_seconds{instance="two"}', values: 86400x60}
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="two", area="nightly"}', values: 0x60}
+      - {series: 'topowatch_last_delivery_timestamp_seconds{instance="one", area="failed"}', values: 0x60}
+      - {series: 'topowatch_area_set_aside{instance="one", area="failed"}', values: 1x60}
     alert_rule_test:
       - {eval_time: 35m, alertname: TopowatchAreaSilent}
       - eval_time: 50m

@@ -53,6 +53,7 @@ groups:
             (time() - topowatch_last_delivery_timestamp_seconds)
             / on (job, instance) group_left topowatch_delivery_cadence_seconds
           ) > 1.5
+          unless on (area) topowatch_area_set_aside == 1
         for: 15m
         labels:
           severity: ticket
