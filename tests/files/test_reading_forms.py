@@ -209,6 +209,7 @@ def test_meters_numbered_from_one_may_head_columns(tmp_path):
 def test_a_file_read_in_many_pieces_loses_no_row(tmp_path, monkeypatch, name):
     monkeypatch.setattr(text, "MAX_LINE_LENGTH", 200)
     monkeypatch.setattr(tables, "PARQUET_CELLS", 35)
+    monkeypatch.setattr(tables, "PARQUET_ROWS", 25)
     times = [epoch(T1) + 900 * step for step in range(60)]
     frame = pl.DataFrame({"time": [datetime.fromtimestamp(t, UTC) for t in times]}).with_columns(
         meter=pl.lit("M"), note=pl.lit('a\n"b",\nc'), voltage=230

@@ -19,8 +19,10 @@ from topowatch.files.limits import MAX_COLUMNS, MAX_LINE_LENGTH, MAX_WHOLE_FILE_
 from topowatch.files.text import open_text, text_blocks
 
 HEADER_SEARCH_ROWS = 50
-PARQUET_CELLS = 4 * 2**20
-"""Read at a time: one row group of the usual size."""
+PARQUET_CELLS = 2**20
+"""In a piece. Larger pieces are no faster."""
+PARQUET_ROWS = 2048
+"""Read at a time at least, because each read unpacks whole pages of every column."""
 _NOT_A_NUMBER = re.compile(r'": ?(?:NaN|-?Infinity)(?= ?[,}\n])')
 _SEPARATORS = ",;\t|"
 
@@ -81,11 +83,11 @@ def _read_parquet(path: Path, score: HeaderScore, encoding: str | None) -> Itera
     with path.open("rb") as file:
         table = pl.scan_parquet(file)
         header = tuple(table.collect_schema())
-        step = max(PARQUET_CELLS // max(len(header), 1), 1)
+        part = max(PARQUET_CELLS // max(len(header), 1), 1)
+        step = max(part, PARQUET_ROWS)
         for start in range(0, max(table.select(pl.len()).collect().item(), 1), step):
             frame = table.slice(start, step).collect()
-            # Smaller pieces stay in the cache, and reuse each other's memory.
-            for first in range(0, max(frame.height, 1), part := -(-step // 8)):
+            for first in range(0, max(frame.height, 1), part):
                 rows = frame.slice(first, part)
                 yield Piece(str(path), header, rows, _from(start + first + 1, rows.height))
 

@@ -92,8 +92,11 @@ def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
     recent = findings.alerts
     if findings.new_alerts is not None:
         recent = findings.new_alerts
-        yield f"{counted(len(recent), 'alert')} of all these came with the new readings"
-    if changes := [alert for alert in recent if alert.kind in CHANGE_KINDS][-LISTED:]:
+        yield f"{counted(len(recent), 'new alert')} since the last replay"
+    changes = sorted(
+        (alert for alert in recent if alert.kind in CHANGE_KINDS), key=lambda alert: alert.changed_at
+    )
+    if changes := changes[-LISTED:]:
         yield "Latest changes:"
         yield from (f"  {clock_time(alert.changed_at, timezone)}  {_change(alert)}" for alert in changes)
 
