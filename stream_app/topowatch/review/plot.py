@@ -128,8 +128,8 @@ def _draw(panel: _Panel, x: NDArray, scale: _Scale, top: int, change: int | None
         svg.line(_path(own, panel.own), svg.INK, 1.3, ends="round"),
         svg.line(_path(other, panel.other), panel.colour, 1.5, "4 2"),
         svg.text(LEFT, top - 8, panel.heading, svg.INK, bold=True),
-        svg.line(f"M{RIGHT - 270} {top - 12}h22", svg.INK, 1.5),
-        svg.text(RIGHT - 243, top - 8, panel.own_name),
+        svg.line(f"M{RIGHT - 290} {top - 12}h22", svg.INK, 1.5),
+        svg.text(RIGHT - 263, top - 8, panel.own_name),
         svg.line(f"M{RIGHT - 160} {top - 12}h22", panel.colour, 1.5, "4 2"),
         svg.text(RIGHT - 133, top - 8, panel.other_name),
     ]

@@ -110,7 +110,7 @@ def sentence(standing: Standing) -> str:
     if has_terminals(standing):
         terminals = f"terminals of meter {subject}"
         if alert.kind == "record_mismatch":
-            return f"The {terminals} are recorded on {old}, but their voltages have always followed {new}."
+            return f"The {terminals} are recorded on {old}, but their voltages follow {new}."
         return f"Around {when} the voltages at the {terminals} stopped following {old} and took to {new}."
     if alert.kind == "record_mismatch":
         return (
