@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.methods.grids import bar_scenario, switched_bar
-from tests.sim.grid_files import two_feeders
+from tests.sim.grid_files import cable, load, write_grid
 from topowatch.cases.writing import write_case
 from topowatch.cli import main
 from topowatch.files.form import ReadingFormat
@@ -87,6 +87,7 @@ def test_power_series_are_read_by_area_with_either_sign_of_pv(tmp_path):
         ("--time-selection night", "give --timezone"),
         ("--time-selection dynamic --timezone UTC", "--power-series"),
         ("--time-selection dynamic --timezone UTC --power-series {case}/switches.csv", "pv"),
+        ("--phase-method label-spreading --feeder-method mfp-hierarchical", True),
         ("--phase-method bnn", 'pip install ".[bnn]"'),
     ],
 )
@@ -140,11 +141,28 @@ def test_a_trained_model_finds_a_later_switching_in_replay(history, tmp_path, me
     }
 
 
+def two_streets(path):
+    """Two streets of eight homes leave one busbar. The open cable 99 joins their ends."""
+    homes = [*range(10, 18), *range(20, 28)]
+    rating = {"u1": 10e3, "u2": 400, "sn": 400e3, "uk": 0.04, "pk": 4e3, "i0": 0.001, "p0": 300}
+    taps = {"tap_side": 0, "tap_pos": 0, "tap_min": 0, "tap_max": 0, "tap_size": 0}
+    ends = {"id": 4, "from_node": 1, "to_node": 2, "from_status": 1, "to_status": 1}
+    return write_grid(
+        path,
+        node=[{"id": node, "u_rated": 10e3 if node == 1 else 400} for node in (1, 2, *homes)],
+        source=[{"id": 3, "node": 1, "status": 1, "u_ref": 1.0}],
+        transformer=[ends | rating | taps | {"winding_from": 2, "winding_to": 1, "clock": 5}],
+        line=[cable(99, 17, 27, 0.01, closed=0)]
+        + [cable(100 + n, n - 1 if n % 10 else 2, n, 0.02) for n in homes],
+        asym_load=[load(200 + node, node, [300, 200, 100]) for node in homes],
+    )
+
+
 def test_a_grid_file_alone_trains_a_model_that_replay_accepts(tmp_path, capsys):
-    grid, model = two_feeders(tmp_path / "grid.json"), tmp_path / "m"
+    grid, model = two_streets(tmp_path / "grid.json"), tmp_path / "m"
     assert topowatch("train", "--grid", grid, "--switch-model", model) == 0
     assert "--switch-method random-forest" in capsys.readouterr().out
-    assert ("15",) in [bar.switches for bar in load_model(model.read_bytes())]
+    assert ("99",) in [bar.switches for bar in load_model(model.read_bytes())]
     write_case(tmp_path / "case", Scenario().but(days=1, grid={"file": grid}))
     options = ("--grid", grid, "--switch-method", "random-forest", "--switch-model", model)
     assert topowatch("replay", tmp_path / "case/readings.parquet", *options, "--out", tmp_path / "out") == 0
@@ -154,9 +172,10 @@ def test_a_grid_file_alone_trains_a_model_that_replay_accepts(tmp_path, capsys):
     ("options", "uncertain"),
     [
         ("--phase-method label-spreading --feeder-method mfp-knn", True),
+        ("--phase-method label-spreading --feeder-method mfp-hierarchical", True),
         ("--phase-method bnn --feeder-method knn", True),
         ("--phase-method self-training --time-selection dynamic --power-series {case}/power.csv", True),
-        ("--phase-method hierarchical --feeder-method mfp-hierarchical --time-selection night", False),
+        ("--phase-method hierarchical --time-selection night", False),
     ],
 )
 def test_replay_finds_the_phases_with_each_method(tmp_path, options, uncertain):

@@ -21,8 +21,10 @@ MIN_READINGS = 24
 """A channel with fewer, a day's worth of hourly ones, is left undecided."""
 MIN_CHANNELS_PER_CLASS = 2
 """A class of one channel has nothing to be compared with."""
-MIN_LABELS_PER_PHASE = 8
+MIN_LABELS = 20
 """With fewer, two or three wrong records can be the majority among a phase's channels."""
+MIN_PHASE_SHARE = 0.1
+"""Records that give a phase less than this share are taken for a placeholder, such as A for everyone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,13 +103,14 @@ class PhaseClusters(Adapter):
         if (groups == BLANK).sum() < least:
             groups[groups == BLANK] = names[sizes.argmax()]
         features = voltage_features(sample.voltage.T)
-        phases = _three_clusters(features, sample.classes).cluster_centers_
+        phases = np.zeros((sample.classes, features.shape[1]))  # as the feeders so far show them
         probability = np.empty((len(groups), sample.classes))
-        for group in np.unique(groups):
-            members = groups == group
+        for members in sorted((groups == group for group in np.unique(groups)), key=np.sum, reverse=True):
             shares = PhaseHierarchical(sample.classes).fit(sample.voltage.T[members]).label_distributions_
-            order = linear_sum_assignment(phases @ features[members].T @ shares, maximize=True)[1]
+            clusters = shares.T @ (features[members] - features[members].mean(0))
+            order = linear_sum_assignment(phases @ clusters.T, maximize=True)[1]
             probability[members] = shares[:, order]
+            phases += clusters[order]
         return Verdict(probability)
 
 
@@ -126,17 +129,14 @@ class PhaseLearner(Adapter):
         if len(np.unique(features.round(9), axis=0)) < sample.classes:
             return None
         from_records = weigh_by_labels(record_features(sample.meters), labels)
-        if np.bincount(labels[labels != BLANK], minlength=sample.classes).min() < MIN_LABELS_PER_PHASE:
-            clustering = _three_clusters(features, sample.classes)
+        counts = np.bincount(labels[labels != BLANK], minlength=sample.classes)
+        if counts.sum() < MIN_LABELS or counts.min() < MIN_PHASE_SHARE * counts.sum():
+            clustering = KMeans(sample.classes, n_init=4, random_state=0).fit(features)
             clusters = named_after(labels, clustering.labels_, sample.classes)
             labels = confident_half(clusters, -clustering.transform(features).min(1))
         features = np.hstack([features, from_records])
         fitted = clone(self.estimator).fit(features, labels)
         return Verdict(fitted.label_distributions_, *fitted.uncertainty(features))
-
-
-def _three_clusters(features: NDArray, classes: int) -> KMeans:
-    return KMeans(classes, n_init=4, random_state=0).fit(features)
 
 
 def _all_classes(fitted: PartlyLabelled, classes: int) -> NDArray:

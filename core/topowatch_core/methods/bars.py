@@ -74,3 +74,18 @@ def logged_states(
 def rows_by_state(states: NDArray) -> list[NDArray[np.intp]]:
     """The rows of each different state in [intervals, switches]."""
     return [np.flatnonzero((states == state).all(1)) for state in np.unique(states, axis=0)]
+
+
+def chance_closed(probability: NDArray, states: NDArray) -> NDArray[np.float64]:
+    """[..., states] and [states, switches] -> [..., switches], from even odds for each switch.
+
+    A plain sum would favour what most states have. Added up over quiet nights, that is a false alert.
+
+    >>> chance_closed(np.full(3, 1 / 3), np.array([[0, 1], [1, 0], [1, 1]])).tolist()
+    [0.5, 0.5]
+    """
+    is_closed = np.where(states == UNKNOWN, 0.5, states)
+    closed, opened = (
+        probability @ (side / np.maximum(side.sum(0), 1)) for side in (is_closed, 1 - is_closed)
+    )
+    return closed / (closed + opened)

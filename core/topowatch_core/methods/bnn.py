@@ -17,6 +17,7 @@ class BayesianNetwork(Uncertain):
 
     X is [channels, features], each feature of about unit size.
 
+    hidden_layers: the paper gives no widths. Narrower ones are never sure under so much dropout.
     dropout: the share of hidden units left out of each pass; the paper's is 0.7.
     prior_deviation: of every weight's zero-mean Gaussian prior.
     label_noise: the share of records that the likelihood expects to be wrong.
@@ -29,10 +30,10 @@ class BayesianNetwork(Uncertain):
 
     def __init__(
         self,
-        hidden_layers: tuple[int, ...] = (64, 32),
+        hidden_layers: tuple[int, ...] = (128, 128),
         dropout: float = 0.7,
-        prior_deviation: float = 3.0,
-        label_noise: float = 0.1,
+        prior_deviation: float = 10.0,
+        label_noise: float = 0.2,
         steps: int = 60,
         learning_rate: float = 0.03,
         passes: int = 50,

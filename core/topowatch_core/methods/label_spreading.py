@@ -32,7 +32,7 @@ class LabelSpreading(Uncertain):
     [0, 0, 1, 1]
     """
 
-    def __init__(self, n_neighbors: int = 15, alpha: float = 0.99, random_state: int = 0) -> None:
+    def __init__(self, n_neighbors: int = 10, alpha: float = 0.95, random_state: int = 0) -> None:
         self.n_neighbors, self.alpha, self.random_state = n_neighbors, alpha, random_state
 
     def _learn(self, X: NDArray, labels: NDArray[np.intp]) -> NDArray:

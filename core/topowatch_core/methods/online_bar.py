@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from topowatch_core.methods.bar_layout import BarLayout, Channel
 from topowatch_core.methods.bar_training import MIN_EXAMPLES, Recipe
-from topowatch_core.methods.bars import UNKNOWN, Bar
+from topowatch_core.methods.bars import UNKNOWN, Bar, chance_closed
 from topowatch_core.methods.steps import widened
 from topowatch_core.methods.switch_model import BarModel
 
@@ -89,13 +89,13 @@ class OnlineBar:
             self.classifier.learn_one(present, str(state))
 
     def closed(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
-        """[switches]: the probability of each being closed, with all states equally likely beforehand."""
+        """[switches]: the probability of each being closed, however often each state was confirmed."""
         joint = self.classifier.joint_log_likelihood(present) if (present := _present(features)) else {}
         labels = list(map(str, self.states))
         if not joint or not joint.keys() >= set(labels):
             return np.full(len(self.bar.switches), np.nan)
         likelihood = softmax([joint[label] - np.log(self.classifier.p_class(label)) for label in labels])
-        return (likelihood @ np.where(np.equal(self.states, UNKNOWN), 0.5, self.states)).clip(0, 1)
+        return chance_closed(likelihood, np.array(self.states))
 
 
 def stacked(rows: Sequence[NDArray], channels: int) -> NDArray[np.float16]:

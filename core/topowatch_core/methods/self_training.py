@@ -19,8 +19,8 @@ class SelfTraining(Uncertain):
     members: perceptrons in the ensemble, each with the paper's `hidden_layers`.
     threshold: the probability above which an answer becomes a label.
     rounds: the most times that it trains; it stops when no label changes.
-    steps: optimiser steps in each round.
-    penalty: L2 penalty on the weights, which keeps a member from learning wrong records by heart.
+    steps: optimiser steps in each round; few, so that no member learns a wrong record by heart.
+    penalty: L2 penalty on the weights.
 
     >>> SelfTraining().fit([[-2], [-1], [1], [2]], [0, -1, -1, 1]).transduction_.tolist()
     [0, 0, 1, 1]
@@ -31,9 +31,9 @@ class SelfTraining(Uncertain):
         members: int = 3,
         hidden_layers: tuple[int, ...] = (64, 32),
         threshold: float = 0.7,
-        rounds: int = 4,
-        steps: int = 15,
-        penalty: float = 0.3,
+        rounds: int = 6,
+        steps: int = 5,
+        penalty: float = 0.1,
         random_state: int = 0,
     ) -> None:
         self.members, self.hidden_layers, self.threshold = members, hidden_layers, threshold

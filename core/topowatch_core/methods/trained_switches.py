@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.methods.bars import chance_closed
 from topowatch_core.methods.interface import SwitchSample
 from topowatch_core.methods.selection import Select
 from topowatch_core.methods.steps import Steps
@@ -28,10 +29,12 @@ class TrainedSwitches:
             heard = np.isfinite(features).any(1) & selected
             closed = np.full((len(features), len(bar.switches)), np.nan)
             if heard.any():
-                closed[heard] = bar.classifier.predict_proba(features[heard]) @ bar.classifier.classes_
+                closed[heard] = chance_closed(
+                    bar.classifier.predict_proba(features[heard]), bar.classifier.classes_
+                )
             for column, switch_id in enumerate(bar.switches):
                 if switch_id in recorded and np.ptp(bar.states[:, column]):
-                    opinions[switch_id] = closed[:, column].clip(0, 1)
+                    opinions[switch_id] = closed[:, column]
         return opinions
 
     def export(self) -> bytes:
