@@ -22,6 +22,9 @@ class Tally:
     support: float = 0.0
     """For the present state, until it is established."""
 
+    def may_flip(self) -> bool:
+        return self.against + MOST_PER_INTERVAL >= ALERT_NATS
+
 
 def count_verdict(
     picture: Picture, switch_id: str, tally: Tally, chance: float, interval: int, now: int

@@ -81,6 +81,11 @@ def weigh(
     unmoved = np.logaddexp(unmoved, np.log(max(doubt, LEAST_DOUBT)) + log_sum(all_along))
     chance = softmax(DESTINATION_TEMPER * totals, axis=None)
     circuits = np.array([picture.circuit(name) for _, name in feeders])
+    # Feeders that have always been one cable were never told apart by voltage, only by the records.
+    always = picture.layout.circuits(
+        b.closed and not b.changed for b in picture.conclusions.switches.values()
+    )
+    cables = np.array([always.get(name, name) for _, name in feeders])
     rivals = [table[2][feeder, phase] for table, phase in zip(tables, wirings[wiring], strict=True)]
     found = list(zip(examinations, rivals, strict=True))
     return Destination(
@@ -90,7 +95,7 @@ def weigh(
         *feeders[feeder],
         wirings[wiring],
         np.array([examination.sites[rival] if rival >= 0 else -1 for examination, rival in found]),
-        float(chance[feeder].sum()),
+        float(chance[cables == cables[feeder]].sum()),
         float(chance[circuits == circuits[feeder]].sum()),
         float(chance[:, wiring].sum()),
         max((float(examination.misfit[rival]) for examination, rival in found if rival >= 0), default=np.inf),

@@ -22,11 +22,10 @@ def meter_ids(picture: Picture, channels: Ints, besides: str = "") -> tuple[str,
     return tuple(name for name in names if name != besides)[:NAMED_NEIGHBOURS]
 
 
-def trace_of(start: int, stride: int, series: dict[str, Floats]) -> Trace:
-    rows = start + np.arange(len(next(iter(series.values()))))
+def trace_of(intervals: Ints, series: dict[str, Floats]) -> Trace:
     values = {name: np.round(volts.astype(float), 2).tolist() for name, volts in series.items()}
     return Trace(
-        (rows * stride * INTERVAL_SECONDS).tolist(),
+        (intervals * INTERVAL_SECONDS).tolist(),
         {name: [None if volt != volt else volt for volt in volts] for name, volts in values.items()},
     )
 
@@ -53,4 +52,6 @@ def meter_evidence(
             near = neighbourhood.donors[subject]
             near = np.append(subject, near) if subject < len(neighbourhood.columns) else near
         neighbours.append(meter_ids(picture, neighbourhood.columns[near], meter_id))
-    return Evidence(neighbours[0], neighbours[1], scores, trace_of(start, recent.baseline.stride, series))
+    return Evidence(
+        neighbours[0], neighbours[1], scores, trace_of(np.arange(start, end) * recent.baseline.stride, series)
+    )

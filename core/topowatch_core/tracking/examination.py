@@ -64,8 +64,19 @@ def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Exa
         predicted = all_predicted[:sites][chosen].take(seen[rows], axis=1)
         return voltage[rows] - predicted + leaning[chosen, None] * missed[rows]
 
+    before = np.cumsum(_densities(missed[None], memory, error[None] ** 2)[0])
+    before = np.append(0, before[:-1]) - before[-1]
+    # The places are ranked on what came after the break in its own error, if that shows one.
+    breaks = np.cumsum(_densities(missed[None, ::-1], memory, RESTLESS * error[None] ** 2)[0])[::-1] + before
+    earliest = max(0, 2 * late - len(seen))
+    if breaks[earliest : 1 - FEWEST_READINGS].max() > 0:
+        late = earliest + int(breaks[earliest : 1 - FEWEST_READINGS].argmax())
     lately = missed_at(slice(None), slice(late, None))
+    offset = np.median(missed[max(0, late - 32) : max(late, 1)])
+    levels = offset + recent.levels - recent.levels[subject]
+    agreement = _level_agreement(lately[:, -16:].mean(axis=1) - levels[:sites], error, recent.level_error)
     spread = (lately[:, 1:] - memory * lately[:, :-1]).var(axis=1)
+    spread = np.log(spread + 0.3 * error**2) * (lately.shape[1] - 1) / 2 - agreement
     if is_member.sum() > 1:
         spread[is_member] = np.inf
     home, siblings = site_place[recent.home[series]], recent.seating.other_phases[recent.home[series]]
@@ -89,13 +100,12 @@ def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Exa
     candidates = np.vstack([errors, shifted, excuses])
     variances = np.append(variance, np.full(len(candidates) - len(errors), error**2, np.float32))
     variances[-len(excuses)] *= RESTLESS
-    before = np.cumsum(_densities(missed[None], memory, variances[-1:])[0])
     after = np.cumsum(_densities(candidates[:, ::-1], memory, variances), axis=1)[:, ::-1]
-    gains = after + np.append(0, before[:-1]) - before[-1]
+    gains = after + before
     stayed = log_sum(gains[-len(excuses) :], axis=0) - np.log(2)
 
     # Each place's chance is shared between its sites, and the plain step where there is one.
-    share = np.append(1 / np.bincount(site_place)[places], np.ones(len(shifted)))
+    share = np.append(np.exp(agreement[chosen]) / np.bincount(site_place)[places], np.full(len(shifted), 0.5))
     places = np.append(places, siblings[siblings >= 0])
     went = gains[: len(places)] + np.log(share)[:, None] - DRIFT_NATS * np.arange(len(seen), 0, -1)
     went[:, -FEWEST_READINGS + 1 :] = stayed[-FEWEST_READINGS + 1 :] = IMPOSSIBLE
@@ -118,6 +128,12 @@ def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Exa
         misfit,
         len(seen) - following,
     )
+
+
+def _level_agreement(surprise: Floats, error: float, level_error: float) -> Floats:
+    """[sites], nats. A meter takes its gain error along, so its new level says where it went."""
+    scale = np.hypot(level_error, error)
+    return np.log(0.05 + 0.95 * OFFSET_VOLTS / scale * np.exp(0.5 - 0.5 * (surprise / scale) ** 2))
 
 
 def _densities(errors: Floats, memory: float, usual: Floats) -> Floats:

@@ -40,11 +40,11 @@ class FeederChoices:
         self.held = self._codes(list(picture.beliefs.feeder[self.first]))
         self.guess = np.where(self.held >= 0, self.held, self.recorded)
 
-    def prior(self, changed_nats: float) -> Floats:
-        """[meters, names], in nats."""
+    def prior(self, carried: Floats) -> Floats:
+        """[meters, names], in nats, of which each channel's answer so far has `carried`."""
         count = len(self.names)
         record_nats = np.log(RECORD_IS_RIGHT / (1 - RECORD_IS_RIGHT) * max(count - 1, 1))
-        keep_nats = np.where(self.picture.beliefs.moved[self.first], changed_nats, KEEP_NATS)
+        keep_nats = KEEP_NATS + carried[np.unique(self.meter, return_index=True)[1]]
         return record_nats * one_hot(self.recorded, count) + keep_nats[:, None] * one_hot(self.held, count)
 
     def name_groups(self, groups: Floats, meters: Ints) -> Ints:

@@ -5,6 +5,7 @@ switch sits, so every pair of zones across a link is a candidate. Where the link
 pair moves as one: the steps of its gap are small beside the steps that both take against the busbar.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,8 @@ from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum
 from topowatch_core.tracking.neighbours import weighted_sums
 from topowatch_core.tracking.phases import RENAMINGS
 
+LONGEST_LAG = 12
+"""Rows. A step is taken from the mean of so many before it where meters are coarse, else from the last."""
 STEPS_PER_SAMPLE = 2.0
 """Steps overlap and have heavy tails, so this many are worth one normal sample."""
 MOST_PER_PHASE = 11.0
@@ -32,6 +35,7 @@ class Steps:
 
 @dataclass
 class Gaps:
+    lag: int
     zones: Ints  # [zones, members], channels; padded with -1
     link: Ints  # [pairs], ascending
     phases: Ints  # [pairs], 3 * the first side's phase + the second's; ascending within a link
@@ -53,14 +57,24 @@ class Gaps:
         count = self._members @ seen.astype(np.float32)
         return (self._members @ np.where(seen, voltage, np.float32(0))) / np.where(count > 0, count, np.nan)
 
-    def steps(self, zone_voltage: Floats, inside: Floats, pairs: Ints | slice = slice(None)) -> Steps:
-        """`inside` [rows - 1, spans] marks the steps that each span sums."""
-        step, ends = np.diff(zone_voltage, axis=1), self.ends[pairs]
+    def steps(
+        self, zone_voltage: Floats, add_up: Callable[[Floats], Floats], pairs: Ints | slice = slice(None)
+    ) -> Steps:
+        """`add_up` sums [pairs, rows - lag] into [pairs, spans]."""
+        seen = ~np.isnan(zone_voltage)
+        known, length = np.where(seen, zone_voltage, np.float32(0)), zone_voltage.shape[1] - self.lag
+        total, count = (
+            sum(part[:, k : k + length] for k in range(self.lag)) for part in (known, seen.astype(np.float32))
+        )
+        step, ends = (
+            zone_voltage[:, self.lag :] - total / np.where(count > 0, count, np.nan),
+            self.ends[pairs],
+        )
         gap = step[ends[:, 0]] - step[ends[:, 1]]
         swing = step[ends[:, 2]] + step[ends[:, 3]] - step[ends[:, 4]] - step[ends[:, 5]]
         missing = np.isnan(gap + swing)
         gap[missing], swing[missing] = 0, 0
-        return Steps((~missing).astype(np.float32) @ inside, (gap * gap) @ inside, (swing * swing) @ inside)
+        return Steps(add_up((~missing).astype(np.float32)), add_up(gap * gap), add_up(swing * swing))
 
     def closed_odds(self, steps: Steps, pairs: Ints | slice = slice(None)) -> Floats:
         """[pairs, spans]: the log likelihood ratio of closed to open."""

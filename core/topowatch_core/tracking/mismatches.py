@@ -11,7 +11,7 @@ from topowatch_core.tracking.evidence import meter_evidence
 from topowatch_core.tracking.maths import Flags
 from topowatch_core.tracking.picture import Picture, state_name, stated
 from topowatch_core.tracking.recent import Recent
-from topowatch_core.tracking.switching import Switching
+from topowatch_core.tracking.links import Links
 
 SURE = 0.99
 SURE_OF_SWITCH = 0.999
@@ -19,23 +19,29 @@ SHOWN_ROWS = 192
 
 
 class Mismatches:
-    def __init__(
-        self, picture: Picture, recent: Recent, switching: Switching, times: tuple[int, int], end: int
-    ):
+    def __init__(self, picture: Picture, recent: Recent, links: Links, times: tuple[int, int], end: int):
         """`times` are the start of the watch and now; `end` is the row after the last one."""
-        self.picture, self.recent, self.switching, self.times, self.end = (
+        self.picture, self.recent, self.links, self.times, self.end = (
             picture,
             recent,
-            switching,
+            links,
             times,
             end,
         )
         recorded = [switch.state == "closed" for switch in picture.records.switches]
         self.recorded_supply = picture.layout.supply(recorded, {})
-        switches = picture.conclusions.switches.values()
-        self.joined = picture.layout.circuits(belief.closed for belief in switches)
 
-    def of_meters(self) -> Iterator[Alert]:
+    def find(self) -> list[Alert]:
+        return [*self._of_switches(), *self._of_meters()]
+
+    def _switch_evidence(self, switch: int) -> Evidence:
+        rows = np.arange(self.end - SHOWN_ROWS, self.end)
+        zone_voltage = self.links.gaps.zone_voltage(
+            self.recent.voltage(rows[0], self.end), self.links.usable()
+        )
+        return self.links.evidence(switch, zone_voltage, rows * self.recent.baseline.stride, {})
+
+    def _of_meters(self) -> Iterator[Alert]:
         picture, beliefs = self.picture, self.picture.beliefs
         steady = (beliefs.steady & ~beliefs.stray).tolist()
         for meter_id, channels in picture.meters().items():
@@ -44,14 +50,19 @@ class Mismatches:
                 yield from self._phase(record, channels)
                 yield from self._feeder(record, channels[0])
 
-    def of_switches(self) -> Iterator[Alert]:
+    def _of_switches(self) -> Iterator[Alert]:
         picture = self.picture
-        for switch in picture.records.switches:
+        for index, switch in enumerate(picture.records.switches):
             belief = picture.conclusions.switches[switch.switch_id]
             state = state_name(belief.closed)
-            if switch.state and not belief.changed and belief.confidence >= SURE_OF_SWITCH:
+            if (
+                switch.state
+                and not belief.changed
+                and belief.established
+                and belief.confidence >= SURE_OF_SWITCH
+            ):
                 if self._is_news(switch.switch_id, "state", switch.state) and state != switch.state:
-                    evidence = self.switching.evidence(switch.switch_id, self.recent, self.end)
+                    evidence = self._switch_evidence(index)
                     yield self._alert(
                         switch.switch_id, ("state", switch.state, state), belief.confidence, evidence
                     )
@@ -105,7 +116,7 @@ class Mismatches:
                 yield self._alert(record.meter_id, claim, confidence, self._evidence(channel, there))
 
     def _shares_district(self, feeder: str, transformer: str) -> bool:
-        return any({feeder, transformer} <= set(district.nodes) for district in self.switching.districts)
+        return any({feeder, transformer} <= set(district.nodes) for district in self.links.districts)
 
     def _is_news(self, subject: str, field: str, recorded: str) -> bool:
         """True the first time that a record is judged, whether it proves right or wrong."""

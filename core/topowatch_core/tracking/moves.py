@@ -1,6 +1,7 @@
 """Decides whether a suspect has changed phase or feeder, and tells it once."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from topowatch_core.tracking.evidence import first_shown, meter_evidence
 from topowatch_core.tracking.examination import examine
 from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.picture import Picture, stated
+from topowatch_core.tracking.progress import Progress
 from topowatch_core.tracking.recent import LOOK_BACK, Recent
 
 ALERT_NATS = 4.0
@@ -20,6 +22,8 @@ YOUTH_NATS = 10.0
 """More is asked, over the days that the predictions were fitted on: at first they know little of the grid."""
 UNSURE_NATS = 15.0
 """Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
+GUEST_NATS = 6.0
+"""More is asked of a meter that has only borrowed another's site."""
 SURE = 0.99
 """For the destination, since a crew sent with the wrong one has been sent in vain."""
 TRUSTED = 0.9
@@ -39,15 +43,17 @@ PATIENCE = 48
 class Moves:
     """Works on one day's suspects, in order of time."""
 
-    def __init__(self, picture: Picture, recent: Recent, next_look: dict[str, int]) -> None:
-        self.picture, self.recent, self.next_look = picture, recent, next_look
+    def __init__(self, picture: Picture, recent: Recent, progress: Progress) -> None:
+        self.picture, self.recent, self.progress = picture, recent, progress
         self.stride, self.fitted_on = recent.baseline.stride, recent.baseline.intervals
-        self.meters = {
-            name: [c for c in own if c < recent.channels] for name, own in picture.meters().items()
+
+    @cached_property
+    def meters(self) -> dict[str, list[int]]:
+        return {
+            name: [c for c in own if c < self.recent.channels] for name, own in self.picture.meters().items()
         }
 
-    def consider(self, series: int, end: int, span: int, now: int, switching: set[str]) -> list[Alert]:
-        """`switching` names the feeders beside a switch that may just have moved."""
+    def consider(self, series: int, end: int, span: int, now: int) -> list[Alert]:
         picture, recent, seating = self.picture, self.recent, self.recent.seating
         if series < recent.channels:
             meter = self.meters[picture.channels.meter_ids[series]]
@@ -56,7 +62,7 @@ class Moves:
             sites = recent.neighbourhood.members[series - recent.channels]
             members, examined = recent.neighbourhood.columns[sites[sites >= 0]].tolist(), [series]
         since = picture.beliefs.since[members] // self.stride
-        if end < self.next_look.get(str(examined[0]), 0) or (since != seating.since[members]).any():
+        if end < self.progress.next_look.get(str(examined[0]), 0) or (since != seating.since[members]).any():
             return []
 
         found = [examine(recent, one, end, span, int(since.max())) for one in examined]
@@ -68,18 +74,26 @@ class Moves:
         # Whole sections change feeder by switching, which is not the meters' story.
         where = weigh(picture, members[: len(examinations)], examinations, may_move=is_meter)
         age = LOOK_BACK - where.onset
-        self.next_look[str(examined[0])] = end + max(age // 16 if where.log_odds > -10 else span // 4, 1)
-        if where.log_odds < ALERT_NATS + YOUTH_NATS * INTERVALS_PER_DAY / self.fitted_on:
+        self.progress.next_look[str(examined[0])] = end + max(
+            age // 16 if where.log_odds > -10 else span // 4, 1
+        )
+        guest = GUEST_NATS * (not seating.resident[members].all())
+        if where.log_odds < ALERT_NATS + guest + YOUTH_NATS * INTERVALS_PER_DAY / self.fitted_on:
+            return []
+        if (
+            end <= self.progress.held.get(picture.beliefs.feeder[members[0]], 0)
+            and where.feeder != picture.beliefs.feeder[members[0]]
+        ):
             return []
         datable = examinations[0].readings[0] - where.readings >= LEAD_IN
         if is_meter:
-            return self._settle_meter(members, where, end, now, switching, datable)
+            return self._settle_meter(members, where, end, now, datable)
         if datable and self._rephased(members[:1], where):
             return self._rephase(members, np.repeat(where.phases, len(members)), where, series, end, now)
         return []
 
     def _settle_meter(
-        self, channels: list[int], where: Destination, end: int, now: int, switching: set[str], datable: bool
+        self, channels: list[int], where: Destination, end: int, now: int, datable: bool
     ) -> list[Alert]:
         picture, beliefs = self.picture, self.picture.beliefs
         old, onset = beliefs.feeder[channels[0]], (end - LOOK_BACK + where.onset) * self.stride
@@ -94,7 +108,7 @@ class Moves:
                 return self._rephase(channels, where.phases, where, channels[0], end, now)
             return []
         unsure = beliefs.feeder_confidence[channels[0]] < SURE
-        if old in switching or (unsure and where.log_odds < UNSURE_NATS):
+        if unsure and where.log_odds < UNSURE_NATS:
             return []
         if picture.circuit(old) == picture.circuit(where.feeder):
             return []

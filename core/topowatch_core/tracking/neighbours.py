@@ -21,6 +21,7 @@ FILL_DONORS = 8
 LARGEST_CLUSTER = 12
 CLUSTER_GAP = 1.4
 """How much farther than a cluster's last member the first outsider must be, in variance."""
+TIGHT = 1.0
 BLOCK_ROWS = 48
 SKETCH_ROWS = 384
 """Enough rows to rank neighbours for filling gaps, and to measure a prediction's error."""
@@ -120,7 +121,11 @@ def fit_neighbourhood(rows: Floats, columns: Ints, phase: Ints) -> tuple[Neighbo
     missed -= weighted_sums(donors, weights, sites) @ recent
     memory, error = describe_errors(missed)
     error *= np.float32(np.sqrt(1 + count / filled.shape[1]))  # the fit flatters itself
-    return Neighbourhood(columns, fill_donors, fill_weights, members, donors, weights, memory, error), filled
+    # A cluster whose members are hardly better predicted with each other's help adds nothing.
+    tight = error[sites:] > TIGHT * (means @ error[:sites])
+    kept = np.append(np.ones(sites, bool), tight)
+    subjects = (array[kept] for array in (donors, weights, memory, error))
+    return Neighbourhood(columns, fill_donors, fill_weights, members[tight], *subjects), filled
 
 
 def describe_errors(missed: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from topowatch_core.tracking.maths import Flags, Floats, Ints
 from topowatch_core.tracking.neighbours import Neighbourhood
-from topowatch_core.tracking.rows import Baseline
+from topowatch_core.tracking.rows import BASE_VOLTS, Baseline
 from topowatch_core.window import Window
 
 LOOK_BACK = 288
@@ -46,6 +46,12 @@ class Recent:
         self._predicted = np.empty((len(neighbourhood.donors), CAPACITY), np.float32)
         self._origin = self._start = self._stop = 0
         self._revision = window.revision
+        centres = BASE_VOLTS * baseline.centre[neighbourhood.columns]
+        self.levels = neighbourhood.predict(centres)
+        """[subjects]: the mean voltage that each prediction stands for."""
+        gains = np.median(np.abs(centres - self.levels[: self.sites]))
+        self.level_error = float(np.hypot(gains, 0.15))
+        """Volts by which two such levels may be out, mostly through their donors' gain errors."""
         self.follow_seating()
 
     def follow_seating(self) -> None:
@@ -62,7 +68,14 @@ class Recent:
             [seating.place, np.where((places == places[:, :1]).all(axis=1), places[:, 0], -1)]
         )
         self.home = np.concatenate([seating.site, members[:, 0]])
+        usual = float(np.median(neighbourhood.memory[: self.sites]))
+        # Where errors have little memory, waiting for two readings in a row would only waste readings.
+        self.usual_memory = usual if usual > 0.3 else 0.0
+        order = np.lexsort((self.levels[: self.sites], seating.site_place))
         count = np.bincount(seating.site_place)
+        rank = np.arange(self.sites) - (np.cumsum(count) - count)[seating.site_place[order]]
+        self.landmarks = order[rank % min(3, 1 + self.sites // 200) == 0]
+        """Sites spread over every place, that stand for all in the screen."""
         entries = (
             1 / count[seating.site_place].astype(np.float32),
             (seating.site_place, np.arange(self.sites)),

@@ -1,132 +1,116 @@
-"""The cheap test of every interval: whose prediction has gone wrong, and would another site do better?"""
+"""The cheap test of every interval: whose prediction has gone wrong, and would another place do better?"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from topowatch_core.tracking.maths import Floats, Ints
+from topowatch_core.tracking.looks import Looks
+from topowatch_core.tracking.maths import Flags, Floats, Ints
 from topowatch_core.tracking.recent import Recent
 
-SPANS = ((8, 2), (16, 4), (32, 8), (64, 16), (128, 32), (256, 96))
-"""Each span of rows is looked at every so many rows. Short ones are early, long ones are sensitive."""
 MISFIT_SIGMAS = 2.0
 LEAD_NATS = 7.0
 """Lenient: the screen only chooses what gets the full examination."""
-STEP_LEAD_NATS = 7.0
 WILDEST = 6.0
 """Errors are clipped at this many scales, so that one spike is not a suspect."""
+HOME_LEEWAY = 2.5
+"""Sites at home lean on the suspect, so one must fit this much better than its prediction to clear it."""
 
 
-def due(start: int, stop: int, every: int) -> Ints:
-    """The multiples of `every` that the rows from `start` to `stop` complete."""
-    return np.arange(start // every + 1, stop // every + 1) * every
-
-
-def look_back(start: int, stop: int) -> int:
-    """The first row that the spans ending in these rows need."""
-    return min(
-        (int(ends[0]) - span - 1 for span, every in SPANS if len(ends := due(start, stop, every))),
-        default=stop,
-    )
-
-
-def screen(recent: Recent, start: int, stop: int) -> list[tuple[int, int, int]]:
-    """(end, series, span) for each suspect in the spans that end in these rows."""
-    seating, neighbourhood = recent.seating, recent.neighbourhood
-    first, sites = look_back(start, stop), len(neighbourhood.columns)
-    if first == stop:
+def screen(recent: Recent, looks: Looks) -> list[tuple[int, int, int]]:
+    """(end, span, series) for each suspect, in order."""
+    if not len(looks.ends):
         return []
-    voltage, predicted = recent.voltage(first, stop), recent.predicted(first, stop)
-    memory, error, place = recent.memory, recent.error, recent.place
+    screening = _Screening(recent, looks)
+    series, look = np.nonzero(screening.follows_other_phase() | screening.fits_better_elsewhere())
+    return sorted(zip(looks.ends[look].tolist(), looks.spans[look].tolist(), series.tolist(), strict=True))
 
-    missed = voltage - predicted[recent.subject]
-    for channel in np.flatnonzero(seating.since > first):
-        missed[channel, : seating.since[channel] - first] = np.nan
-    # Where errors have little memory, waiting for two readings in a row would only waste readings.
-    common = float(np.median(neighbourhood.memory[:sites]))
-    common *= common > 0.3
-    scale = (error if common else error / np.sqrt(1 - memory**2))[:, None]
 
-    def surprises(rows: Floats) -> Floats:
-        return (rows[:, 1:] - memory[:, None] * rows[:, :-1] if common else rows[:, 1:]) / scale
+class _Screening:
+    def __init__(self, recent: Recent, looks: Looks) -> None:
+        self.recent, self.looks = recent, looks
+        self.voltage = recent.voltage(looks.first - 1, looks.stop)
+        self.predicted = recent.predicted(looks.first - 1, looks.stop)
+        missed = self.predicted[recent.subject]
+        np.subtract(self.voltage, missed, out=missed)
+        for channel in np.flatnonzero(recent.seating.since >= looks.first):
+            missed[channel, : recent.seating.since[channel] - looks.first + 1] = np.nan
+        self.missed = self._whiten(missed)
 
-    surprise = surprises(missed)
-    seen = ~np.isnan(surprise)
-    surprise = np.where(seen, surprise, np.float32(0)).clip(-WILDEST, WILDEST)
-
-    looks = [(span, due(start, stop, every)) for span, every in SPANS]
-    ends = np.concatenate([ends for _, ends in looks])
-    spans = np.concatenate([np.full(len(ends), span) for span, ends in looks])
-    rows = np.arange(first + 1, stop)
-    inside = ((rows < ends[:, None]) & (rows >= (ends - spans)[:, None])).astype(np.float32)
-    count = np.maximum(inside @ seen.T.astype(np.float32), 1)
-    total = inside @ surprise.T
-    energy = inside @ (surprise * surprise).T - total**2 / count
-    # A Student-t of unit scale has a variance of 5/3, and its sample variance is unsteady.
-    misfit = (0.6 * energy - count) / np.sqrt(3 * count)
-    misfit[:, place < 0] = misfit[:, recent.channels :] = 0
-
-    # Where its own load drowns the misfit, its error may still follow the step to another phase.
-    means, suspects = recent.place_means(first, stop), []
-    for other in seating.other_phases[recent.home].T:
-        step = surprises(means[other] - means[seating.site_place[recent.home]]) * seen
-        along = inside @ step.T
-        pull = inside @ (step * surprise).T - along * total / count
-        size = inside @ (step * step).T - along**2 / count
-        lead = (pull - size / 2) * count / (energy + 0.3 * count)
-        suspects += [
-            (int(ends[look]), int(series), int(spans[look]))
-            for look, series in np.argwhere((lead > STEP_LEAD_NATS) & (other >= 0) & (place >= 0))
-        ]
-    for span, span_ends in looks:
-        worst = misfit[spans == span]
-        number = min(int((worst > MISFIT_SIGMAS).sum(axis=1).max(initial=0)), 8 + len(place) * span // 512)
-        if not number:
-            continue
-        series = np.argpartition(-worst, number - 1, axis=1)[:, :number]
-        begins = span_ends - span - 1 - first
-        lead = _lead(
-            voltage, missed, predicted[:sites], series, begins, span, common, seating.site_place, place
+        self.scale = recent.error * np.sqrt(
+            1 + (recent.memory - recent.usual_memory) ** 2 / (1 - recent.memory**2)
         )
-        flagged = (np.take_along_axis(worst, series, axis=1) > MISFIT_SIGMAS) & (lead > LEAD_NATS)
-        suspects += [(int(span_ends[look]), int(series[look, k]), span) for look, k in np.argwhere(flagged)]
-    return suspects
+        surprise = self.missed / self.scale[:, None]
+        gaps = np.isnan(surprise)
+        surprise[gaps] = 0
+        self.surprise = surprise.clip(-WILDEST, WILDEST, out=surprise)
+        self.count = np.maximum(looks.spans.astype(np.float32) - looks.sums(gaps.astype(np.float32)), 1)
+        self.total = looks.sums(surprise)
+        self.energy = looks.sums(surprise * surprise) - self.total**2 / self.count
 
+    def follows_other_phase(self) -> Flags:
+        """[series, looks]. Where its own load drowns the misfit, an error may still follow that step."""
+        recent, looks = self.recent, self.looks
+        means = self._whiten(recent.place_means(looks.first - 1, looks.stop))
+        homes, site, home = np.unique(recent.seating.site_place[recent.home], True, True)
+        spans, found = looks.spans.astype(np.float32), np.zeros(self.count.shape, bool)
+        for other in recent.seating.other_phases[recent.home[site]].T:
+            step = (means[other] - means[homes]) * (other >= 0)[:, None]
+            along = looks.sums(step) / spans
+            size = (looks.sums(step * step) / spans - along**2)[home] * self.count
+            pull = looks.sums(step[home] * self.surprise) - along[home] * self.total
+            lead = (pull - size / (2 * self.scale[:, None])) * self.count
+            found |= lead > LEAD_NATS * self.scale[:, None] * (self.energy + 0.3 * self.count)
+        return found & (recent.place >= 0)[:, None]
 
-def _lead(
-    voltage: Floats,
-    missed: Floats,
-    sites: Floats,
-    series: Ints,
-    begins: Ints,
-    span: int,
-    memory: float,
-    site_place: Ints,
-    place: Ints,
-) -> Floats:
-    """[looks, suspects]: by how many nats the best site elsewhere beats the suspect's own prediction."""
+    def fits_better_elsewhere(self) -> Flags:
+        """[series, looks]. Only the worst fits of each look are compared with every site."""
+        recent, looks, channels = self.recent, self.looks, self.recent.channels
+        # A Student-t of unit scale has a variance of 5/3, and its sample variance is unsteady.
+        misfit = (
+            (0.6 * self.energy[:channels] - self.count[:channels]) / np.sqrt(3 * self.count[:channels])
+        ).T
+        misfit[:, recent.place[:channels] < 0] = 0
+        sites, found = self._whiten(self.predicted[recent.landmarks]), np.zeros(self.count.shape, bool)
+        for span, ends in looks.by_span:
+            own = np.flatnonzero(looks.spans == span)
+            worst = misfit[own]
+            number = min(int((worst > MISFIT_SIGMAS).sum(axis=1).max()), 8 + channels * span // 1024)
+            if number:
+                series = np.argpartition(-worst, number - 1, axis=1)[:, :number]
+                lead = self._lead(sites, series, ends - span - looks.first, span)
+                poor = np.take_along_axis(worst, series, axis=1) > MISFIT_SIGMAS
+                found[series, own[:, None]] = poor & (lead > LEAD_NATS)
+        return found
 
-    def spans_of(rows: Floats) -> Floats:
-        return sliding_window_view(rows, span + 1, axis=1)
-
-    def whiten(rows: Floats) -> Floats:
+    def _whiten(self, rows: Floats) -> Floats:
+        memory = self.recent.usual_memory
         return rows[..., 1:] - memory * rows[..., :-1] if memory else rows[..., 1:]
 
-    own = whiten(spans_of(missed)[series, begins[:, None]])
-    seen = ~np.isnan(own)
-    count = np.maximum(seen.sum(axis=2, keepdims=True), 1).astype(np.float32)
+    def _lead(self, sites: Floats, series: Ints, begins: Ints, span: int) -> Floats:
+        """[looks, suspects]: by how many nats the best site elsewhere beats the suspect's own prediction."""
+        own = sliding_window_view(self.missed, span, axis=1)[series, begins[:, None]]
+        mine = self._whiten(sliding_window_view(self.voltage, span + 1, axis=1)[series, begins[:, None]])
+        seen = ~np.isnan(own)
+        count = np.maximum(seen.sum(axis=2, keepdims=True), 1).astype(np.float32)
 
-    def centred(rows: Floats) -> Floats:
-        rows = np.where(seen, rows, np.float32(0))
-        return (rows - rows.sum(axis=2, keepdims=True) / count) * seen
+        def centred(rows: Floats) -> Floats:
+            rows = np.where(seen, rows, np.float32(0))
+            return (rows - rows.sum(axis=2, keepdims=True) / count) * seen
 
-    own, mine = centred(own), centred(whiten(spans_of(voltage)[series, begins[:, None]]))
-    others = whiten(spans_of(sites)[:, begins]).transpose(1, 2, 0)  # [looks, rows, sites]
-    others = others - others.mean(axis=1, keepdims=True)
-    misfit = (-2 * mine) @ others + seen.astype(np.float32) @ (others * others)
-    at_home, total = site_place == place[series][:, :, None], (mine * mine).sum(axis=2)
-    home = np.minimum(
-        (own * own).sum(axis=2), 2.5 * (misfit.min(axis=2, where=at_home, initial=np.inf) + total)
-    )
-    np.putmask(misfit, at_home, np.inf)
-    best = misfit.min(axis=2) + total
-    return 0.5 * count[:, :, 0] * np.log(np.maximum(home, 1e-6) / np.maximum(best, 1e-6))
+        own, mine = centred(own), centred(mine)
+        others = sliding_window_view(np.ascontiguousarray(sites[:, begins[0] :].T), span, axis=0)
+        others = others[begins - begins[0]].transpose(0, 2, 1)  # [looks, rows, sites]
+        others -= others.mean(axis=1, keepdims=True)
+        misfit = (-2 * mine) @ others
+        misfit += seen.astype(np.float32) @ (others * others)
+        recent, total = self.recent, (mine * mine).sum(axis=2)
+        at_home = recent.seating.site_place[recent.landmarks] == recent.place[series][:, :, None]
+        home = np.minimum(
+            (own * own).sum(axis=2), HOME_LEEWAY * (misfit.min(axis=2, where=at_home, initial=np.inf) + total)
+        )
+        np.putmask(misfit, at_home, np.inf)
+        return (
+            0.5
+            * count[:, :, 0]
+            * np.log(np.maximum(home, 1e-6) / np.maximum(misfit.min(axis=2) + total, 1e-6))
+        )

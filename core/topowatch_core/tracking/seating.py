@@ -15,6 +15,8 @@ SETTLED_READINGS = 96
 INDEPENDENT_SHARE = 0.25
 MOST_INDEPENDENT = 24.0
 """How many readings count as independent. Beyond that the nearest site's own quirks limit certainty."""
+FAIR_FIT = 6.0
+"""The mean square error, over that of the usual site, up to which a fit counts in full."""
 RECORD_NATS = 2.5
 
 
@@ -49,7 +51,7 @@ def unseat_movers(seating: Seating, since: Ints) -> Seating:
 def seat_guests(picture: Picture, recent: Recent, stop: int) -> None:
     """Seats those without a seat from the rows before `stop`, and places the newcomers among them."""
     seating, beliefs = recent.seating, picture.beliefs
-    waiting = np.flatnonzero(~seating.resident & ((seating.site < 0) | ~beliefs.steady[: recent.channels]))
+    waiting = np.flatnonzero(~seating.resident)
     if len(waiting):
         voltage = recent.voltage(stop - LOOK_BACK, stop)[waiting]
         voltage[np.arange(stop - LOOK_BACK, stop) < seating.since[waiting, None]] = np.nan
@@ -59,8 +61,12 @@ def seat_guests(picture: Picture, recent: Recent, stop: int) -> None:
         waiting, voltage, readings, known = waiting[enough], voltage[enough], readings[enough], known[enough]
     if len(waiting):
         predicted = recent.predicted(stop - LOOK_BACK, stop)[: len(picture.sites.phase)]
-        weight = np.minimum(INDEPENDENT_SHARE * readings, MOST_INDEPENDENT)
-        scores = -weight[:, None] * np.log(_mismatch(voltage, predicted))
+        mismatch = _mismatch(voltage, predicted)
+        # The best of many bad fits is no evidence.
+        fit = np.minimum(1, FAIR_FIT * np.median(recent.neighbourhood.error) ** 2 / mismatch.min(axis=1))
+        scores = -(np.minimum(INDEPENDENT_SHARE * readings, MOST_INDEPENDENT) * fit)[:, None] * np.log(
+            mismatch
+        )
         _place(picture, waiting[~known], scores[~known])
         beliefs.steady[waiting] |= readings >= SETTLED_READINGS
         _seat(picture, recent, waiting, scores, voltage, predicted)

@@ -1,6 +1,6 @@
 """The tracker's state as named plain arrays, and back."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from typing import Any, TypeVar
 
 import msgspec
@@ -8,33 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.tracking.beliefs import Beliefs
-from topowatch_core.tracking.classified import Tally
 from topowatch_core.tracking.gaps import Gaps
 from topowatch_core.tracking.neighbours import Neighbourhood
 from topowatch_core.tracking.picture import Conclusions, Picture
 from topowatch_core.tracking.recent import Recent, Seating
 from topowatch_core.tracking.rows import Baseline
-from topowatch_core.tracking.switching import Switching, Watched
+from topowatch_core.tracking.links import Links, Watched
+from topowatch_core.tracking.progress import Progress
 from topowatch_core.window import Window
 
 T = TypeVar("T")
 Arrays = dict[str, NDArray]
 
 
-@dataclass
-class Progress:
-    first: int = 0
-    """The first interval judged."""
-    day: int = -1
-    next_survey: int = 0  # day
-    next_look: dict[str, int] = field(default_factory=dict)  # series -> row
-    switching: dict[str, int] = field(default_factory=dict)  # feeder -> row until which it is held
-    tallies: dict[str, Tally] = field(default_factory=dict)
-
-
-def export_state(
-    picture: Picture, progress: Progress, recent: Recent | None, switching: Switching | None
-) -> Arrays:
+def export_state(picture: Picture, progress: Progress, recent: Recent | None, links: Links | None) -> Arrays:
     parts: dict[str, Any] = {"beliefs": picture.beliefs, "sites": picture.sites}
     arrays = {"progress": _encode(progress), "conclusions": _encode(picture.conclusions)}
     if recent:
@@ -43,8 +30,8 @@ def export_state(
             "neighbourhood": recent.neighbourhood,
             "seating": recent.seating,
         }
-    if switching:
-        parts |= {"gaps": switching.gaps, "watched": switching.watched}
+    if links:
+        parts |= {"gaps": links.gaps, "watched": links.watched}
     for prefix, part in parts.items():
         for column in fields(part):
             array = np.asarray(getattr(part, column.name))
@@ -54,7 +41,7 @@ def export_state(
 
 def restore_state(
     arrays: Arrays, picture: Picture, window: Window
-) -> tuple[Progress, Recent | None, Switching | None]:
+) -> tuple[Progress, Recent | None, Links | None]:
     def part(kind: type[T], prefix: str) -> T:
         found = {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
         return kind(**{name: _thaw(array) for name, array in found.items()})
@@ -64,13 +51,13 @@ def restore_state(
     progress = msgspec.json.decode(arrays["progress"].tobytes(), type=Progress)
     if picture.set_records(picture.records):
         progress.next_survey = 0
-    recent = switching = None
+    recent = links = None
     if "seating.site" in arrays:
         model = part(Baseline, "baseline."), part(Neighbourhood, "neighbourhood."), part(Seating, "seating.")
         recent = Recent(window, *model)
     if "gaps.link" in arrays:
-        switching = Switching.resume(picture, part(Gaps, "gaps."), part(Watched, "watched."))
-    return progress, recent, switching
+        links = Links.resume(picture, part(Gaps, "gaps."), part(Watched, "watched."))
+    return progress, recent, links
 
 
 def _encode(value: Any) -> NDArray[np.uint8]:

@@ -28,7 +28,6 @@ CHANGED_NATS = 6.0
 
 def survey(picture: Picture, history: History, methods: Methods) -> None:
     beliefs, columns = picture.beliefs, history.neighbourhood.columns
-    before = beliefs.phase[columns], beliefs.feeder[columns]
     find_transformers(picture, history)
     transformers, transformer = codes_of(beliefs.transformer[columns])
     for code, name in enumerate(transformers):
@@ -36,11 +35,10 @@ def survey(picture: Picture, history: History, methods: Methods) -> None:
         usable = history.intervals >= switched
         if methods.select:
             usable &= methods.select(history.intervals * INTERVAL_SECONDS)
-        sites = np.flatnonzero((transformer == code) & ~beliefs.stray[columns])
+        sites = np.flatnonzero((transformer == code))
         if history.stop - switched >= AFTER_SWITCHING and usable.sum() >= FEWEST_ROWS + 2 * TREND_REACH:
             if len(sites):
                 _Block(picture, history, name, sites, usable).survey(methods, switched)
-    beliefs.steady[columns] = (before[0] == beliefs.phase[columns]) & (before[1] == beliefs.feeder[columns])
 
 
 class _Block:
@@ -97,13 +95,14 @@ class _Block:
         scores = scores[:, np.argsort(naming.names)]
         posterior, certainty = softmax(scores), np.ones(len(columns))
         if not method:
-            sure = grouping.certainty(naming.prior[self.landmarks][:, naming.names])
+            carried = np.where(
+                beliefs.rephased[columns], CHANGED_NATS, self._carried(beliefs.phase_confidence)
+            )
+            prior = naming.prior + carried[:, None] * one_hot(beliefs.phase[columns], 3)
+            sure = grouping.certainty(prior[self.landmarks][:, naming.names])
             certainty[:] = np.median(sure)
             certainty[self.landmarks] = sure
-            changed = CHANGED_NATS * one_hot(
-                np.where(beliefs.rephased[columns], beliefs.phase[columns], -1), 3
-            )
-            posterior = per_meter_posterior(scores + naming.prior + changed, self.meter)
+            posterior = per_meter_posterior(scores + prior, self.meter)
         beliefs.phase[columns] = posterior.argmax(axis=1)
         beliefs.phase_confidence[columns] = posterior.max(axis=1) * certainty
         values = [record.phase for record in records]
@@ -114,13 +113,22 @@ class _Block:
         if choices.count == 1:
             choices.adopt_groups(np.ones((len(self.columns), 1)), self._donors())
             return
-        guess = choices.guess[meters]
+        beliefs, guess = self.picture.beliefs, choices.guess[meters]
         if choices.sparse:
             groups = drops.discover(choices.count, guess if (guess >= 0).all() else None)
             guess = choices.name_groups(one_hot(groups, groups.max() + 1), meters)[groups]
-        prior = choices.prior(CHANGED_NATS)
+        prior = choices.prior(
+            np.where(beliefs.moved[self.columns], CHANGED_NATS, self._carried(beliefs.feeder_confidence))
+        )
         evidence = drops.assign(prior[meters], guess) - prior[meters]
         choices.adopt(softmax(self._spread(evidence[drops.meter]) + prior[self.meter]), self._donors())
+
+    def _carried(self, confidence: Floats) -> Floats:
+        """[channels]: the nats that earlier answers keep, for the rows that this pass cannot use."""
+        sure = confidence[self.columns].clip(0.5, 1 - np.exp(-CHANGED_NATS))
+        return np.log(sure / (1 - sure)) * max(
+            0, 1 - self.rows / (len(self.history.intervals) - 2 * TREND_REACH)
+        )
 
     def _spread(self, scores: Floats) -> Floats:
         """Log odds for every channel, from those of the landmarks."""

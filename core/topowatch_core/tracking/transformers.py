@@ -4,11 +4,14 @@ import numpy as np
 
 from topowatch_core.tracking.beliefs import codes_of
 from topowatch_core.tracking.history import History
-from topowatch_core.tracking.maths import one_hot, softmax
+from topowatch_core.tracking.maths import Flags, one_hot, softmax
+from topowatch_core.tracking.neighbours import DONORS
 from topowatch_core.tracking.picture import Picture
 
 NATS_FOR_ALL_VOTES = 12.0
-RECORD_NATS = 2.0
+RECORD_NATS = 3.0
+EXPLAINS = 0.05
+"""The share of variance, beyond chance, that similar households elsewhere do not reach."""
 
 
 def find_transformers(picture: Picture, history: History) -> None:
@@ -36,14 +39,38 @@ def find_transformers(picture: Picture, history: History) -> None:
     circuit, feeder = codes_of([joined.get(name, name) for name in feeders])[1], codes_of(feeders)[1]
     across = (circuit[donors] == circuit[:, None]) & (feeder[donors] != feeder[:, None])
 
+    meter = codes_of([record.meter_id for record in records])[1]
+    terminals = np.bincount(meter)[meter, None]
     site = np.repeat(np.arange(len(columns)), donors.shape[1])
     for _ in range(6):
         ballot = np.where(across, label[:, None], label[donors]).ravel() + 1
         tally = np.bincount(site * (len(names) + 1) + ballot, votes.ravel(), len(columns) * (len(names) + 1))
         scores = prior + NATS_FOR_ALL_VOTES * tally.reshape(len(columns), -1)[:, 1:]
+        # A meter's channels share one transformer.
+        scores = np.stack([np.bincount(meter, column) for column in scores.T], axis=1)[meter] / terminals
         label = np.where(scores.max(axis=1) > 0, scores.argmax(axis=1), -1)
+    for disputed in np.flatnonzero((expected >= 0) & (label != expected)):
+        if _follows_in_part(history, disputed, label == expected[disputed]):
+            scores[meter == meter[disputed], expected[disputed]] = scores[disputed].max() + RECORD_NATS
     found = np.array(names, object)[scores.argmax(axis=1)]
     elsewhere = columns[found != beliefs.transformer[columns]]
     beliefs.feeder[elsewhere], beliefs.feeder_confidence[elsewhere] = "", 0
     beliefs.transformer[columns] = found
     beliefs.transformer_confidence[columns] = softmax(scores).max(axis=1)
+
+
+def _follows_in_part(history: History, site: int, recorded: Flags) -> bool:
+    """Whether the `recorded` transformer's sites explain what the site's nearest neighbours leave over.
+
+    A meter alone beside a stiff busbar resembles those beside other busbars more than its own feeders.
+    """
+    neighbourhood, filled = history.neighbourhood, history.filled
+    near = neighbourhood.donors[site][~recorded[neighbourhood.donors[site]]]
+    own = np.flatnonzero(recorded)
+    own = own[(filled[own] - filled[site]).var(axis=1).argsort()[:DONORS]]
+    if not len(near) or not len(own) or filled.shape[1] < 10 * DONORS:
+        return False
+    steps = np.diff(filled[np.concatenate([near, own])] - filled[site]).astype(float)
+    gaps = steps @ steps.T + 1e-9 * np.eye(len(steps))
+    without, together = (1 / np.linalg.solve(gaps[:k, :k], np.ones(k)).sum() for k in (len(near), len(gaps)))
+    return bool(np.log(without / together) > EXPLAINS + 3 * len(own) / filled.shape[1])

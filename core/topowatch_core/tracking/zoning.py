@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from topowatch_core.tracking.gaps import Gaps, Steps
+from topowatch_core.tracking.gaps import LONGEST_LAG, Gaps, Steps
 from topowatch_core.tracking.history import History
 from topowatch_core.tracking.maths import Flags, Ints, log_sum
 from topowatch_core.tracking.picture import Picture
 
+COARSE_VOLTS = 0.2
 MOST_ZONES = 7
 """Per feeder and phase."""
 LARGEST_ZONE = 5
@@ -56,12 +57,14 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
     zones[-1, 0] = 0  # so that the table is never empty
     for members, zone in zoning.zones.items():
         zones[zone, : len(members)] = history.neighbourhood.columns[list(members)]
-    step_noise = 2 * np.array([zoning.noise(members) for members in zoning.zones])[ends]
+    lag = LONGEST_LAG if np.median(history.neighbourhood.error) > COARSE_VOLTS else 1
+    step_noise = 1.2 * (1 + 1 / lag) * np.array([zoning.noise(members) for members in zoning.zones])[ends]
     both_busbars = np.where(ends[:, 4] == ends[:, 5], 4 * step_noise[:, 4], step_noise[:, 4:].sum(axis=1))
     swing_noise = np.where(
         is_head[:, 0], step_noise[:, 2:4].sum(axis=1), step_noise[:, 2:4].sum(1) + both_busbars
     )
     return Gaps(
+        lag,
         zones,
         table[:, 0],
         table[:, 1],

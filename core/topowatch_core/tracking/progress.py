@@ -1,0 +1,19 @@
+"""Where the tracker is in its own schedule."""
+
+from dataclasses import dataclass, field
+
+from topowatch_core.tracking.classified import Tally
+
+
+@dataclass
+class Progress:
+    first: int = 0
+    """The first interval judged."""
+    day: int = -1
+    next_survey: int = 0  # day
+    next_look: dict[str, int] = field(default_factory=dict)
+    """Series -> the row before which it is not examined again."""
+    held: dict[str, int] = field(default_factory=dict)
+    """Feeder -> the row until which a switch beside it may explain its meters."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    """By switch, for those that a classifier decides."""

@@ -1,0 +1,63 @@
+"""The quick pass: takes the suspect meters and links of a run of rows in order of time."""
+
+from topowatch_core.alerts import Alert
+from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.tracking.links import Links
+from topowatch_core.tracking.looks import Looks
+from topowatch_core.tracking.maths import Ints
+from topowatch_core.tracking.moves import Moves
+from topowatch_core.tracking.picture import Picture
+from topowatch_core.tracking.progress import Progress
+from topowatch_core.tracking.recent import LOOK_BACK, Recent
+from topowatch_core.tracking.screening import screen
+from topowatch_core.tracking.switching import Hearing, suspect_districts
+
+SETTLE = 16
+"""Intervals after a switch has moved that a new fit needs, to drop the neighbours across it."""
+HOLD_ROWS = 32
+"""While a link may have flipped, and for this long after, no meter beside it is said to have moved."""
+
+
+def watch(
+    picture: Picture, progress: Progress, recent: Recent, links: Links | None, start: int, stamps: Ints
+) -> list[Alert]:
+    """The intervals from `start` on, whose newest readings' times are `stamps`."""
+    stride = recent.baseline.stride
+    first, stop = start // stride, (start + len(stamps)) // stride
+    looks = Looks(first, stop)
+    if not len(looks.ends):
+        return []
+    recent.cover(first - LOOK_BACK, stop)
+    meters, moves = screen(recent, looks), Moves(picture, recent, progress)
+    districts = suspect_districts(links, recent, looks) if links else []
+    alerts: list[Alert] = []
+    while districts or meters:
+        # Switches first: one that moved explains the meters beside it.
+        if links and districts and (not meters or districts[0][0] <= meters[0][0]):
+            end, index = districts.pop(0)
+            if _hear(progress, recent, links, index, end, int(stamps[end * stride - 1 - start]), alerts):
+                later = suspect_districts(links, recent, Looks(end, stop))
+                districts = [suspect for suspect in districts if suspect[0] == end] + later
+        else:
+            end, span, series = meters.pop(0)
+            alerts += moves.consider(series, end, span, int(stamps[end * stride - 1 - start]))
+    return alerts
+
+
+def _hear(
+    progress: Progress, recent: Recent, links: Links, index: int, end: int, now: int, alerts: list[Alert]
+) -> bool:
+    """Whether the district was rearranged."""
+    district, before = links.districts[index], links.picture.closed()
+    if any(links.ids[switch] in progress.tallies for switch in district.switches):
+        return False
+    hearing = Hearing(links, index, recent, end)
+    if hearing.in_doubt():
+        progress.held |= dict.fromkeys(district.nodes, end + HOLD_ROWS)
+    alerts += hearing.conclude(now)
+    if links.picture.closed() == before:
+        return False
+    progress.held |= dict.fromkeys(district.nodes, end)
+    settled = (end * recent.baseline.stride + SETTLE) // INTERVALS_PER_DAY + 1
+    progress.next_survey = min(progress.next_survey, settled)
+    return True
