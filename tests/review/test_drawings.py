@@ -32,6 +32,15 @@ def test_a_meters_plot_gives_its_gap_to_the_old_and_the_new_neighbours():
     ]
 
 
+def test_the_running_tally_is_lowest_at_the_change():
+    *_, mark, tally = ElementTree.fromstring(plotted(change(), change().evidence.trace)).findall("{*}path")
+    points = [tuple(map(int, point.split(","))) for point in tally.get("d")[1:].removesuffix("h0").split()]
+    change_x = int(mark.get("d")[1:].split()[0])
+    lowest = max(y for _, y in points)
+    assert any(y == lowest and abs(x - change_x) < 20 for x, y in points)
+    assert points[0][1] < lowest > points[-1][1]
+
+
 def test_an_alert_without_voltages_has_no_plot():
     assert plotted(fault(), None) is None
     assert plotted(change(), Trace([0, 900], {"meter": [None, None], "before": [1, 2]})) is None

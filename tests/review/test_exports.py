@@ -97,6 +97,19 @@ def test_phase_names_that_rest_on_nothing_are_exported_as_groups(tmp_path):
     ]
 
 
+def test_made_up_names_do_not_come_back_as_records(tmp_path):
+    seen = topology(names="nothing")
+    seen = replace(seen, channels=tuple(replace(channel, feeder="T1 group 1") for channel in seen.channels))
+    alert = replace(change(before="F1", after="F2"), after="T1 group 1")
+    store = store_with(alert, area=Snapshot.of(RECORDS, seen, START), folder=tmp_path)
+    decide(store, alert, "accept")
+    exported = records_csv(store, "meters", RecordsQuery("observed"))
+    assert rows(exported)[0]["feeder_group"] == "T1 group 1"
+    (tmp_path / "new.csv").write_bytes(exported)
+    meters = load_records(tmp_path / "new.csv")["north"].meters
+    assert meters == (replace(RECORDS.meters[0], feeder=""), *RECORDS.meters[1:])
+
+
 def test_blanks_are_filled_only_on_request_when_confident_and_not_in_doubt(tmp_path):
     def exported_phase(store, blanks):
         return rows(records_csv(store, "meters", RecordsQuery(blanks)))[5]["Phase"]

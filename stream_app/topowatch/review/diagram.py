@@ -53,7 +53,9 @@ def diagram(snapshot: Snapshot, link: Link | None = None) -> Markup:
             parts += _branch(row, depth, y + ROW // 2, trunks[depth - 1], link)
         trunks[depth] = y + ROW // 2 + 8
         if row.meters:
-            y += ROW * (depth == 0)
+            if depth == 0:
+                y += ROW
+                parts.append(svg.text(INDENT + 12, y + 17, "" if row.remark else "feeder undecided"))
             dots, lines = _dots(row.meters, y + ROW // 2, link)
             parts += dots
             y += DOT * (lines - 1)

@@ -1,7 +1,8 @@
 """The files that go back to the GIS. They are made on request; the user's own are only read."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -10,7 +11,7 @@ from topowatch.files.corrections import corrected_meters, corrected_switches
 from topowatch.files.outputs import csv_bytes
 from topowatch.review.corrections import latest_corrections, outstanding_corrections
 from topowatch.review.decisions import Refused
-from topowatch.review.snapshot import PLACE_FIELDS, Snapshot, is_decided
+from topowatch.review.snapshot import Snapshot, is_decided
 from topowatch.review.standing import CORRECTING, Standing, is_group, observed_phase
 from topowatch.review.store import ReviewStore
 from topowatch_core.alerts import CHANGE_KINDS, iso_time
@@ -22,7 +23,7 @@ CORRECTION_COLUMNS = (
     *("changed_at", "confidence", "decided_by", "decided_at", "note", "alert_id"),
 )
 
-Changes = dict[str, dict[str, str]]  # meter or switch id -> field -> text
+Cells = dict[str, str]  # by field
 
 
 class RecordsQuery(Struct):
@@ -49,22 +50,29 @@ def records_csv(store: ReviewStore, table: Literal["meters", "switches"], query:
     if path is None:
         raise Refused(f"No file of {table} was given, so there are no columns to export them in.", 404)
     queue = store.queue()
-    changes: Changes = defaultdict(dict)
+    changes: dict[str, Cells] = defaultdict(dict)  # by meter or switch id
     if query.blanks == "observed":
         # What waits for a decision, or was rejected, must not come in by the back door.
         doubted = {(s.alert.subject, s.alert.field) for s in queue if s.status != "closed"}
-        for summary in store.summaries():
-            for subject, field, cells in _filled_blanks(store.snapshot(summary.area), table):
+        fill = _meter_blanks if table == "meters" else _switch_blanks
+        for snapshot in filter(None, (store.snapshot(summary.area) for summary in store.summaries())):
+            for subject, field, cells in fill(snapshot):
                 if (subject, field) not in doubted:
                     changes[subject] |= cells
+
+    @cache
+    def feeders_of(area: str) -> list[str]:
+        snapshot = store.snapshot(area)
+        return snapshot.names("feeder") if snapshot else []
+
     for standing in latest_corrections(queue, CORRECTING):
         if (standing.alert.field == "state") == (table == "switches"):
-            changes[standing.alert.subject] |= _corrected_cells(standing)
+            changes[standing.alert.subject] |= _corrected_cells(standing, feeders_of)
     correct = corrected_meters if table == "meters" else corrected_switches
     return correct(path, changes, form=store.record_files.form)
 
 
-def _corrected_cells(standing: Standing) -> dict[str, str]:
+def _corrected_cells(standing: Standing, feeders_of: Callable[[str], list[str]]) -> Cells:
     """An earlier confirmation in the file was of the old value, so it goes with it."""
     field, value = standing.alert.field, standing.value
     seen = standing.decision if standing.status == "confirmed" else None
@@ -72,30 +80,38 @@ def _corrected_cells(standing: Standing) -> dict[str, str]:
         return {"state": value, "confirmed_at": iso_time(seen.time) if seen else ""}
     if field == "phase":
         return _phase_cells(value, standing.transformer) | {"phase_confirmed": "true" if seen else ""}
-    if field == "feeder" and standing.transformer:
-        return {"feeder": value, "transformer": standing.transformer}
+    if field == "feeder":
+        cells = _feeder_cells(value, is_named=bool(seen) or value in feeders_of(standing.alert.area))
+        return cells | ({"transformer": standing.transformer} if standing.transformer else {})
     return {field: value}
 
 
-def _phase_cells(phase: str, transformer: str) -> dict[str, str]:
+def _phase_cells(phase: str, transformer: str) -> Cells:
     if is_group(phase):
         return {"phase": "", "phase_group": f"{transformer} {phase}".strip()}
     return {"phase": phase if is_decided(phase) else "", "phase_group": ""}
 
 
-def _filled_blanks(snapshot: Snapshot | None, table: str) -> Iterator[tuple[str, str, dict[str, str]]]:
-    for switch in snapshot.switches if snapshot and table == "switches" else ():
+def _feeder_cells(feeder: str, is_named: bool) -> Cells:
+    """A name that the monitor made up must not come back to it as a record."""
+    return {"feeder": feeder, "feeder_group": ""} if is_named else {"feeder": "", "feeder_group": feeder}
+
+
+def _switch_blanks(snapshot: Snapshot) -> Iterator[tuple[str, str, Cells]]:
+    for switch in snapshot.switches:
         if not switch.recorded and switch.observed and switch.confidence >= FILL_CONFIDENCE:
             yield switch.switch_id, "state", {"state": switch.observed}
-    for meter in snapshot.meters if snapshot and table == "meters" else ():
-        for field in PLACE_FIELDS:
-            observed = getattr(meter.observed, field)
-            if not observed or getattr(meter.confidence, field) < FILL_CONFIDENCE:
-                continue
-            # A letter that rests on nothing is never written, but its group stands beside any record.
-            if field == "phase" and meter.phase_names == "nothing":
-                cells = _phase_cells(observed_phase(meter), meter.observed.transformer)
-                yield meter.meter_id, field, {"phase_group": cells["phase_group"]}
-            elif not getattr(meter.recorded, field):
-                cells = _phase_cells(observed, "") if field == "phase" else {field: observed}
-                yield meter.meter_id, field, cells
+
+
+def _meter_blanks(snapshot: Snapshot) -> Iterator[tuple[str, str, Cells]]:
+    feeders = set(snapshot.names("feeder"))
+    for meter in snapshot.meters:
+        recorded, observed, confidence = meter.recorded, meter.observed, meter.confidence
+        if not recorded.transformer and confidence.transformer >= FILL_CONFIDENCE:
+            yield meter.meter_id, "transformer", {"transformer": observed.transformer}
+        if not recorded.feeder and confidence.feeder >= FILL_CONFIDENCE:
+            yield meter.meter_id, "feeder", _feeder_cells(observed.feeder, observed.feeder in feeders)
+        # A record that rests on nothing is no better than a blank: it stays, and its group stands beside it.
+        if (not recorded.phase or meter.phase_names == "nothing") and confidence.phase >= FILL_CONFIDENCE:
+            cells = _phase_cells(observed_phase(meter), observed.transformer)
+            yield meter.meter_id, "phase", {"phase_group": cells["phase_group"]} if recorded.phase else cells

@@ -22,6 +22,7 @@ from topowatch_core.alerts import CHANGE_KINDS, Trace
 
 WIDTH, LEFT, RIGHT = 880, 56, 868
 PANELS_HEIGHT, PANEL_HEADING, GAP_LABELS = 300, 26, 18  # pixels; the labels lie within each panel
+TALLY_HEIGHT = 44
 MAX_POINTS = 400
 """Two pixels a point. Longer traces are averaged down to it."""
 BRIDGED_STEPS = 8
@@ -62,6 +63,9 @@ def plot(standing: Standing, trace: Trace | None) -> Markup | None:
     for index, panel in enumerate(panels):
         parts += _draw(panel, x, scale, index * (scale.height + PANEL_HEADING + 8) + PANEL_HEADING, change)
     bottom = len(panels) * (scale.height + PANEL_HEADING + 8)
+    if change is not None and len(panels) == 2:
+        parts += _tally(*panels, x, bottom + PANEL_HEADING, change)
+        bottom += PANEL_HEADING + TALLY_HEIGHT + 8
     return svg.picture(WIDTH, bottom + 16, sentence(standing), parts + _time_axis(times, bottom + 10))
 
 
@@ -142,6 +146,18 @@ def _draw(panel: _Panel, x: NDArray, scale: _Scale, top: int, change: int | None
         svg.line(f"M{change} {top + GAP_LABELS * (middle != change)}V{top + scale.height}", svg.INK, 1.5),
         svg.text(middle - 8, top + 12, before, svg.INK, "end", bold=True),
         svg.text(middle + 8, top + 12, after, svg.INK, bold=True),
+    ]
+
+
+def _tally(old: _Panel, new: _Panel, x: NDArray, top: int, change: int) -> list[str]:
+    """On coarse or noisy meters the gaps differ too little to see, but their running sum still turns."""
+    tally = np.nancumsum(np.abs(old.own - old.other) - np.abs(new.own - new.other))
+    y = top + (tally.max() - tally) * (TALLY_HEIGHT / max(np.ptp(tally), 0.01))
+    heading = "Running tally: falls while the old neighbours fit better, rises while the new ones do"
+    return [
+        svg.text(LEFT, top - 8, heading, svg.INK, bold=True),
+        svg.line(f"M{change} {top}v{TALLY_HEIGHT + 4}", svg.INK, 1.5),
+        svg.line(_path(_points(x, y), tally), svg.MUTED, 2),
     ]
 
 

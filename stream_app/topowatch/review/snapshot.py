@@ -11,7 +11,6 @@ from topowatch_core.topology import ChannelAnswer, NameBasis, Topology
 
 UNDECIDED = "?"
 """Stands for one undecided channel in the phase of a meter that has several."""
-PLACE_FIELDS = ("transformer", "feeder", "phase")
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -90,10 +89,12 @@ class Snapshot(Struct, frozen=True):
         return cls(records.area, as_of, meters, switches, topology.phase_names, topology.supply, homes)
 
     def names(self, field: str) -> list[str]:
-        """The area's feeders or transformers, recorded or observed."""
-        names = {getattr(place, field) for meter in self.meters for place in (meter.recorded, meter.observed)}
-        names.update(self.supply if field == "feeder" else self.supply.values())
-        return sorted(names - {""})
+        """The feeders or transformers that the records know. The monitor makes up names for other feeders."""
+        transformers = {*(meter.recorded.transformer for meter in self.meters), *self.supply.values()}
+        if field == "transformer":
+            return sorted(transformers - {""})
+        nodes = {node for switch in self.switches for node in (switch.from_node, switch.to_node)}
+        return sorted(({meter.recorded.feeder for meter in self.meters} | (nodes - transformers)) - {""})
 
     def summary(self) -> AreaSummary:
         return AreaSummary(

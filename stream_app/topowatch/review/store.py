@@ -166,7 +166,8 @@ class ReviewStore:
     def _check_place(self, alert: Alert, value: str) -> None:
         """A slip of the finger must not give the monitor a feeder or a transformer that does not exist."""
         snapshot = self.snapshot(alert.area) if alert.field in ("feeder", "transformer") else None
-        if snapshot and value not in {alert.after, *snapshot.names(alert.field)}:
+        names = snapshot.names(alert.field) if snapshot else []
+        if names and value not in names:
             raise Refused(f"Area {alert.area} has no {alert.field} {value}.")
 
     def _stream_time(self, area: str) -> int:
