@@ -25,8 +25,11 @@ DESTINATION_TEMPER = 0.7
 class Destination:
     log_odds: float
     """That it is on another phase or feeder at all."""
-    onset: int  # row of the examination
-    readings: int  # since then
+    age: int  # rows since the change
+    lead_in: int  # readings before it
+    readings: int  # and since
+    lead: float
+    off_peak_lead: float
     transformer: str
     feeder: str
     phases: Ints  # [channels]
@@ -75,23 +78,24 @@ def weigh(
     alone = sum(float(np.logaddexp(0, NUISANCE_PRIOR + log_sum(score))) for score in stayed)
     unmoved = np.logaddexp(alone, NUISANCE_PRIOR + log_sum(sum(stayed)))
     # Or our answer was wrong, and it has been over there for as long as these rows go back.
-    first = max(int(np.argmax(examination.stayed > IMPOSSIBLE)) for examination in examinations)
+    first = max(int(np.argmax(examination.stayed > IMPOSSIBLE / 2)) for examination in examinations)
     all_along = np.where(np.isfinite(totals), scores[:, :, first] + prior - CHANGE_PRIOR, -np.inf)
     doubt = 1 - min(beliefs.phase_confidence[channels].min(), beliefs.feeder_confidence[channels[0]] or 1)
     unmoved = np.logaddexp(unmoved, np.log(max(doubt, LEAST_DOUBT)) + log_sum(all_along))
     chance = softmax(DESTINATION_TEMPER * totals, axis=None)
     circuits = np.array([picture.circuit(name) for _, name in feeders])
     # Feeders that have always been one cable were never told apart by voltage, only by the records.
-    always = picture.layout.circuits(
-        b.closed and not b.changed for b in picture.conclusions.switches.values()
-    )
-    cables = np.array([always.get(name, name) for _, name in feeders])
+    cables = np.array([picture.always_joined.get(name, name) for _, name in feeders])
     rivals = [table[2][feeder, phase] for table, phase in zip(tables, wirings[wiring], strict=True)]
     found = list(zip(examinations, rivals, strict=True))
+    clearest = max(examinations, key=lambda examination: examination.went.max())
     return Destination(
         float(log_sum(totals) - unmoved),
-        onset,
-        max(int(examination.readings[onset]) for examination in examinations),
+        scores.shape[2] - onset,
+        int(clearest.readings[0] - clearest.readings[onset]),
+        int(clearest.readings[onset]),
+        clearest.lead,
+        clearest.off_peak_lead,
         *feeders[feeder],
         wirings[wiring],
         np.array([examination.sites[rival] if rival >= 0 else -1 for examination, rival in found]),
@@ -110,8 +114,9 @@ def _table(
     transformer, feeder = feeders[0]
     strength = went.max(axis=1)
     # Places that were not shortlisted fit worse than any that was.
-    floor = went[strength.argmin()] - 3 if len(went) > 3 else np.full(went.shape[1], -1e4)
+    floor = went[strength.argmin()] - 3 if len(went) > 3 else np.full(went.shape[1], IMPOSSIBLE)
     table = np.tile(floor, (len(feeders), 3, 1))
+    own_sites = np.bincount(sites.phase[sites.feeder == feeder] + 1, minlength=4)[1:]
     rivals = np.full((len(feeders), 3), -1)
     index = {place: number for number, place in enumerate(feeders)}
     for rival in np.argsort(strength):  # the strongest is written last
@@ -123,10 +128,10 @@ def _table(
             table[index[place], phase], rivals[index[place], phase] = went[rival], rival
         # On a phase that its own feeder has hardly a meter on, the nearest site may be on any other.
         joined = picture.circuit(place[1]) == picture.circuit(feeder) or (phase == held and not may_move)
-        few = ((sites.feeder == feeder) & (sites.phase == phase)).sum() < 2
+        few = own_sites[phase] < 2
         if place != feeders[0] and (joined or (few and place[0] == transformer and phase != held)):
-            if (went[rival] - 1).max() > table[0, phase].max():
+            if strength[rival] - 1 > table[0, phase].max():
                 table[0, phase], rivals[0, phase] = went[rival] - 1, rival
     stayed = np.logaddexp(examination.stayed, table[0, held])
-    table[0, held] = np.where(stayed > -1e3, np.logaddexp(0, stayed + NUISANCE_PRIOR / 2), stayed)
+    table[0, held] = np.where(stayed > IMPOSSIBLE / 2, np.logaddexp(0, stayed + NUISANCE_PRIOR / 2), stayed)
     return table, stayed, rivals

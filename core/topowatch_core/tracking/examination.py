@@ -1,31 +1,27 @@
 """The full test of one suspect: for every moment and every place, how well "it went there then" fits.
 
 The rows before a supposed change are scored forwards in time and those after it backwards, each by how
-well the rows already passed predict the next error. So one pass covers every moment, and neither side
-needs to know the meter's offset or how restless its household is.
+well the rows already passed predict the next error. So one pass covers every moment.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from topowatch_core.tracking.maths import Floats, Ints, log_sum, student_log_density
-from topowatch_core.tracking.recent import LOOK_BACK, Recent
+from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.tracking.maths import Floats, Ints, log_sum, sum_to_end
+from topowatch_core.tracking.recent import Recent
+from topowatch_core.tracking.surprise import level_agreement, log_densities
 
-RIVAL_PLACES = 8
+RIVAL_PLACES = 7
 SITES_PER_PLACE = 3
 """Only the best few sites of the best few places are worth the exact calculation."""
-SPREAD_READINGS = 6
-"""How far back the running variance of an error looks."""
-OFFSET_READINGS, USUAL_SPREAD_WEIGHT = (40, 8), (10.0, 4.0)
-"""How far back its running offset looks, and what the usual variance weighs beside the running one, in
-readings: first for errors that are meter noise, then for those that are the household's own load."""
 RESTLESS = 6.0
 """What a new charger or new panels may multiply the variance by."""
-OFFSET_VOLTS = 0.7
-"""How far apart the gain errors of two meters typically put their readings."""
 DRIFT_NATS = 0.02
 """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
+BUSY_HOURS = 11
+"""Panels, a charger or a heat pump work for at most this long in a day."""
 FEWEST_READINGS = 5
 IMPOSSIBLE = -1e4
 
@@ -39,138 +35,138 @@ class Examination:
     sites: Ints  # [rivals], the best site of each rival place
     misfit: Floats  # [rivals], that site's error variance over what a meter there should have
     readings: Ints  # [rows], how many there are from each row on
+    lead: float
+    off_peak_lead: float
+    """The best rival's lead since its onset, in nats: in all, and outside the hours where most of it lies."""
 
 
-def examine(recent: Recent, series: int, end: int, span: int, since: int) -> Examination | None:
-    """Over the rows before `end`, of which the last `span` looked wrong."""
-    start = end - LOOK_BACK
-    neighbourhood, site_place = recent.neighbourhood, recent.seating.site_place
-    sites, subject = len(neighbourhood.columns), recent.subject[series]
-    all_voltage, all_predicted = recent.voltage(start, end), recent.predicted(start, end)
-    seen = np.flatnonzero(~np.isnan(all_voltage[series]))
-    seen = seen[seen >= since - start]
-    late = int(np.searchsorted(seen, LOOK_BACK - span))
-    if len(seen) - late < FEWEST_READINGS or len(seen) < 2 * FEWEST_READINGS:
-        return None
-    voltage = all_voltage[series, seen]
-    missed = voltage - all_predicted[subject, seen]
-    memory, error = recent.memory[series], recent.error[series]
+class Suspect:
+    """One series over the rows from `start` to `end`, of which the last `span` looked wrong."""
 
-    # Sites that lean on the suspect would follow it anywhere, so its error is taken out of them.
-    is_member = recent.members(series)
-    leaning = neighbourhood.leaning_on(is_member)
+    def __init__(self, recent: Recent, series: int, start: int, end: int, span: int) -> None:
+        self.recent, self.series, self.start, self.end = recent, series, start, end
+        self.voltages, self.predicted = recent.voltage(start, end), recent.predicted(start, end)
+        self.seen = np.flatnonzero(~np.isnan(self.voltages[series]))
+        self.late = int(np.searchsorted(self.seen, end - start - span))
+        self.subject, self.memory, self.error = (
+            recent.subject[series],
+            float(recent.memory[series]),
+            recent.error[series],
+        )
+        self.voltage = self.voltages[series, self.seen]
+        self.missed = self.voltage - self.predicted[self.subject, self.seen]
+        self.home = recent.seating.site_place[recent.home[series]]
+        siblings = recent.seating.other_phases[recent.home[series]]
+        self.siblings = siblings[siblings >= 0]
 
-    def missed_at(chosen: Ints | slice, rows: slice) -> Floats:
-        predicted = all_predicted[:sites][chosen].take(seen[rows], axis=1)
-        return voltage[rows] - predicted + leaning[chosen, None] * missed[rows]
+    def has_readings(self) -> bool:
+        return len(self.seen) - self.late >= FEWEST_READINGS and len(self.seen) >= 2 * FEWEST_READINGS
 
-    before = np.cumsum(_densities(missed[None], memory, error[None] ** 2)[0])
-    before = np.append(0, before[:-1]) - before[-1]
-    # The places are ranked on what came after the break in its own error, if that shows one.
-    breaks = np.cumsum(_densities(missed[None, ::-1], memory, RESTLESS * error[None] ** 2)[0])[::-1] + before
-    earliest = max(0, 2 * late - len(seen))
-    if breaks[earliest : 1 - FEWEST_READINGS].max() > 0:
-        late = earliest + int(breaks[earliest : 1 - FEWEST_READINGS].argmax())
-    lately = missed_at(slice(None), slice(late, None))
-    offset = np.median(missed[max(0, late - 32) : max(late, 1)])
-    levels = offset + recent.levels - recent.levels[subject]
-    agreement = _level_agreement(lately[:, -16:].mean(axis=1) - levels[:sites], error, recent.level_error)
-    spread = (lately[:, 1:] - memory * lately[:, :-1]).var(axis=1)
-    spread = np.log(spread + 0.3 * error**2) * (lately.shape[1] - 1) / 2 - agreement
-    if is_member.sum() > 1:
-        spread[is_member] = np.inf
-    home, siblings = site_place[recent.home[series]], recent.seating.other_phases[recent.home[series]]
-    chosen = _shortlist(spread, site_place, np.append(siblings, home))
-    errors, places = missed_at(chosen, slice(None)), site_place[chosen]
-    variance = (error**2 + np.minimum(neighbourhood.error[chosen], 3 * error) ** 2) / 2
+    def rank_sites(self) -> float:
+        """Ranks all sites roughly, and gives the lead in nats of the best explanation elsewhere."""
+        recent, missed, site_place = self.recent, self.missed, self.recent.seating.site_place
+        both = log_densities(
+            np.stack([missed, missed[::-1]]), self.memory, self.error**2 * np.array([1, RESTLESS])
+        )
+        self.before = np.append(0, both[0, :-1].cumsum()) - both[0].sum()
+        # The sites are ranked on what came after the break in its own error, if that shows one.
+        earliest = max(0, 2 * self.late - len(missed))
+        breaks = (both[1].cumsum()[::-1] + self.before)[earliest : 1 - FEWEST_READINGS]
+        late = earliest + int(breaks.argmax()) if breaks.max() > 0 else self.late
 
-    # Where households differ more than phases do, what counts is the step from one place's mean to
-    # another's: it may have taken just that step, or merely resemble a household over there.
-    means = recent.place_means(start, end)
-    steps = (means[np.append(siblings[siblings >= 0], places[0])] - means[home]).take(seen, axis=1)
-    shifted, lookalike = missed - steps[:-1], errors[:1] + steps[-1]
-    # A neighbour that moved or went wrong spoils the prediction too: try it without each main one.
-    donors, weights = neighbourhood.donors[subject], neighbourhood.weights[subject]
-    main = np.argsort(-np.abs(weights))[:3]
-    slips = (all_voltage[neighbourhood.columns[donors[main]]] - all_predicted[donors[main]]).take(
-        seen, axis=1
-    )
-    excuses = np.vstack([missed, missed, missed + np.nan_to_num(slips) * weights[main, None], lookalike])
+        # Sites that lean on the suspect would follow it anywhere, so its error is taken out of them.
+        is_member = recent.members(self.series)
+        self.leaning = recent.neighbourhood.leaning_on(is_member)
+        lately = self._missed_at(slice(recent.sites), slice(late, None))
+        # A meter takes its gain error along, so its new level says where it went.
+        offset = missed[max(0, late - 32) : max(late, 1)].mean() - recent.levels[self.subject]
+        surprise = lately[:, -16:].mean(axis=1) - offset - recent.levels[: recent.sites]
+        self.agreement = level_agreement(surprise, float(np.hypot(recent.level_error, self.error)))
+        self.cost = self._rough_cost(lately) - self.agreement
+        if is_member.sum() > 1:
+            self.cost[is_member] = np.inf
+        own = self._rough_cost(missed[late:] - self._steps(np.append(self.home, self.siblings))[:, late:])
+        at_home = site_place == self.home
+        elsewhere = min(self.cost.min(where=~at_home, initial=np.inf), own[1:].min(initial=np.inf))
+        return float(min(own[0], self.cost.min(where=at_home, initial=np.inf) + 2) - elsewhere)
 
-    candidates = np.vstack([errors, shifted, excuses])
-    variances = np.append(variance, np.full(len(candidates) - len(errors), error**2, np.float32))
-    variances[-len(excuses)] *= RESTLESS
-    after = np.cumsum(_densities(candidates[:, ::-1], memory, variances), axis=1)[:, ::-1]
-    gains = after + before
-    stayed = log_sum(gains[-len(excuses) :], axis=0) - np.log(2)
+    def examine(self) -> Examination:
+        """After `rank_sites`."""
+        recent, missed, count = self.recent, self.missed, len(self.seen)
+        site_place, site_error = recent.seating.site_place, recent.neighbourhood.error
+        chosen = _shortlist(self.cost, site_place, [self.home, *self.siblings.tolist()])
+        errors, places = self._missed_at(chosen, slice(None)), np.append(site_place[chosen], self.siblings)
+        # Where households differ more than phases do, what counts is the step from one place's mean to
+        # another's: it may have taken just that step, or merely resemble a household over there.
+        steps = self._steps(np.append(self.siblings, places[0]))
+        excuses = np.vstack([missed, missed, self._without_main_donors(), errors[0] + steps[-1]])
+        candidates = np.vstack([errors, missed - steps[:-1], excuses])
+        variance = np.full(len(candidates), self.error**2, np.float32)
+        variance[: len(chosen)] = (self.error**2 + np.minimum(site_error[chosen], 3 * self.error) ** 2) / 2
+        variance[-len(excuses) + 1] *= RESTLESS
+        densities = log_densities(candidates[:, ::-1], self.memory, variance)[:, ::-1]
+        gains = sum_to_end(densities) + self.before
+        gains[:, 1 - FEWEST_READINGS :] = IMPOSSIBLE
+        stayed = log_sum(gains[-len(excuses) :], axis=0) - np.log(2)
 
-    # Each place's chance is shared between its sites, and the plain step where there is one.
-    share = np.append(np.exp(agreement[chosen]) / np.bincount(site_place)[places], np.full(len(shifted), 0.5))
-    places = np.append(places, siblings[siblings >= 0])
-    went = gains[: len(places)] + np.log(share)[:, None] - DRIFT_NATS * np.arange(len(seen), 0, -1)
-    went[:, -FEWEST_READINGS + 1 :] = stayed[-FEWEST_READINGS + 1 :] = IMPOSSIBLE
-    rivals = np.unique(places)
-    inside = places == rivals[:, None]
-    top = went.max(axis=1)
-    by_place = np.log(inside @ np.exp(went - top.max()) + 1e-300) + top.max()
-    best = np.where(inside, top, -np.inf)[:, : len(chosen)].argmax(axis=1)
-    since_onset = errors[best, min(int(went[top.argmax()].argmax()), len(seen) - FEWEST_READINGS) :]
-    misfit = 0.6 * (since_onset[:, 1:] - memory * since_onset[:, :-1]).var(axis=1) / variance[best]
+        # Each place's chance is shared between its sites, and the plain step where there is one.
+        share = np.full(len(places), np.log(0.5))
+        share[: len(chosen)] = self.agreement[chosen] - np.log(recent.place_sizes[site_place[chosen]])
+        went = gains[: len(places)] + share[:, None] - DRIFT_NATS * np.arange(count, 0, -1)
+        top = went.max(axis=1)
+        inside = places == np.unique(places[: len(chosen)])[:, None]
+        by_place = np.log(inside @ np.exp(went - top.max()) + 1e-300) + top.max()
+        best = np.where(inside, top, -np.inf)[:, : len(chosen)].argmax(axis=1)
+        onset = int(went[top.argmax()].argmax())
+        misfit = 0.6 * self._rough_variance(errors[best, onset:]) / variance[best]
+        lead = (densities[top.argmax()] - densities[-len(excuses)])[onset:]
 
-    # A change just before a gap and one just after it look the same.
-    following = np.searchsorted(seen, np.arange(LOOK_BACK))
-    possible = (following <= len(seen) - FEWEST_READINGS) & (np.arange(LOOK_BACK) >= seen[0])
-    reading = np.minimum(following, len(seen) - 1)
-    return Examination(
-        np.where(possible, stayed[reading], IMPOSSIBLE),
-        np.where(possible, by_place[:, reading], IMPOSSIBLE),
-        chosen[best],
-        misfit,
-        len(seen) - following,
-    )
+        # A change just before a gap and one just after it look the same.
+        following = np.searchsorted(self.seen, np.arange(self.end - self.start))
+        reading = np.minimum(following, count - 1)
+        reading[: self.seen[0]] = count - 1
+        return Examination(
+            stayed[reading], by_place[:, reading], chosen[best], misfit, count - following, *self._leads(lead)
+        )
 
+    def _missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
+        errors = self.voltage[readings] - self.predicted[sites][:, self.seen[readings]]
+        return errors + self.leaning[sites, None] * self.missed[readings]
 
-def _level_agreement(surprise: Floats, error: float, level_error: float) -> Floats:
-    """[sites], nats. A meter takes its gain error along, so its new level says where it went."""
-    scale = np.hypot(level_error, error)
-    return np.log(0.05 + 0.95 * OFFSET_VOLTS / scale * np.exp(0.5 - 0.5 * (surprise / scale) ** 2))
+    def _steps(self, places: Ints) -> Floats:
+        """[places, readings]: from the mean at home to that of each place."""
+        members = self.recent.place_sites
+        means = np.stack([self.predicted[members[place]].mean(axis=0) for place in (self.home, *places)])
+        return (means[1:] - means[0])[:, self.seen]
 
+    def _without_main_donors(self) -> Floats:
+        """A neighbour that moved or went wrong spoils the prediction too: the error without each of three."""
+        neighbourhood = self.recent.neighbourhood
+        main = np.argsort(-np.abs(neighbourhood.weights[self.subject]))[:3]
+        donors, weights = neighbourhood.donors[self.subject, main], neighbourhood.weights[self.subject, main]
+        slips = (self.voltages[neighbourhood.columns[donors]] - self.predicted[donors])[:, self.seen]
+        return self.missed + np.where(np.isnan(slips), 0, slips) * weights[:, None]
 
-def _densities(errors: Floats, memory: float, usual: Floats) -> Floats:
-    """[candidates, readings]: the log density of each error, given those to its left."""
-    passed = np.arange(1, errors.shape[1], dtype=np.float32)
-    reach, trust = (
-        float(np.interp(memory, (0.1, 0.7), ends)) for ends in (OFFSET_READINGS, USUAL_SPREAD_WEIGHT)
-    )
-    counted = np.minimum(passed, round(reach))
-    offset = _running_sums(errors[:, :-1], round(reach)) / counted
-    square = (errors[:, 1:] - memory * errors[:, :-1] - (1 - memory) * offset) ** 2
-    # An offset that rests on few readings is itself in error.
-    widening = 1 + (1 - memory) / counted
-    recent_squares = np.zeros_like(square)
-    recent_squares[:, 1:] = _running_sums((square / widening)[:, :-1], SPREAD_READINGS)
-    weight = trust + np.minimum(passed - 1, SPREAD_READINGS)
-    variance = (trust * usual[:, None] + 0.7 * recent_squares) * (widening / weight)
-    densities = np.empty(errors.shape)
-    densities[:, 0] = -np.log(OFFSET_VOLTS) - 0.5
-    densities[:, 1:] = student_log_density(square, variance)
-    return densities
+    def _rough_variance(self, errors: Floats) -> Floats:
+        whitened = errors[:, 1:] - self.memory * errors[:, :-1]
+        whitened -= whitened.mean(axis=1, keepdims=True)
+        return np.einsum("ij,ij->i", whitened, whitened) / whitened.shape[1]
 
+    def _rough_cost(self, errors: Floats) -> Floats:
+        return np.log(self._rough_variance(errors) + 0.3 * self.error**2) * (errors.shape[1] - 1) / 2
 
-def _running_sums(values: Floats, width: int) -> Floats:
-    sums = np.cumsum(values, axis=1, dtype=float)
-    sums[:, width:] -= sums[:, :-width].copy()
-    return sums.astype(np.float32)
+    def _leads(self, lead: Floats) -> tuple[float, float]:
+        intervals = (self.start + self.seen[-len(lead) :]) * self.recent.baseline.stride
+        by_hour = np.bincount(intervals % INTERVALS_PER_DAY * 24 // INTERVALS_PER_DAY, lead, 24)
+        peak = np.convolve(np.tile(by_hour, 2), np.ones(BUSY_HOURS), "valid").max()
+        return float(lead.sum()), float(lead.sum() - peak)
 
 
-def _shortlist(spread: Floats, site_place: Ints, wanted: Ints) -> Ints:
+def _shortlist(cost: Floats, site_place: Ints, wanted: list[int]) -> Ints:
     """The best sites of the best places, and of the `wanted` ones; the very best comes first."""
-    order = np.lexsort((spread, site_place))
-    starts = np.flatnonzero(np.diff(site_place[order], prepend=-1))
-    ranked = starts[np.argsort(spread[order[starts]], kind="stable")]
-    listed = (np.arange(len(ranked)) < RIVAL_PLACES) | np.isin(site_place[order[ranked]], wanted)
-    picks = ranked[listed, None] + np.arange(SITES_PER_PLACE)
-    chosen = order[np.minimum(picks, len(order) - 1)]
-    return chosen[
-        (picks < len(order)) & (site_place[chosen] == site_place[chosen[:, :1]]) & np.isfinite(spread[chosen])
-    ]
+    order = cost.argsort(kind="stable")[: np.isfinite(cost).sum()]
+    places = site_place[order]
+    best = list(dict.fromkeys(places[: 40 * RIVAL_PLACES].tolist()))[:RIVAL_PLACES]
+    return np.concatenate(
+        [order[places == place][:SITES_PER_PLACE] for place in dict.fromkeys(best + wanted)]
+    )

@@ -47,19 +47,27 @@ class Gaps:
     renaming_prior: Floats  # [links, renamings]
 
     @cached_property
-    def _members(self) -> sparse.csr_array:
-        return weighted_sums(self.zones, (self.zones >= 0).astype(float), int(self.zones.max()) + 1)
+    def _members(self) -> tuple[Ints, sparse.csr_array]:
+        """The channels in any zone, and [zones, those channels] with a 1 for each member."""
+        channels = np.unique(self.zones[self.zones >= 0])
+        return channels, weighted_sums(np.searchsorted(channels, self.zones), self.zones >= 0, len(channels))
+
+    def only(self, pairs: Flags) -> "Gaps":
+        """These pairs, and the zones that they use."""
+        used, ends = np.unique(np.append(self.ends[pairs], len(self.zones) - 1), return_inverse=True)
+        per_pair = (self.noise, self.share, self.doubt, self.prior)
+        kept = self.link[pairs], self.phases[pairs], ends[:-1].reshape(-1, 6), *(a[pairs] for a in per_pair)
+        return Gaps(self.lag, self.zones[used], *kept, self.renaming_prior)
 
     def zone_voltage(self, voltage: Floats, usable: Flags) -> Floats:
         """[zones, rows], from [channels, rows]."""
-        voltage = voltage[: self._members.shape[1]]
-        seen = ~np.isnan(voltage) & usable[: len(voltage), None]
-        count = self._members @ seen.astype(np.float32)
-        return (self._members @ np.where(seen, voltage, np.float32(0))) / np.where(count > 0, count, np.nan)
+        channels, members = self._members
+        voltage = voltage[channels]
+        seen = ~np.isnan(voltage) & usable[channels, None]
+        count = members @ seen.astype(np.float32)
+        return (members @ np.where(seen, voltage, np.float32(0))) / np.where(count > 0, count, np.nan)
 
-    def steps(
-        self, zone_voltage: Floats, add_up: Callable[[Floats], Floats], pairs: Ints | slice = slice(None)
-    ) -> Steps:
+    def steps(self, zone_voltage: Floats, add_up: Callable[[Floats], Floats]) -> Steps:
         """`add_up` sums [pairs, rows - lag] into [pairs, spans]."""
         seen = ~np.isnan(zone_voltage)
         known, length = np.where(seen, zone_voltage, np.float32(0)), zone_voltage.shape[1] - self.lag
@@ -68,7 +76,7 @@ class Gaps:
         )
         step, ends = (
             zone_voltage[:, self.lag :] - total / np.where(count > 0, count, np.nan),
-            self.ends[pairs],
+            self.ends,
         )
         gap = step[ends[:, 0]] - step[ends[:, 1]]
         swing = step[ends[:, 2]] + step[ends[:, 3]] - step[ends[:, 4]] - step[ends[:, 5]]
@@ -76,33 +84,33 @@ class Gaps:
         gap[missing], swing[missing] = 0, 0
         return Steps(add_up((~missing).astype(np.float32)), add_up(gap * gap), add_up(swing * swing))
 
-    def closed_odds(self, steps: Steps, pairs: Ints | slice = slice(None)) -> Floats:
+    def closed_odds(self, steps: Steps) -> Floats:
         """[pairs, spans]: the log likelihood ratio of closed to open."""
-        count, noise = np.maximum(steps.count, 1), self.noise[pairs]
+        count, noise = np.maximum(steps.count, 1), self.noise
         swing = np.maximum(steps.swing / count - noise[:, [1]], 0.2 * noise[:, [1]])
         seen = np.log(np.maximum(steps.gap / count, 1e-9))
         sampling = 2 * STEPS_PER_SAMPLE / count
-        expected = [np.log(noise[:, [0]] + self.share[pairs][:, [state]] * swing) for state in (0, 1)]
+        expected = [np.log(noise[:, [0]] + self.share[:, [state]] * swing) for state in (0, 1)]
         # A gap quieter than a closed one is closed, and one wilder than an open one is open.
         seen = np.clip(seen, expected[1] - 0.5, expected[0] + 0.5)
         scores = []
         for state in (0, 1):
             signal = 1 - noise[:, [0]] * np.exp(-expected[state])
-            variance = sampling + (self.doubt[pairs][:, [state]] * signal) ** 2 + 0.01
+            variance = sampling + (self.doubt[:, [state]] * signal) ** 2 + 0.01
             scores.append(-0.5 * ((seen - expected[state]) ** 2 / variance + np.log(variance)))
         return np.where(steps.count >= 3, scores[1] - scores[0], 0)
 
-    def by_renaming(self, odds: Floats, pairs: Ints | slice = slice(None)) -> Floats:
+    def by_renaming(self, odds: Floats) -> Floats:
         """[links, renamings, spans]: the phases on the two sides need not bear the same names."""
-        key = (9 * self.link + self.phases)[pairs]
+        key = 9 * self.link + self.phases
         by_phases = np.zeros((9 * len(self.renaming_prior), odds.shape[1]))
         if len(key):
             starts = np.flatnonzero(np.diff(key, prepend=-1))
-            chances = np.exp(np.clip(odds, -40, 40) + self.prior[pairs][:, None])
+            chances = np.exp(np.clip(odds, -40, 40) + self.prior[:, None])
             by_phases[key[starts]] = np.log(np.add.reduceat(chances, starts, axis=0))
         by_phases = by_phases.clip(-MOST_PER_PHASE, MOST_PER_PHASE).reshape(-1, 3, 3, odds.shape[1])
         return by_phases[:, np.arange(3), RENAMINGS].sum(axis=2) + self.renaming_prior[:, :, None]
 
-    def link_odds(self, steps: Steps, pairs: Ints | slice = slice(None)) -> Floats:
+    def link_odds(self, steps: Steps) -> Floats:
         """[links, spans]: the log likelihood ratio of closed to open."""
-        return log_sum(self.by_renaming(self.closed_odds(steps, pairs), pairs), axis=1)
+        return log_sum(self.by_renaming(self.closed_odds(steps)), axis=1)

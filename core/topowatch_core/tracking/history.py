@@ -37,11 +37,11 @@ class History:
         return intervals, voltage
 
 
-def fit_history(picture: Picture, window: Window, first: int, stop: int) -> History | None:
+def fit_history(picture: Picture, window: Window, first: int, stop: int, thorough: bool) -> History | None:
     """From the intervals before `stop`, a midnight. None if there is too little to work on."""
     last_day = ~np.isnan(window.read(stop - INTERVALS_PER_DAY, stop))
     per_day = last_day.sum() / max(1, last_day.any(axis=0).sum())
-    days = min(HISTORY_DAYS, round(ENOUGH_READINGS / max(per_day, 1)))
+    days = min(HISTORY_DAYS, round(ENOUGH_READINGS / (1 if thorough else 2.5) / max(per_day, 1)))
     start = max(stop - days * INTERVALS_PER_DAY, first - first % INTERVALS_PER_DAY)
     deviation = window.read(start, stop)
     since = picture.beliefs.since

@@ -10,7 +10,7 @@ from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.tracking.beliefs import letters
 from topowatch_core.tracking.destinations import Destination, weigh
 from topowatch_core.tracking.evidence import first_shown, meter_evidence
-from topowatch_core.tracking.examination import examine
+from topowatch_core.tracking.examination import Suspect
 from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.picture import Picture, stated
 from topowatch_core.tracking.progress import Progress
@@ -18,8 +18,14 @@ from topowatch_core.tracking.recent import LOOK_BACK, Recent
 
 ALERT_NATS = 4.0
 """Log odds for a change. On top of the priors this asks about 20 nats of the data."""
-YOUTH_NATS = 10.0
-"""More is asked, over the days that the predictions were fitted on: at first they know little of the grid."""
+YOUTH_NATS = 20.0
+"""More is asked in the first days, when the predictions know little of the grid."""
+SHORTEST_RANGE = 72
+"""Rows that an examination covers at least."""
+WORTH_EXAMINING = 6.0
+SUDDEN, OWN_LOAD = 40, 0.4
+"""A change proved within so many intervals needs no more, unless the error has a memory like own load."""
+OFF_PEAK_SHARE, OFF_PEAK_NATS = 0.15, (2.0, 8.0)
 UNSURE_NATS = 15.0
 """Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
 GUEST_NATS = 6.0
@@ -45,7 +51,7 @@ class Moves:
 
     def __init__(self, picture: Picture, recent: Recent, progress: Progress) -> None:
         self.picture, self.recent, self.progress = picture, recent, progress
-        self.stride, self.fitted_on = recent.baseline.stride, recent.baseline.intervals
+        self.stride = recent.baseline.stride
 
     @cached_property
     def meters(self) -> dict[str, list[int]]:
@@ -65,41 +71,47 @@ class Moves:
         if end < self.progress.next_look.get(str(examined[0]), 0) or (since != seating.since[members]).any():
             return []
 
-        found = [examine(recent, one, end, span, int(since.max())) for one in examined]
-        examinations = [examination for examination in found if examination]
-        if not examinations:
+        start = max(end - min(max(3 * span, SHORTEST_RANGE), LOOK_BACK), int(since.max()))
+        suspects = [Suspect(recent, one, start, end, span) for one in examined]
+        heard = [suspect for suspect in suspects if suspect.has_readings()]
+        if not heard:
+            return []
+        next_look, key = self.progress.next_look, str(examined[0])
+        next_look[key] = end + span // 3
+        if sum(max(0.0, suspect.rank_sites()) for suspect in heard) < WORTH_EXAMINING:
             return []
         if is_meter := series < recent.channels:
-            members = [channel for channel, examination in zip(members, found, strict=True) if examination]
+            members = [suspect.series for suspect in heard]
         # Whole sections change feeder by switching, which is not the meters' story.
-        where = weigh(picture, members[: len(examinations)], examinations, may_move=is_meter)
-        age = LOOK_BACK - where.onset
-        self.progress.next_look[str(examined[0])] = end + max(
-            age // 16 if where.log_odds > -10 else span // 4, 1
-        )
-        guest = GUEST_NATS * (not seating.resident[members].all())
-        if where.log_odds < ALERT_NATS + guest + YOUTH_NATS * INTERVALS_PER_DAY / self.fitted_on:
+        where = weigh(picture, members[: len(heard)], [suspect.examine() for suspect in heard], is_meter)
+        if where.log_odds > -6:
+            next_look[key] = end + where.age // 12
+        if not self._convincing(where, members, end, max(suspect.memory for suspect in heard)):
             return []
-        if (
-            end <= self.progress.held.get(picture.beliefs.feeder[members[0]], 0)
-            and where.feeder != picture.beliefs.feeder[members[0]]
-        ):
-            return []
-        datable = examinations[0].readings[0] - where.readings >= LEAD_IN
         if is_meter:
-            return self._settle_meter(members, where, end, now, datable)
-        if datable and self._rephased(members[:1], where):
+            return self._settle_meter(members, where, end, now)
+        if self._rephased(members[:1], where):
             return self._rephase(members, np.repeat(where.phases, len(members)), where, series, end, now)
         return []
 
-    def _settle_meter(
-        self, channels: list[int], where: Destination, end: int, now: int, datable: bool
-    ) -> list[Alert]:
+    def _convincing(self, where: Destination, channels: list[int], end: int, memory: float) -> bool:
+        guest = GUEST_NATS * (not self.recent.seating.resident[channels].all())
+        days = (end * self.stride - self.progress.first) / INTERVALS_PER_DAY
+        margin = where.log_odds - ALERT_NATS - guest - YOUTH_NATS / days**1.5
+        feeder = self.picture.beliefs.feeder[channels[0]]
+        if margin < 0 or where.lead_in < LEAD_IN:
+            return False
+        if where.feeder != feeder and end <= self.progress.held.get(feeder, 0):
+            return False
+        if where.age * self.stride < SUDDEN and (memory < OWN_LOAD or margin > UNSURE_NATS):
+            return True
+        # A reconnection shows at all hours. New panels or a new charger show at some.
+        return bool(where.off_peak_lead >= np.clip(OFF_PEAK_SHARE * where.lead, *OFF_PEAK_NATS))
+
+    def _settle_meter(self, channels: list[int], where: Destination, end: int, now: int) -> list[Alert]:
         picture, beliefs = self.picture, self.picture.beliefs
-        old, onset = beliefs.feeder[channels[0]], (end - LOOK_BACK + where.onset) * self.stride
-        if not datable:
-            return []
-        chosen = where.feeder_chance if LOOK_BACK - where.onset < PATIENCE else where.circuit_chance
+        old, onset = beliefs.feeder[channels[0]], (end - where.age) * self.stride
+        chosen = where.feeder_chance if where.age < PATIENCE else where.circuit_chance
         trust = picture.sites.feeder_confidence[where.sites[where.sites >= 0]].max(initial=0)
         moved = where.feeder != old and chosen >= SURE and where.misfit < POOR_FIT and trust >= TRUSTED
         if not moved:
@@ -158,7 +170,7 @@ class Moves:
         self, channels: list[int], phases: Ints, where: Destination, series: int, end: int, now: int
     ) -> list[Alert]:
         picture, beliefs, recent = self.picture, self.picture.beliefs, self.recent
-        onset = (end - LOOK_BACK + where.onset) * self.stride
+        onset = (end - where.age) * self.stride
         differs = phases != beliefs.phase[channels]
         changed, site = np.array(channels)[differs], where.sites[differs[: len(where.sites)]][0]
         group = self._event_nearby(series, onset) or stable_id(picture.records.area, int(changed[0]), onset)
@@ -216,7 +228,7 @@ class Moves:
         return ""
 
     def _evidence(self, channel: int, series: int, site: int, where: Destination, end: int) -> Evidence:
-        onset = end - LOOK_BACK + where.onset
+        onset = end - where.age
         scores = {"log_odds": round(where.log_odds, 1), "readings": float(where.readings)}
         subjects = int(self.recent.subject[series]), int(site)
         return meter_evidence(

@@ -75,6 +75,8 @@ class Picture:
     def follow_switches(self) -> None:
         """Brings circuits and each channel's transformer into line with the switch states."""
         self.circuits = self.layout.circuits(self.closed())
+        switches = self.conclusions.switches.values()
+        self.always_joined = self.layout.circuits(belief.closed and not belief.changed for belief in switches)
         before = {node: name for node, name in self.conclusions.supply.items() if node in self.circuits}
         supply = self.layout.supply(self.closed(), before)
         for feeder, transformer in supply.items():

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from topowatch_core.tracking.classified import Tally
 
+NEVER = 2**31
+
 
 @dataclass
 class Progress:
@@ -11,6 +13,8 @@ class Progress:
     """The first interval judged."""
     day: int = -1
     next_survey: int = 0  # day
+    next_refit: int = NEVER
+    """The day of a lighter pass, for the transformers whose switches have moved."""
     next_look: dict[str, int] = field(default_factory=dict)
     """Series -> the row before which it is not examined again."""
     held: dict[str, int] = field(default_factory=dict)

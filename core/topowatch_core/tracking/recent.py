@@ -73,6 +73,7 @@ class Recent:
         self.usual_memory = usual if usual > 0.3 else 0.0
         order = np.lexsort((self.levels[: self.sites], seating.site_place))
         count = np.bincount(seating.site_place)
+        self.place_sizes, self.place_sites = count, np.split(order, np.cumsum(count)[:-1])
         rank = np.arange(self.sites) - (np.cumsum(count) - count)[seating.site_place[order]]
         self.landmarks = order[rank % min(3, 1 + self.sites // 200) == 0]
         """Sites spread over every place, that stand for all in the screen."""

@@ -18,7 +18,6 @@ BASE_VOLTS = 230.0
 @dataclass(frozen=True, slots=True)
 class Baseline:
     stride: int
-    intervals: int  # how many it was fitted on
     centre: Floats  # [channels], per unit; channels that came later have none
     reference: Ints  # the channels whose mean is the shared level
     offsets: Floats  # [channels], when in the interval each is read, from 0 to 1
@@ -61,7 +60,7 @@ def fit_baseline(deviation: Floats, offsets: list[int]) -> Baseline:
     count = seen.sum(axis=0, dtype=np.int32)
     reference = np.flatnonzero(count >= max(1.0, 0.5 * np.median(count[count > 0])))
     moments = np.array(offsets[: len(count)], np.float32) / INTERVAL_SECONDS
-    return Baseline(find_stride(seen), len(seen), masked_mean(deviation, axis=0), reference, moments)
+    return Baseline(find_stride(seen), masked_mean(deviation, axis=0), reference, moments)
 
 
 def less_block_means(rows: Floats, width: int) -> Floats:

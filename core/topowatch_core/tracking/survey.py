@@ -26,9 +26,11 @@ CHANGED_NATS = 6.0
 """The prior on the place that a change alert gave, instead of the record."""
 
 
-def survey(picture: Picture, history: History, methods: Methods) -> None:
+def survey(picture: Picture, history: History, methods: Methods, thorough: bool) -> None:
+    """Unless it is `thorough`, only of the transformers whose switches have lately moved."""
     beliefs, columns = picture.beliefs, history.neighbourhood.columns
-    find_transformers(picture, history)
+    if thorough:
+        find_transformers(picture, history)
     transformers, transformer = codes_of(beliefs.transformer[columns])
     for code, name in enumerate(transformers):
         switched = picture.last_switching(name)
@@ -36,9 +38,13 @@ def survey(picture: Picture, history: History, methods: Methods) -> None:
         if methods.select:
             usable &= methods.select(history.intervals * INTERVAL_SECONDS)
         sites = np.flatnonzero((transformer == code))
-        if history.stop - switched >= AFTER_SWITCHING and usable.sum() >= FEWEST_ROWS + 2 * TREND_REACH:
-            if len(sites):
-                _Block(picture, history, name, sites, usable).survey(methods, switched)
+        due = (
+            AFTER_SWITCHING
+            <= history.stop - switched
+            < (np.inf if thorough else AFTER_SWITCHING + INTERVALS_PER_DAY)
+        )
+        if due and usable.sum() >= FEWEST_ROWS + 2 * TREND_REACH:
+            _Block(picture, history, name, sites, usable).survey(methods, switched)
 
 
 class _Block:

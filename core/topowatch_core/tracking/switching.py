@@ -43,7 +43,7 @@ class Hearing:
     def __init__(self, links: Links, index: int, recent: Recent, end: int) -> None:
         self.links, self.end, self.stride = links, end, recent.baseline.stride
         self.district, self.own = links.districts[index], links.slices[index]
-        self.pairs = np.flatnonzero((links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
+        self.gaps = links.gaps.only((links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
         self.options, self.voltage = links.around(self.district), recent.voltage(end - LOOK_BACK, end)
         self.flips = self.options.joined != self.options.joined[0]  # [arrangements, links]
         self.scores, self.margins = self._weigh(links.usable())
@@ -62,13 +62,11 @@ class Hearing:
         span = int(self.scores[best].argmax())
         flipped = np.zeros(len(links.ends), bool)
         flipped[self.own] = sure
-        closed, zone_voltage = links.joined() ^ flipped, links.gaps.zone_voltage(self.voltage, links.usable())
-        links.gaps = learn(
-            links.gaps,
-            links.gaps.steps(zone_voltage, lambda values: _last_sums(values)[:, [span]]),
-            closed,
-            flipped & closed,
-        )
+        closed, gaps = links.joined() ^ flipped, links.gaps
+        zone_voltage = gaps.zone_voltage(self.voltage, links.usable())
+        steps = gaps.steps(zone_voltage, lambda values: _last_sums(values)[:, [span]])
+        links.gaps = learn(gaps, steps, closed, flipped & closed)
+        zone_voltage = links.gaps.zone_voltage(self.voltage, links.usable())
         onset = self.end - _age(links.gaps, zone_voltage, flipped, closed, int(EXAMINED_SPANS[span]))
         links.watched.since[flipped] = onset * self.stride
 
@@ -83,9 +81,9 @@ class Hearing:
 
     def _weigh(self, usable: Flags) -> tuple[Floats, Floats]:
         """Log odds [arrangements, spans], and for each link the log odds that it has flipped."""
-        gaps, options, flips = self.links.gaps, self.options, self.flips
-        steps = gaps.steps(gaps.zone_voltage(self.voltage, usable), _last_sums, self.pairs)
-        odds = gaps.link_odds(steps, self.pairs)[self.own]
+        gaps, options, flips = self.gaps, self.options, self.flips
+        steps = gaps.steps(gaps.zone_voltage(self.voltage, usable), _last_sums)
+        odds = gaps.link_odds(steps)[self.own]
         too_early = (self.end - EXAMINED_SPANS) * self.stride <= self.links.watched.since[self.own, None]
         evidence = np.where(too_early, -50, np.where(options.joined[0, :, None], -odds, odds))
         # A ring that has just been closed is usually opened elsewhere at once.
@@ -100,8 +98,8 @@ class Hearing:
 
     def _rests_on_one_meter(self, sure: Flags) -> bool:
         """One meter that moved or went wrong changes a gap too, so a flip must show without each."""
-        links, gaps = self.links, self.links.gaps
-        members = gaps.zones[gaps.ends[self.pairs[sure[gaps.link[self.pairs] - self.own.start]]]]
+        links, gaps = self.links, self.gaps
+        members = gaps.zones[gaps.ends[sure[gaps.link - self.own.start]]]
         ids = np.array(links.picture.channels.meter_ids)
         for meter_id in np.unique(ids[members[members >= 0]]):
             if self._weigh(links.usable() & (ids != meter_id))[1][sure].min() < -SURE_NATS / 2:

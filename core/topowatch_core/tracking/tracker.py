@@ -20,7 +20,7 @@ from topowatch_core.tracking.links import Links
 from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.mismatches import Mismatches
 from topowatch_core.tracking.picture import Picture
-from topowatch_core.tracking.progress import Progress
+from topowatch_core.tracking.progress import NEVER, Progress
 from topowatch_core.tracking.recent import LOOK_BACK, Recent
 from topowatch_core.tracking.seating import seat_guests, seat_residents, unseat_movers
 from topowatch_core.tracking.storage import export_state, restore_state
@@ -32,7 +32,7 @@ from topowatch_core.window import Window
 
 __all__ = ["HISTORY_DAYS", "Tracker"]
 
-LONGEST_WAIT_DAYS = 7
+LONGEST_WAIT_DAYS = 8
 """Between thorough passes. At first they come sooner: each waits as long as the watch has lasted."""
 MISMATCHES_FROM = 2 * INTERVALS_PER_DAY
 
@@ -89,9 +89,11 @@ class Tracker:
             progress.first = start
         progress.day, progress.next_look = start // INTERVALS_PER_DAY, {}
         midnight = progress.day * INTERVALS_PER_DAY
-        due = progress.day >= progress.next_survey
-        history = fit_history(picture, self.window, progress.first, midnight) if due else None
-        alerts = self._survey(history, now) if history else []
+        thorough = progress.day >= progress.next_survey
+        history = None
+        if thorough or progress.day >= progress.next_refit:
+            history = fit_history(picture, self.window, progress.first, midnight, thorough)
+        alerts = self._survey(history, thorough, now) if history else []
         if not self.recent:
             return []
         recent, stride = self.recent, self.recent.baseline.stride
@@ -108,14 +110,14 @@ class Tracker:
             alerts += Mismatches(picture, recent, self.links, times, midnight // stride).find()
         return alerts
 
-    def _survey(self, history: History, now: int) -> list[Alert]:
+    def _survey(self, history: History, thorough: bool, now: int) -> list[Alert]:
         picture, progress, columns = self.picture, self.progress, history.neighbourhood.columns
         before, alerts = picture.beliefs.of(columns), []
         # A wrong switch record puts a section with the wrong transformer: then the pass is repeated.
         for _ in range(2):
             closed = picture.closed()
-            survey(picture, history, self.methods)
-            alerts += find_strays(picture, history, now)
+            survey(picture, history, self.methods, thorough)
+            alerts += find_strays(picture, history, now) if thorough else []
             picture.sites = picture.beliefs.of(columns)
             self.links, late = survey_switches(picture, history, set(progress.tallies), now)
             alerts += late
@@ -130,11 +132,12 @@ class Tracker:
         seating = seat_residents(history.neighbourhood, len(picture.channels), beliefs.since // stride)
         self.recent = Recent(self.window, history.baseline, history.neighbourhood, seating)
 
-        days = round(len(history.intervals) * stride / INTERVALS_PER_DAY)
-        progress.next_survey = progress.day + min(max(1, days), LONGEST_WAIT_DAYS)
-        settled = AFTER_SWITCHING + max((b.changed for b in picture.conclusions.switches.values()), default=0)
-        if history.stop < settled:
-            progress.next_survey = min(progress.next_survey, -(-settled // INTERVALS_PER_DAY))
+        if thorough:
+            days = round(len(history.intervals) * stride / INTERVALS_PER_DAY)
+            progress.next_survey = progress.day + min(max(1, days), LONGEST_WAIT_DAYS)
+        settled = (belief.changed + AFTER_SWITCHING for belief in picture.conclusions.switches.values())
+        waiting = [-(-interval // INTERVALS_PER_DAY) for interval in settled if interval > history.stop]
+        progress.next_refit = min(waiting, default=NEVER)
         return alerts + late_changes(picture, history, before, now)
 
     def _watch(self, start: int, stamps: Ints) -> list[Alert]:

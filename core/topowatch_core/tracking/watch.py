@@ -59,5 +59,5 @@ def _hear(
         return False
     progress.held |= dict.fromkeys(district.nodes, end)
     settled = (end * recent.baseline.stride + SETTLE) // INTERVALS_PER_DAY + 1
-    progress.next_survey = min(progress.next_survey, settled)
+    progress.next_refit = min(progress.next_refit, settled)
     return True

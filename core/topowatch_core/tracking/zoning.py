@@ -1,19 +1,22 @@
 """Chooses the zones and pairs through which links are watched, and learns how each pair behaves."""
 
+from collections import defaultdict
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from topowatch_core.tracking.gaps import LONGEST_LAG, Gaps, Steps
 from topowatch_core.tracking.history import History
-from topowatch_core.tracking.maths import Flags, Ints, log_sum
+from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean
+from topowatch_core.tracking.phases import RENAMINGS
 from topowatch_core.tracking.picture import Picture
 
 COARSE_VOLTS = 0.2
 MOST_ZONES = 7
 """Per feeder and phase."""
 LARGEST_ZONE = 5
+ZONING_ROWS = 672
 SHALLOW = 0.15
 """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
 TIE_SHARES, HEAD_SHARES = (0.7, 0.04), (0.8, 0.15)
@@ -32,7 +35,7 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
     renaming_prior[:, 0] = 0
     for link, (a, b) in enumerate(links):
         is_head = b in picture.layout.transformers
-        transformers = (b, b) if is_head else (zoning.transformer(a), zoning.transformer(b))
+        transformers = (b, b) if is_head else (zoning.transformer[a], zoning.transformer[b])
         if transformers[0] != transformers[1]:
             named = all(picture.names(name).basis != "nothing" for name in transformers)
             renaming_prior[link, 1:] = OTHER_NAMES_NATS if named else 0
@@ -56,16 +59,16 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
     zones = np.full((len(zoning.zones) + 1, LARGEST_ZONE), -1)
     zones[-1, 0] = 0  # so that the table is never empty
     for members, zone in zoning.zones.items():
-        zones[zone, : len(members)] = history.neighbourhood.columns[list(members)]
-    lag = LONGEST_LAG if np.median(history.neighbourhood.error) > COARSE_VOLTS else 1
-    step_noise = 1.2 * (1 + 1 / lag) * np.array([zoning.noise(members) for members in zoning.zones])[ends]
+        zones[zone, : len(members)] = members
+    lag = LONGEST_LAG if zoning.coarse else 1
+    step_noise = 1.2 * (1 + 1 / lag) * _zone_noise(history, zones)[ends]
     both_busbars = np.where(ends[:, 4] == ends[:, 5], 4 * step_noise[:, 4], step_noise[:, 4:].sum(axis=1))
     swing_noise = np.where(
         is_head[:, 0], step_noise[:, 2:4].sum(axis=1), step_noise[:, 2:4].sum(1) + both_busbars
     )
     return Gaps(
         lag,
-        zones,
+        np.where(zones >= 0, history.neighbourhood.columns[zones], -1),
         table[:, 0],
         table[:, 1],
         ends,
@@ -102,69 +105,83 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     key = 9 * gaps.link + gaps.phases
     quietness = steps.gap[:, 0] / count - gaps.noise[:, 0] / 2 + 1e3 * (count < 3)
     order = np.lexsort((quietness / np.sqrt(steps.swing[:, 0] / count + 1e-9), key))
-    keep = ~located[gaps.link]
+    keep = np.zeros(len(key), bool)
     keep[order[np.flatnonzero(np.diff(key[order], prepend=-1))]] = True
+    keep &= RENAMINGS[best[gaps.link], gaps.phases // 3] == gaps.phases % 3
+    keep |= ~located[gaps.link]
     prior = np.where(located[gaps.link], 0, gaps.prior)
-    kept = {"link": gaps.link, "phases": gaps.phases, "ends": gaps.ends}
-    kept |= {"noise": noise, "share": share, "doubt": doubt, "prior": prior}
-    return replace(gaps, renaming_prior=renaming_prior, **{name: array[keep] for name, array in kept.items()})
+    return replace(
+        gaps, noise=noise, share=share, doubt=doubt, prior=prior, renaming_prior=renaming_prior
+    ).only(keep)
 
 
 class _Zoning:
+    """Draws zones as links ask for them, and numbers them."""
+
     def __init__(self, picture: Picture, history: History) -> None:
         self.picture, self.history, self.sites = picture, history, picture.sites
+        self.coarse = np.median(history.neighbourhood.error) > COARSE_VOLTS
+        self.smallest = 3 if self.coarse else 2
         self.zones: dict[tuple[int, ...], int] = {}
-        self._feeders: dict[tuple[str, int], list[Ints]] = {}
-        self._sure = (self.sites.phase_confidence > 0.9) & ~self.sites.stray
-
-    def transformer(self, feeder: str) -> str:
-        return str(self.sites.transformer[self.sites.feeder == feeder][0])
+        self._drawn: dict[tuple[str, int], list[tuple[float, list[int]]]] = {}
+        self.transformer = dict(zip(self.sites.feeder, self.sites.transformer, strict=True))
+        self._by_feeder: dict[tuple[str, int], list[int]] = defaultdict(list)
+        self._by_transformer: dict[tuple[str, int], list[int]] = defaultdict(list)
+        sites = self.sites
+        for site in np.argsort(sites.depth, kind="stable").tolist():
+            if sites.phase_confidence[site] > 0.9:
+                self._by_transformer[sites.transformer[site], sites.phase[site]].append(site)
+                if sites.feeder_confidence[site] > 0.8:
+                    self._by_feeder[sites.feeder[site], sites.phase[site]].append(site)
 
     def feeder(self, feeder: str, phase: int, deep: bool) -> list[int]:
         """Its zones on one phase, from the busbar outwards."""
-        if (feeder, phase) not in self._feeders:
-            mine = (self.sites.feeder == feeder) & (self.sites.phase == phase) & self._sure
-            self._feeders[feeder, phase] = self._split(
-                np.flatnonzero(mine & (self.sites.feeder_confidence > 0.8))
-            )
-        zones = self._feeders[feeder, phase]
-        depths = [np.median(self.sites.depth[zone]) for zone in zones]
-        least = SHALLOW * max(filter(np.isfinite, depths), default=0) if deep else 0
-        return [self._number(zones[k]) for k in np.argsort(depths, kind="stable") if depths[k] >= least]
+        if (feeder, phase) not in self._drawn:
+            depth = self.sites.depth
+            zones = self._split(self._by_feeder[feeder, phase])
+            self._drawn[feeder, phase] = sorted((float(depth[zone[len(zone) // 2]]), zone) for zone in zones)
+        drawn = self._drawn[feeder, phase]
+        least = SHALLOW * max((depth for depth, _ in drawn if depth < np.inf), default=0) if deep else 0
+        return [self._number(zone) for depth, zone in drawn if depth >= least]
 
     def busbar(self, transformer: str, phase: int, *besides: str) -> int:
         """The channels nearest the transformer, other than those of the link itself; -1 if there are none."""
-        sites = self.sites
-        mine = np.flatnonzero((sites.transformer == transformer) & (sites.phase == phase) & self._sure)
-        joined = {self.picture.circuit(feeder) for feeder in besides}
-        others = np.array(
-            [site for site in mine if self.picture.circuit(sites.feeder[site]) not in joined], int
+        circuit, feeders, mine = (
+            self.picture.circuit,
+            self.sites.feeder,
+            self._by_transformer[transformer, phase],
         )
-        if not len(others) and transformer not in besides:
-            others = mine
-        nearest = others[np.argsort(sites.depth[others], kind="stable")[:LARGEST_ZONE]]
-        return self._number(nearest) if len(nearest) else -1
+        joined = set(map(circuit, besides))
+        nearest = list(islice((site for site in mine if circuit(feeders[site]) not in joined), LARGEST_ZONE))
+        if not nearest and transformer not in besides:
+            nearest = mine[:LARGEST_ZONE]
+        return self._number(nearest) if nearest else -1
 
-    def noise(self, members: tuple[int, ...]) -> float:
-        """The variance that its meters' own errors leave in a zone's mean."""
-        present = (~np.isnan(self.history.rows[list(members), -192:])).sum(axis=0)
-        share = float((1 / present[present > 0]).mean()) if present.any() else 1.0
-        return float(np.median(self.history.neighbourhood.error[list(members)])) ** 2 * share
+    def _number(self, sites: list[int]) -> int:
+        return self.zones.setdefault(tuple(sorted(sites)), len(self.zones))
 
-    def _number(self, sites: Ints) -> int:
-        return self.zones.setdefault(tuple(sorted(sites.tolist())), len(self.zones))
-
-    def _split(self, sites: Ints) -> list[Ints]:
+    def _split(self, sites: list[int]) -> list[list[int]]:
+        """Zones grow around sites that lie far apart. Each has two members or more, to check one another."""
         if len(sites) <= 2:
-            return [sites] if len(sites) else []
-        steps = np.diff(self.history.filled[sites, -672:], axis=1)
-        shared = (steps @ steps.T).astype(float)
-        distance = np.sqrt(np.maximum(np.diag(shared) + np.diag(shared)[:, None] - 2 * shared, 0))
-        tree = linkage(distance[np.triu_indices(len(sites), 1)], "ward")
-        groups = fcluster(tree, min(MOST_ZONES, (len(sites) + 1) // 2), "maxclust")
-        zones = []
-        for group in np.unique(groups):
-            # At least two members, so that a zone can be checked against itself.
-            size = int(np.clip((groups == group).sum(), 2, LARGEST_ZONE))
-            zones.append(sites[np.argsort(distance[groups == group].mean(axis=0), kind="stable")[:size]])
-        return zones
+            return [sites] if sites else []
+        steps = np.diff(self.history.filled[sites, -ZONING_ROWS:], axis=1)
+        shared = steps @ steps.T
+        distance = shared.diagonal() + shared.diagonal()[:, None] - 2 * shared
+        seeds = [0]
+        while len(seeds) < min(MOST_ZONES, (len(sites) + 2) // 2):
+            seeds.append(int(distance[seeds].min(axis=0).argmax()))
+        sizes = np.bincount(distance[seeds].argmin(axis=0), minlength=len(seeds)).clip(
+            self.smallest, LARGEST_ZONE
+        )
+        nearest = distance[seeds].argsort(axis=1, kind="stable").tolist()
+        zones = {tuple(sorted(near[:size])) for near, size in zip(nearest, sizes.tolist(), strict=True)}
+        return [[sites[member] for member in zone] for zone in sorted(zones)]
+
+
+def _zone_noise(history: History, zones: Ints) -> Floats:
+    """[zones]: the variance that their meters' own errors leave in the mean of these sites."""
+    members = zones >= 0
+    present = (~np.isnan(history.rows[:, -192:])[zones] & members[:, :, None]).sum(axis=1)
+    share = masked_mean(1 / np.where(present > 0, present, np.nan), axis=1)
+    error = np.nanmedian(np.where(members, history.neighbourhood.error[zones], np.nan), axis=1)
+    return error**2 * np.where(share > 0, share, 1)

@@ -1,0 +1,44 @@
+"""How likely a run of prediction errors is, without knowing the meter's offset or its household's mood."""
+
+import numpy as np
+
+from topowatch_core.tracking.maths import Floats, student_log_density
+
+SPREAD_READINGS = 6
+"""How far back the running variance of an error looks."""
+OFFSET_READINGS, USUAL_SPREAD_WEIGHT = (40, 8), (10.0, 4.0)
+"""How far back its running offset looks, and what the usual variance weighs beside the running one, in
+readings: first for errors that are meter noise, then for those that are the household's own load."""
+OFFSET_VOLTS = 0.7
+"""How far apart the gain errors of two meters typically put their readings."""
+
+
+def log_densities(errors: Floats, memory: float, usual: Floats) -> Floats:
+    """[candidates, readings]: of each error, given those to its left. `usual` [candidates] is a variance."""
+    own_load = min(max((memory - 0.1) / 0.6, 0), 1)
+    reach, trust = (low + own_load * (high - low) for low, high in (OFFSET_READINGS, USUAL_SPREAD_WEIGHT))
+    passed = np.arange(1, errors.shape[1], dtype=np.float32)
+    share = (1 - memory) / np.minimum(passed, round(reach))
+    earlier = errors[:, :-1]
+    # An offset that rests on few readings is itself in error, by this same share.
+    square = (errors[:, 1:] - memory * earlier - share * _running_sums(earlier, round(reach))) ** 2 / (
+        1 + share
+    )
+    variance = np.zeros_like(square)
+    variance[:, 1:] = _running_sums(square[:, :-1], SPREAD_READINGS)
+    variance = (trust * usual[:, None] + 0.7 * variance) / (trust + np.minimum(passed - 1, SPREAD_READINGS))
+    densities = np.empty(errors.shape)
+    densities[:, 0] = -np.log(OFFSET_VOLTS) - 0.5
+    densities[:, 1:] = student_log_density(square, variance) - 0.5 * np.log1p(share)
+    return densities
+
+
+def level_agreement(surprise: Floats, scale: float) -> Floats:
+    """Nats for an offset that was foreseen within `scale` volts, over one that was not foreseen."""
+    return np.log(0.05 + 0.95 * OFFSET_VOLTS / scale * np.exp(0.5 - 0.5 * (surprise / scale) ** 2))
+
+
+def _running_sums(values: Floats, width: int) -> Floats:
+    sums = values.cumsum(axis=1, dtype=float)
+    sums[:, width:] = sums[:, width:] - sums[:, :-width]
+    return sums.astype(np.float32)
