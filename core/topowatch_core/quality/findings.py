@@ -26,7 +26,9 @@ class Finding:
 def quality_alert(
     area: str, subject: str, cause: str, detail: str, since: int, now: int, meter_ids: Sequence[str] = ()
 ) -> Alert:
-    evidence = Evidence(tuple(meter_ids[:LISTED_METERS]), (), {"meters": len(meter_ids)} if meter_ids else {})
+    evidence = Evidence(
+        tuple(meter_ids[:LISTED_METERS]), (), {"meters": float(len(meter_ids))} if meter_ids else {}
+    )
     return Alert(
         "data_quality", area, subject, cause, "", detail, min(since, now), now, CONFIDENCE, "", evidence
     )
