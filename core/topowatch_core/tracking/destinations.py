@@ -127,7 +127,10 @@ def _table(
         if place in index:
             table[index[place], phase], rivals[index[place], phase] = went[rival], rival
         # On a phase that its own feeder has hardly a meter on, the nearest site may be on any other.
-        joined = picture.circuit(place[1]) == picture.circuit(feeder) or (phase == held and not may_move)
+        cable = picture.always_joined if phase == held else picture.circuits
+        joined = cable.get(place[1], place[1]) == cable.get(feeder, feeder) or (
+            phase == held and not may_move
+        )
         few = own_sites[phase] < 2
         if place != feeders[0] and (joined or (few and place[0] == transformer and phase != held)):
             if strength[rival] - 1 > table[0, phase].max():

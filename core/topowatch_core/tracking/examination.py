@@ -85,7 +85,9 @@ class Suspect:
         self.cost = self._rough_cost(lately) - self.agreement
         if is_member.sum() > 1:
             self.cost[is_member] = np.inf
-        own = self._rough_cost(missed[late:] - self._steps(np.append(self.home, self.siblings))[:, late:])
+        own = self._rough_cost(
+            missed[late:] - recent.step_share * self._steps(np.append(self.home, self.siblings))[:, late:]
+        )
         at_home = site_place == self.home
         elsewhere = min(self.cost.min(where=~at_home, initial=np.inf), own[1:].min(initial=np.inf))
         return float(min(own[0], self.cost.min(where=at_home, initial=np.inf) + 2) - elsewhere)
@@ -100,7 +102,7 @@ class Suspect:
         # another's: it may have taken just that step, or merely resemble a household over there.
         steps = self._steps(np.append(self.siblings, places[0]))
         excuses = np.vstack([missed, missed, self._without_main_donors(), errors[0] + steps[-1]])
-        candidates = np.vstack([errors, missed - steps[:-1], excuses])
+        candidates = np.vstack([errors, missed - recent.step_share * steps[:-1], excuses])
         variance = np.full(len(candidates), self.error**2, np.float32)
         variance[: len(chosen)] = (self.error**2 + np.minimum(site_error[chosen], 3 * self.error) ** 2) / 2
         variance[-len(excuses) + 1] *= RESTLESS

@@ -20,6 +20,8 @@ LONGEST_LAG = 12
 """Rows. A step is taken from the mean of so many before it where meters are coarse, else from the last."""
 STEPS_PER_SAMPLE = 2.0
 """Steps overlap and have heavy tails, so this many are worth one normal sample."""
+HOURLY_DOUBT = 0.4
+"""How much more the shares vary between the hours of a day than between days."""
 MOST_PER_PHASE = 11.0
 """Nats. One phase alone cannot carry an alert, since one meter's move could explain it."""
 
@@ -90,13 +92,14 @@ class Gaps:
         swing = np.maximum(steps.swing / count - noise[:, [1]], 0.2 * noise[:, [1]])
         seen = np.log(np.maximum(steps.gap / count, 1e-9))
         sampling = 2 * STEPS_PER_SAMPLE / count
+        hours = HOURLY_DOUBT**2 * np.minimum(1, 32 / count)
         expected = [np.log(noise[:, [0]] + self.share[:, [state]] * swing) for state in (0, 1)]
         # A gap quieter than a closed one is closed, and one wilder than an open one is open.
         seen = np.clip(seen, expected[1] - 0.5, expected[0] + 0.5)
         scores = []
         for state in (0, 1):
             signal = 1 - noise[:, [0]] * np.exp(-expected[state])
-            variance = sampling + (self.doubt[:, [state]] * signal) ** 2 + 0.01
+            variance = sampling + (self.doubt[:, [state]] ** 2 + hours) * signal**2 + 0.01
             scores.append(-0.5 * ((seen - expected[state]) ** 2 / variance + np.log(variance)))
         return np.where(steps.count >= 3, scores[1] - scores[0], 0)
 

@@ -20,13 +20,13 @@ ALERT_NATS = 4.0
 """Log odds for a change. On top of the priors this asks about 20 nats of the data."""
 YOUTH_NATS = 20.0
 """More is asked in the first days, when the predictions know little of the grid."""
-SHORTEST_RANGE = 72
-"""Rows that an examination covers at least."""
-WORTH_EXAMINING = 6.0
+FOLLOW_UP_NATS = -6.0
+"""A case this open is examined again soon, whatever the screen says."""
+WORTH_EXAMINING = 5.0
 SUDDEN, OWN_LOAD = 40, 0.4
 """A change proved within so many intervals needs no more, unless the error has a memory like own load."""
 OFF_PEAK_SHARE, OFF_PEAK_NATS = 0.15, (2.0, 8.0)
-UNSURE_NATS = 15.0
+UNSURE_NATS = 11.0
 """Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
 GUEST_NATS = 6.0
 """More is asked of a meter that has only borrowed another's site."""
@@ -67,25 +67,28 @@ class Moves:
         else:
             sites = recent.neighbourhood.members[series - recent.channels]
             members, examined = recent.neighbourhood.columns[sites[sites >= 0]].tolist(), [series]
+        if recent.place[series] < 0:
+            return []
         since = picture.beliefs.since[members] // self.stride
-        if end < self.progress.next_look.get(str(examined[0]), 0) or (since != seating.since[members]).any():
+        rests, key = self.progress.rests, f"{examined[0]}/{span}"
+        if end < rests.get(key, 0) or (since != seating.since[members]).any():
             return []
 
-        start = max(end - min(max(3 * span, SHORTEST_RANGE), LOOK_BACK), int(since.max()))
+        start = max(end - LOOK_BACK, int(since.max()))
         suspects = [Suspect(recent, one, start, end, span) for one in examined]
         heard = [suspect for suspect in suspects if suspect.has_readings()]
         if not heard:
             return []
-        next_look, key = self.progress.next_look, str(examined[0])
-        next_look[key] = end + span // 3
+        rests[key] = end + span // 2
         if sum(max(0.0, suspect.rank_sites()) for suspect in heard) < WORTH_EXAMINING:
             return []
         if is_meter := series < recent.channels:
             members = [suspect.series for suspect in heard]
         # Whole sections change feeder by switching, which is not the meters' story.
         where = weigh(picture, members[: len(heard)], [suspect.examine() for suspect in heard], is_meter)
-        if where.log_odds > -6:
-            next_look[key] = end + where.age // 12
+        if where.log_odds > FOLLOW_UP_NATS and where.age < LOOK_BACK - 16:
+            wait = 2 * (1 + where.age // 24)
+            self.progress.follow_ups[str(series)] = end + wait, where.age + wait
         if not self._convincing(where, members, end, max(suspect.memory for suspect in heard)):
             return []
         if is_meter:
@@ -95,13 +98,23 @@ class Moves:
         return []
 
     def _convincing(self, where: Destination, channels: list[int], end: int, memory: float) -> bool:
-        guest = GUEST_NATS * (not self.recent.seating.resident[channels].all())
+        picture, feeder = self.picture, self.picture.beliefs.feeder[channels[0]]
+        moves, onset = where.feeder != feeder, end - where.age
+        unsettled = any(
+            -SAME_MOMENT <= onset - moment / self.stride <= UNSETTLED for moment in picture.switchings(feeder)
+        )
+        doubtful = picture.beliefs.feeder_confidence[channels[0]] < SURE or picture.circuit(
+            feeder
+        ) == picture.circuit(where.feeder)
         days = (end * self.stride - self.progress.first) / INTERVALS_PER_DAY
-        margin = where.log_odds - ALERT_NATS - guest - YOUTH_NATS / days**1.5
-        feeder = self.picture.beliefs.feeder[channels[0]]
+        margin = where.log_odds - ALERT_NATS - YOUTH_NATS / days**1.5
+        margin -= GUEST_NATS * (not self.recent.seating.resident[channels].all())
+        margin -= UNSURE_NATS * (unsettled or (moves and doubtful))
         if margin < 0 or where.lead_in < LEAD_IN:
             return False
-        if where.feeder != feeder and end <= self.progress.held.get(feeder, 0):
+        if end <= self.progress.held.get(feeder, 0) and (moves or margin < UNSURE_NATS):
+            return False
+        if moves and unsettled and not picture.section_beside(feeder, picture.circuit(where.feeder)):
             return False
         if where.age * self.stride < SUDDEN and (memory < OWN_LOAD or margin > UNSURE_NATS):
             return True
@@ -119,11 +132,6 @@ class Moves:
             if stays and self._rephased(channels, where):
                 return self._rephase(channels, where.phases, where, channels[0], end, now)
             return []
-        unsure = beliefs.feeder_confidence[channels[0]] < SURE
-        if unsure and where.log_odds < UNSURE_NATS:
-            return []
-        if picture.circuit(old) == picture.circuit(where.feeder):
-            return []
         if section := picture.section_beside(
             old, picture.circuit(where.feeder), onset - SAME_MOMENT * self.stride
         ):
@@ -131,11 +139,6 @@ class Moves:
             if (where.phases == beliefs.phase[channels]).all():
                 picture.sites.feeder[self.recent.seating.site[channels]] = section
                 self._move(channels, replace(where, feeder=section), onset)
-            return []
-
-        if any(
-            -SAME_MOMENT <= (onset - moment) / self.stride <= UNSETTLED for moment in picture.switchings(old)
-        ):
             return []
 
         names = picture.names(beliefs.transformer[channels[0]]), picture.names(where.transformer)

@@ -15,8 +15,10 @@ class Progress:
     next_survey: int = 0  # day
     next_refit: int = NEVER
     """The day of a lighter pass, for the transformers whose switches have moved."""
-    next_look: dict[str, int] = field(default_factory=dict)
-    """Series -> the row before which it is not examined again."""
+    rests: dict[str, int] = field(default_factory=dict)
+    """A series and a span -> the row before which the screen's word on it is not taken again."""
+    follow_ups: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Series -> the end and the span of its next examination."""
     held: dict[str, int] = field(default_factory=dict)
     """Feeder -> the row until which a switch beside it may explain its meters."""
     tallies: dict[str, Tally] = field(default_factory=dict)

@@ -71,6 +71,8 @@ class Recent:
         usual = float(np.median(neighbourhood.memory[: self.sites]))
         # Where errors have little memory, waiting for two readings in a row would only waste readings.
         self.usual_memory = usual if usual > 0.3 else 0.0
+        self.step_share = 1 - usual / 3
+        """Of the step between two places' means. Where own loads drive the errors, some of it is theirs."""
         order = np.lexsort((self.levels[: self.sites], seating.site_place))
         count = np.bincount(seating.site_place)
         self.place_sizes, self.place_sites = count, np.split(order, np.cumsum(count)[:-1])

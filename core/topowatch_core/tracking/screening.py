@@ -8,7 +8,7 @@ from topowatch_core.tracking.maths import Flags, Floats, Ints
 from topowatch_core.tracking.recent import Recent
 
 MISFIT_SIGMAS = 2.0
-LEAD_NATS = 7.0
+LEAD_NATS, STEP_LEAD_NATS = 7.0, 5.5
 """Lenient: the screen only chooses what gets the full examination."""
 WILDEST = 6.0
 """Errors are clipped at this many scales, so that one spike is not a suspect."""
@@ -54,12 +54,12 @@ class _Screening:
         homes, site, home = np.unique(recent.seating.site_place[recent.home], True, True)
         spans, found = looks.spans.astype(np.float32), np.zeros(self.count.shape, bool)
         for other in recent.seating.other_phases[recent.home[site]].T:
-            step = (means[other] - means[homes]) * (other >= 0)[:, None]
+            step = (means[other] - means[homes]) * (np.float32(recent.step_share) * (other >= 0))[:, None]
             along = looks.sums(step) / spans
             size = (looks.sums(step * step) / spans - along**2)[home] * self.count
             pull = looks.sums(step[home] * self.surprise) - along[home] * self.total
             lead = (pull - size / (2 * self.scale[:, None])) * self.count
-            found |= lead > LEAD_NATS * self.scale[:, None] * (self.energy + 0.3 * self.count)
+            found |= lead > STEP_LEAD_NATS * self.scale[:, None] * (self.energy + 0.3 * self.count)
         return found & (recent.place >= 0)[:, None]
 
     def fits_better_elsewhere(self) -> Flags:

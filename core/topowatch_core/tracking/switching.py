@@ -13,8 +13,9 @@ from topowatch_core.tracking.looks import Looks
 from topowatch_core.tracking.zoning import learn
 
 SUSPECT_NATS = 4.0
-SWITCHING_PRIOR = -8.0
-"""Log chance, per span, that a district is rearranged; each further switch that moves costs FLIP_NATS."""
+SWITCHING_PRIOR = -10.5
+"""Log chance per row that a district is rearranged: once a year. Each further switch costs FLIP_NATS."""
+FOLLOW_ON_NATS = 4.0
 FLIP_NATS = -1.0
 SURE_NATS = 6.0
 EXAMINED_SPANS = np.array([4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256])
@@ -88,10 +89,13 @@ class Hearing:
         evidence = np.where(too_early, -50, np.where(options.joined[0, :, None], -odds, odds))
         # A ring that has just been closed is usually opened elsewhere at once.
         latest = self.links.watched.since[self.own].max() // self.stride
-        first = SWITCHING_PRIOR / (2 if latest > self.end - LOOK_BACK and options.prior[0] < 0 else 1)
+        first = SWITCHING_PRIOR + FOLLOW_ON_NATS * (latest > self.end - LOOK_BACK and options.prior[0] < 0)
         moved = (options.closed != options.closed[0]).sum(axis=1)
         prior = options.prior - options.prior[0] + (first + FLIP_NATS * (moved - 1)) * (moved > 0)
-        scores = flips @ evidence + prior[:, None] - np.log(len(EXAMINED_SPANS))
+        rows = np.gradient(EXAMINED_SPANS)
+        scores = (
+            flips @ evidence + prior[:, None] + np.log(np.where(moved[:, None] > 0, rows, rows / rows.sum()))
+        )
         totals = log_sum(scores, axis=1)
         margins = [log_sum(totals[flip]) - log_sum(totals[~flip]) if flip.any() else -50 for flip in flips.T]
         return scores, np.array(margins)

@@ -87,7 +87,10 @@ class Tracker:
         picture, progress = self.picture, self.progress
         if progress.day < 0:
             progress.first = start
-        progress.day, progress.next_look = start // INTERVALS_PER_DAY, {}
+        progress.day, progress.rests = start // INTERVALS_PER_DAY, {}
+        # Clusters are numbered afresh at midnight.
+        channels = self.recent.channels if self.recent else 0
+        progress.follow_ups = {key: due for key, due in progress.follow_ups.items() if int(key) < channels}
         midnight = progress.day * INTERVALS_PER_DAY
         thorough = progress.day >= progress.next_survey
         history = None

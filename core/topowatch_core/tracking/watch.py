@@ -1,5 +1,10 @@
 """The quick pass: takes the suspect meters and links of a run of rows in order of time."""
 
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
 from topowatch_core.alerts import Alert
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.tracking.links import Links
@@ -31,16 +36,26 @@ def watch(
     meters, moves = screen(recent, looks), Moves(picture, recent, progress)
     districts = suspect_districts(links, recent, looks) if links else []
     alerts: list[Alert] = []
-    while districts or meters:
+    flagged = {
+        end: {series: span for _, span, series in group} for end, group in groupby(meters, itemgetter(0))
+    }
+    for end in np.unique(looks.ends).tolist():
+        now = int(stamps[end * stride - 1 - start])
         # Switches first: one that moved explains the meters beside it.
-        if links and districts and (not meters or districts[0][0] <= meters[0][0]):
-            end, index = districts.pop(0)
-            if _hear(progress, recent, links, index, end, int(stamps[end * stride - 1 - start]), alerts):
-                later = suspect_districts(links, recent, Looks(end, stop))
-                districts = [suspect for suspect in districts if suspect[0] == end] + later
-        else:
-            end, span, series = meters.pop(0)
-            alerts += moves.consider(series, end, span, int(stamps[end * stride - 1 - start]))
+        if links and any(
+            [_hear(progress, recent, links, index, end, now, alerts) for at, index in districts if at == end]
+        ):
+            districts = suspect_districts(links, recent, Looks(end, stop))
+        # Of a suspect's spans the longest is taken, and none while it is being followed up.
+        suspects = {
+            series: span
+            for series, span in flagged.get(end, {}).items()
+            if str(series) not in progress.follow_ups
+        }
+        for key in sorted(key for key, (due, _) in progress.follow_ups.items() if due <= end):
+            suspects[int(key)] = progress.follow_ups.pop(key)[1]
+        for series, span in sorted(suspects.items()):
+            alerts += moves.consider(series, end, span, now)
     return alerts
 
 

@@ -21,7 +21,7 @@ SHALLOW = 0.15
 """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
 TIE_SHARES, HEAD_SHARES = (0.7, 0.04), (0.8, 0.15)
 """The gap's variance over the swing's, open and closed, until a link's own history is known."""
-UNLEARNT_DOUBT, LEARNT_DOUBT = (0.7, 0.9), 0.45
+UNLEARNT_DOUBT, LEARNT_DOUBT = (0.65, 0.85), 0.3
 CONTRAST = 6.0
 """The least that moving a switch is taken to change that share by."""
 OTHER_NAMES_NATS = -5.0
