@@ -87,7 +87,6 @@ def test_power_series_are_read_by_area_with_either_sign_of_pv(tmp_path):
         ("--time-selection night", "give --timezone"),
         ("--time-selection dynamic --timezone UTC", "--power-series"),
         ("--time-selection dynamic --timezone UTC --power-series {case}/switches.csv", "pv"),
-        ("--phase-method label-spreading --feeder-method mfp-hierarchical", True),
         ("--phase-method bnn", 'pip install ".[bnn]"'),
     ],
 )

@@ -116,6 +116,12 @@ def test_label_spreading_is_unsure_where_the_graph_says_nothing_of_the_labels():
     assert LabelSpreading().fit(noise, np.arange(90) % 3).label_distributions_.max() < 0.6
 
 
+def test_label_spreading_reaches_a_tight_group_that_has_no_label():
+    X = np.repeat([[0.0], [1.0], [5.0]], 20, axis=0) + np.random.default_rng(0).normal(0, 0.01, (60, 1))
+    fitted = LabelSpreading().fit(X, np.repeat([0, -1, 1], 20))
+    assert fitted.label_distributions_[20:40, 0].min() > 0.95
+
+
 def test_the_examples_in_the_docstrings_hold():
     modules = [import_module(f"{methods.__name__}.{m.name}") for m in pkgutil.iter_modules(methods.__path__)]
     results = [doctest.testmod(module) for module in modules]

@@ -102,7 +102,9 @@ class PhaseClusters(Adapter):
         groups = np.where(np.isin(sample.feeders, names[sizes < least]), BLANK, sample.feeders)
         if (groups == BLANK).sum() < least:
             groups[groups == BLANK] = names[sizes.argmax()]
-        features = voltage_features(sample.voltage.T)
+        # Clusters of two feeders are one phase if they swing alike and have the same records.
+        recorded = sample.labels[:, None] == np.arange(sample.classes)
+        features = np.hstack([voltage_features(sample.voltage.T), recorded])
         phases = np.zeros((sample.classes, features.shape[1]))  # as the feeders so far show them
         probability = np.empty((len(groups), sample.classes))
         for members in sorted((groups == group for group in np.unique(groups)), key=np.sum, reverse=True):

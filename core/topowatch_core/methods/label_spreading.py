@@ -6,16 +6,18 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from sklearn.neighbors import NearestNeighbors
 
-from topowatch_core.methods.partly_labelled import Uncertain
+from topowatch_core.methods.partly_labelled import BLANK, Uncertain
 
 DRAWS = 32
 """Random reweightings of the labels (a Bayesian bootstrap), from which the uncertainties come."""
 MAX_OVERRULED = 0.35
 """Past this share of the labels, the graph is at fault and not the records, and all of them are kept."""
+BRIDGES, BRIDGE_WEIGHT = 3, 0.01
+"""Weak links to the nearest labels. Without them, a tight group that has none would be an island."""
 LEAST_WEIGHT = 1e-9
 """Keeps an outlier tied to its neighbours, where the Gaussian weight would underflow."""
 UNREACHED = 1e-6
-"""Label mass that every class has everywhere: a channel that no label reaches is undecided."""
+"""Label mass that every class has everywhere: it keeps the shares defined where labels barely reach."""
 
 
 class LabelSpreading(Uncertain):
@@ -43,8 +45,15 @@ class LabelSpreading(Uncertain):
         self.neighbours_ = NearestNeighbors(n_neighbors=links).fit(X)
         distances, nearest = self.neighbours_.kneighbors()
         self.width_ = max(float(np.median(distances[:, -1])), np.finfo(np.float32).eps)
-        starts = np.arange(len(X) + 1) * links
-        weights = sparse.csr_array((self._weights(distances).ravel(), nearest.ravel(), starts), (len(X),) * 2)
+        recorded = np.flatnonzero(labels != BLANK)
+        bridges = (
+            NearestNeighbors(n_neighbors=min(BRIDGES, links, len(recorded))).fit(X[recorded]).kneighbors(X)[1]
+        )
+        ends = np.hstack([nearest, recorded[bridges]])
+        strengths = np.hstack([self._weights(distances), np.full(bridges.shape, BRIDGE_WEIGHT)])
+        starts = np.arange(len(X) + 1) * ends.shape[1]
+        weights = sparse.csr_array((strengths.ravel(), ends.ravel(), starts), (len(X),) * 2)
+        weights.sum_duplicates()
         weights = weights.maximum(weights.T)
         walk = sparse.diags_array(1 / weights.sum(1)) @ weights
         spread = splu((sparse.eye_array(len(X)) - self.alpha * walk).tocsc()).solve
