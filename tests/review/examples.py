@@ -110,7 +110,7 @@ def statuses(store: ReviewStore, *alerts: Alert) -> list[str]:
     return [store.standing(alert.id).status for alert in alerts]
 
 
-def write_replay(folder: Path, *alerts: Alert, area: Snapshot | None = None, resumed: bool = False) -> Path:
+def write_replay(folder: Path, *alerts: Alert, area: Snapshot | None = None) -> Path:
     meters, switches = record_files(folder)
     write_review(
         folder / "out",
@@ -120,6 +120,5 @@ def write_replay(folder: Path, *alerts: Alert, area: Snapshot | None = None, res
         switches=switches,
         readings_used=23_040,
         rejected={"stuck_value": 96},
-        resumed=resumed,
     )
     return folder / "out"

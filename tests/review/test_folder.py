@@ -63,13 +63,6 @@ def test_a_new_replay_loses_no_decision_even_if_its_alert_is_gone(out, tmp_path)
         assert store.confirmed(RECORDS).meters[0].phase_confirmed
 
 
-def test_a_resumed_replay_keeps_the_undecided_alerts_and_their_evidence(out, tmp_path):
-    write_replay(tmp_path, fault(), resumed=True)
-    store = FolderStore(out)
-    assert len(store.queue()) == 3
-    assert store.evidence(PHASE.id).trace == PHASE.evidence.trace
-
-
 def test_two_servers_on_one_folder_see_each_others_decisions(out):
     first, second = FolderStore(out), FolderStore(out)
     decide(first, PHASE, "accept")

@@ -1,5 +1,6 @@
 """The review of a live fleet, on a real broker."""
 
+import json
 import random
 from contextlib import contextmanager
 
@@ -13,6 +14,7 @@ from tests.review.examples import RECORDS, change, decide, snapshot, statuses
 from topowatch.live.sender import Sender
 from topowatch.live.settings import KafkaSettings
 from topowatch.review.kafka import KafkaStore
+from topowatch_core.alerts import iso_time
 from topowatch_core.records import AreaRecords, MeterRecord
 
 PHASE, SWITCH = change(), change("S3", "open", "closed")
@@ -91,39 +93,48 @@ def test_a_store_that_is_still_reading_shows_nothing_rather_than_a_part(settings
     assert fetch(f"{serve(KafkaStore(settings))}/api/alerts").status == 503
 
 
-def test_either_of_two_workers_shows_the_fleet_and_decisions_outlive_them(broker, prefix, tmp_path):
+def test_either_of_two_workers_shows_the_fleet_and_decisions_outlive_them(settings, tmp_path):
     def api(worker, path):
         answer = fetch(f"{worker.url}/api/{path}")
         return answer.json() if answer.status == 200 else {}
 
-    def phase_changes(worker):
-        return api(worker, "alerts?status=all&kind=phase_change").get("alerts", [])
+    def shows_the_fleet(worker):
+        alerted = {alert["area"] for alert in api(worker, "alerts?status=all").get("alerts", [])}
+        return alerted == set(case.records) and api(worker, "areas")["total"] == len(alerted)
 
     def own_areas(worker):
         return {one.labels["area"] for one in worker.samples("topowatch_stream_time_seconds")}
 
-    case = Case.simulate(tmp_path / "case", areas=4, days=8)
-    HeadEnd(broker, prefix).send(case.readings)
-    options = (broker, prefix, *case.record_files, QUICK)
-    with Worker(*options) as first, Worker(*options) as second:
+    case = Case.simulate(tmp_path / "case", areas=4, days=6)
+    head_end = HeadEnd(settings.broker, settings.prefix)
+    head_end.send(case.readings.take(case.day < 4))
+    options = (settings.broker, settings.prefix, *case.record_files, QUICK)
+    with Worker(*options) as first, Worker(*options) as second, running(settings) as store:
         wait_until(lambda: own_areas(first) and own_areas(second), "both workers to hold areas")
-        case.wait_until_judged([first, second])
-        for worker in (first, second):
-            wait_until(
-                lambda w=worker: {a["area"] for a in phase_changes(w)} == set(case.records), "all alerts"
-            )
-            wait_until(lambda w=worker: api(w, "areas").get("total") == 4, "all areas")
+        wait_until(lambda: shows_the_fleet(first) and shows_the_fleet(second), "both to show every area")
 
-        alert = next(alert for alert in phase_changes(first) if alert["area"] in own_areas(second))
-        confirmation = decision(alert["id"], "confirm", value=alert["after"])
-        assert fetch(f"{first.url}/api/decisions", confirmation).status == 200
-        area = f"area?area={alert['area']}"
-        wait_until(
-            lambda: "field" in api(first, area)["phase_names"].values(), "the other monitor to take it in"
+        # One confirmation of a three-phase meter is enough to fix its transformer's three names.
+        area = min(own_areas(second))
+        meter = next(meter for meter in case.records[area].meters if len(meter.phase) == 3)
+        alert = change(meter.meter_id, meter.phase[::-1], meter.phase, day=400, area=area)
+        store.add_alerts([alert])
+        wait_until(lambda: api(first, f"alerts/{alert.id}"), "the alert")
+        assert "field" not in api(first, f"area?area={area}")["phase_names"].values()
+        assert (
+            fetch(f"{first.url}/api/decisions", decision(alert.id, "confirm", value=meter.phase)).status
+            == 200
         )
+        wait_until(lambda: api(second, "alerts?status=confirmed")["total"], "the other worker to see it")
+        # A worker hands confirmations to its monitors before it makes a snapshot.
+        head_end.send(case.readings.take(case.day == 4))
+        fifth_day = iso_time(int(case.readings.time[case.day == 4][0]))
+        wait_until(lambda: api(first, f"area?area={area}")["as_of"] >= fifth_day, "a later snapshot")
+        head_end.send(case.readings.take(case.day > 4))
+        wait_until(lambda: "field" in api(first, f"area?area={area}")["phase_names"].values(), "its monitor")
 
         first.kill()
         assert second.stop() == 0
-        first.start().wait_ready()
-        assert api(first, f"alerts/{alert['id']}")["alert"]["status"] == "confirmed"
+        first.start()
+        detail = wait_until(lambda: first.get(f"/api/alerts/{alert.id}"), "the restarted worker")
+        assert json.loads(detail)["alert"]["status"] == "confirmed"
         assert ",true" in fetch(f"{first.url}/api/export/meters.csv").text

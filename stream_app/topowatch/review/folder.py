@@ -53,17 +53,12 @@ def write_review(
     readings_used: int,
     rejected: Mapping[str, int],
     form: ReadingFormat = DEFAULT_FORMAT,
-    resumed: bool = False,
 ) -> None:
-    """Writes the report and what `serve` needs. A resumed replay adds to the alerts that are there."""
+    """Writes the report and what `serve` needs. Decisions that are there are kept."""
     folder = out / "review"
     folder.mkdir(parents=True, exist_ok=True)
     snapshots, by_id = list(snapshots), {alert.id: alert for alert in alerts}
     entries: list[Entry] = [*map(AreaEntry.of, snapshots), *map(AlertEntry.of, by_id.values())]
-    if resumed and (folder / FINDINGS).exists():
-        entries += (
-            e for e in _read_findings(folder) if isinstance(e, AlertEntry) and e.alert.id not in by_id
-        )
     copies = _RecordCopies(
         FORMAT_VERSION, _copy(meters, folder, "meters"), _copy(switches, folder, "switches"), form
     )
@@ -97,10 +92,11 @@ class FolderStore(ReviewStore):
                 raise BadInput(f"{error.filename}: cannot be read ({error.strerror})") from None
 
     def _follow_findings(self) -> None:
-        written = _written(self._folder / FINDINGS)
+        findings = self._folder / FINDINGS
+        written = _written(findings)
         if written == self._findings_read:
             return
-        entries, path = _read_findings(self._folder), self._folder / RECORDS
+        entries, path = unpack_entries(findings.read_bytes(), str(findings)), self._folder / RECORDS
         copies = decode_versioned(msgspec.json.decode, path.read_bytes(), _RecordCopies, str(path))
         # Only the name counts, so that a folder from elsewhere cannot make the export read another file.
         meters, switches = (
@@ -147,10 +143,6 @@ def _decision(line: bytes, source: str) -> Decision | None:
             logging.getLogger(__name__).warning("%s: is not whole, and is left out", source)
             return None
     return Decision.from_json(line, source)
-
-
-def _read_findings(folder: Path) -> list[Entry]:
-    return unpack_entries((folder / FINDINGS).read_bytes(), str(folder / FINDINGS))
 
 
 def _copy(records: Path | None, folder: Path, table: str) -> str | None:

@@ -21,7 +21,7 @@ from topowatch_core.alerts import Alert, Evidence
 from topowatch_core.records import AreaRecords
 
 MAX_ALERTS = 100_000
-"""About 150 MB. Past it the oldest alerts whose subject nobody has decided on leave the queue."""
+"""About 90 MB. Past it the oldest alerts whose subject nobody has decided on leave the queue."""
 
 logger = logging.getLogger(__name__)
 
