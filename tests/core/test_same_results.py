@@ -4,14 +4,14 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.core.area import DAY, HOUR, ROWS_A_DAY, Table, cut, every, feed, replay, table, window
 from topowatch_core import Alert, AreaMonitor
 from topowatch_sim import Event
 
-quick = settings(max_examples=4, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=8, derandomize=True, deadline=None, phases=[Phase.generate])
 seeds = st.integers(0, 2**32)
 
 
@@ -123,3 +123,19 @@ def test_idle_time_outs_between_deliveries_change_nothing():
     for batch in every(5 * HOUR, area.readings()):
         alerts += feed(monitor, [batch]) + monitor.advance(int(batch.time.max()) + 400 * DAY)
     assert_undisturbed(monitor, alerts + monitor.flush())
+
+
+def test_restoring_changes_nothing_when_readings_come_too_late():
+    area, random = eventful()[0], np.random.default_rng(0)
+    readings = area.readings()
+    delay = 5 * HOUR * (readings.meter % 30 == 0) * (random.random(len(readings)) < 0.5)
+    batches = cut(readings.take(np.argsort(readings.time + delay)), range(0, len(readings), 1500))
+    expected, expected_alerts = replay(area, batches)
+    monitor, alerts = AreaMonitor(area.records), []
+    for batch in batches:
+        alerts += monitor.update(batch)
+        monitor = AreaMonitor.restore(monitor.export(), area.records)
+    assert expected.window.revision > 0
+    assert alerts + monitor.flush() == expected_alerts
+    assert monitor.topology() == expected.topology()
+    np.testing.assert_array_equal(window(monitor, area), window(expected, area))
