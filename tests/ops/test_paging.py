@@ -47,11 +47,12 @@ def stack(broker, tmp_path_factory):
     log = write_csv(folder / "log.csv", "switch_id,timestamp,state", announced)
     options = [*CADENCE, *QUICK, "--switching-log", str(log)]
     with ExitStack() as running:
-        worker = running.enter_context(Worker(broker, prefix, *write_records(folder, every_area), options))
+        records = write_records(folder, every_area)
+        worker, successor = (Worker(broker, prefix, *records, options) for _ in range(2))
+        running.enter_context(worker)
         address, notifications = running.enter_context(alertmanager(folder / "alertmanager"))
-        server = running.enter_context(
-            prometheus(folder / "prometheus", [f"127.0.0.1:{worker.port}"], [address])
-        )
+        targets = [f"127.0.0.1:{one.port}" for one in (worker, successor)]
+        server = running.enter_context(prometheus(folder / "prometheus", targets, [address]))
         worker.wait_ready()
         areas_seen = "count(min_over_time(topowatch_area_set_aside[5s] offset 2s))"
         wait_until(lambda: server.values(areas_seen) == [len(every_area)], "the first scrapes")
@@ -68,7 +69,12 @@ def stack(broker, tmp_path_factory):
         wait_until(lambda: server.values(f"count_over_time({FIRING}[1h])"), "a change to fire")
         wait_until(lambda: not server.values(FIRING), "the changes to stop firing")
         yield SimpleNamespace(
-            areas=areas, worker=worker, server=server, notifications=notifications, started=started
+            areas=areas,
+            worker=worker,
+            successor=successor,
+            server=server,
+            notifications=notifications,
+            started=started,
         )
 
 
@@ -113,21 +119,26 @@ def test_an_unknown_area_has_no_data(stack):
     assert "Switch states" in without_data(stack.server, "area", "nowhere", stack.started, int(time.time()))
 
 
-def test_a_killed_worker_comes_back_with_its_news_and_pages_nobody(stack):
-    server, news = stack.server, "sum(topowatch_news_timestamp_seconds)"
-    before, killed_at = server.values(news), time.time()
-    stack.worker.kill()
-    wait_until(lambda: not server.values(news), "Prometheus to miss the worker")
-    stack.worker.start().wait_ready()
-    wait_until(
-        lambda: (
-            server.values("sum(topowatch_news_timestamp_seconds offset 3s)") == before == server.values(news)
-        ),
-        "the news to be back",
-    )
-    assert server.values(f"count_over_time({FIRING}[{int(time.time() - killed_at)}s])") == []
-
-
 def test_an_idle_worker_has_no_backlog(stack):
     """A leftover count would look like a stuck worker to the rules."""
     wait_until(lambda: stack.server.values("topowatch_backlog_messages") == [0, 0], "both topics to be read")
+
+
+def test_neither_a_restart_nor_a_move_to_another_worker_fires_again(stack):
+    """This comes last, as it leaves no worker running."""
+    server, news = stack.server, "topowatch_news_timestamp_seconds"
+    before, since = server.values(f"sum({news})"), time.time()
+
+    def shown_by(worker):
+        series = f'{news}{{instance="127.0.0.1:{worker.port}"}}'
+        # For a few seconds, so that the rules have been evaluated on it.
+        return server.values(f"sum({series} and {series} offset 3s)") == before
+
+    stack.worker.kill()
+    wait_until(lambda: not server.values(f"{news} or {news} offset 3s"), "Prometheus to miss the worker")
+    stack.worker.start()
+    wait_until(lambda: shown_by(stack.worker), "the news to be back")
+    with stack.successor:
+        assert stack.worker.stop() == 0
+        wait_until(lambda: shown_by(stack.successor), "the news to move")
+        assert server.values(f"count_over_time({FIRING}[{int(time.time() - since)}s])") == []
