@@ -64,7 +64,7 @@ def plot(standing: Standing, trace: Trace | None) -> Markup | None:
         parts += _draw(panel, x, scale, index * (scale.height + PANEL_HEADING + 8) + PANEL_HEADING, change)
     bottom = len(panels) * (scale.height + PANEL_HEADING + 8)
     if change is not None and len(panels) == 2:
-        parts += _tally(*panels, x, bottom + PANEL_HEADING, change)
+        parts += _tally(panels[0], panels[1], x, bottom + PANEL_HEADING, change)
         bottom += PANEL_HEADING + TALLY_HEIGHT + 8
     return svg.picture(WIDTH, bottom + 16, sentence(standing), parts + _time_axis(times, bottom + 10))
 
