@@ -16,7 +16,6 @@ from topowatch.settings import CommandSettings
 
 if TYPE_CHECKING:
     from topowatch.monitor_factory import MonitorFactory
-    from topowatch_core import MonitorSettings
     from topowatch_core.records import AreaRecords
 
 
@@ -105,16 +104,12 @@ class MonitorOptions(MethodSettings, FormatSettings):
         description="how long an interval waits for its last readings before it is judged",
     )
 
-    def monitor_settings(self) -> "MonitorSettings":
-        from topowatch_core import MonitorSettings
-
-        return MonitorSettings(lateness=self.lateness_minutes * 60)
-
     def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
         """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
         from topowatch.monitor_factory import MonitorFactory
+        from topowatch_core import MonitorSettings
 
         methods = method_factory(self, self.reading_format())
         if areas is not None:
             methods.check(areas)
-        return MonitorFactory(self.monitor_settings(), methods)
+        return MonitorFactory(MonitorSettings(lateness=self.lateness_minutes * 60), methods)
