@@ -157,7 +157,10 @@ def test_whole_volts_that_stay_all_night_are_not_stuck():
     assert (alerts, monitor.status().unused, monitor.status().resolution) == ([], {}, 1)
 
 
-@pytest.mark.parametrize(("rows", "detail", "phases"), [(4, "an hour ahead", 1), (-4, "an hour behind", 3)])
+@pytest.mark.parametrize(
+    ("rows", "detail", "phases"),
+    [(4, "an hour ahead", 1), (-4, "an hour behind", 3), (8, "two hours ahead", 1)],
+)
 def test_a_clock_an_hour_off_is_one_alert_and_recovers(rows, detail, phases):
     area, meter, columns = week_and_meter(phases)
     area.voltage[FAULT, columns] = area.voltage[ONSET - rows : END - rows, columns]
@@ -247,7 +250,7 @@ def test_meters_on_another_medium_voltage_feed_are_not_blamed_for_their_clocks()
     assert monitor.status().coverage > 0.95
 
 
-@pytest.mark.parametrize("step", [-HOUR, HOUR])
+@pytest.mark.parametrize("step", [-2 * HOUR, -HOUR, HOUR])
 def test_the_hour_that_a_stepping_clock_repeats_is_no_second_fault(step):
     area, meter, _ = week_and_meter()
     readings = area.readings()

@@ -1,7 +1,7 @@
-"""Faults in which every value is plausible: a meter that is stuck, or whose clock is an hour off.
+"""Faults in which every value is plausible: a meter that is stuck, or whose clock is an hour or two off.
 
 Most of a meter's voltage is the level that the whole area shares. A stuck meter does not follow that
-level; a meter with a wrong clock follows it an hour late or early.
+level; a meter with a wrong clock follows it late or early.
 """
 
 from collections import Counter
@@ -17,6 +17,9 @@ from topowatch_core.timeline.roster import Roster
 
 HOUR = 4
 """Intervals. Steps over an hour exist for hourly meters too."""
+SHIFTS = {HOUR: "an hour", 2 * HOUR: "two hours"}
+"""A missed clock change, and summer time taken for UTC in much of Europe."""
+LONGEST_SHIFT = max(SHIFTS)
 VOLT = np.float32(1 / 230)
 FEWEST_CHANNELS = 5
 """With fewer, one faulty meter's channels could be the median."""
@@ -32,10 +35,13 @@ FINE_METER_SURPRISE = np.float32(0.25)
 """A fine meter shows its own home's load, so it must move even where the level does not."""
 SYMPTOMS = (
     Symptom("stuck_value", "does not follow the area's voltage", mask_at=6, alert_at=24, ceiling=24),
-    Symptom("clock_offset", "an hour ahead", mask_at=4.5, alert_at=12, ceiling=16),
-    Symptom("clock_offset", "an hour behind", mask_at=4.5, alert_at=12, ceiling=16),
+    *(
+        Symptom("clock_offset", f"{words} {side}", mask_at=4.5, alert_at=12, ceiling=16)
+        for words in SHIFTS.values()
+        for side in ("ahead", "behind")
+    ),
 )
-"""Healthy meters reach a mask about once in 100,000 readings, and stay far below an alert."""
+"""Healthy meters reach a mask in about 2 of 100,000 readings, and stay far below an alert."""
 
 
 class Series(Stateful):
@@ -44,8 +50,8 @@ class Series(Stateful):
     def __init__(self, roster: Roster, unused: Counter[str]) -> None:
         self.unused = unused
         self.suspicion = Suspicion(roster, SYMPTOMS)
-        self._recent = np.zeros((2 * HOUR, 0), np.float32)  # [intervals, sources], deviations
-        self._shared = np.full(HOUR, np.nan, np.float32)  # [intervals], the level's hourly steps
+        self._recent = np.zeros((LONGEST_SHIFT + HOUR, 0), np.float32)  # [intervals, sources], deviations
+        self._shared = np.full(LONGEST_SHIFT, np.nan, np.float32)  # [intervals], the level's hourly steps
         self._step = np.empty(0, np.float32)  # [sources], the resolution as of yesterday
         self._smallest = np.empty(0, np.float32)  # [sources], the smallest step so far
 
@@ -63,15 +69,18 @@ class Series(Stateful):
     def screen(self, grid: Grid, deviation: NDArray[np.float32]) -> list[Finding]:
         """Blanks the suspect values of `deviation` [intervals, sources]."""
         series = np.concatenate([self._recent, deviation])
-        hourly = series[HOUR:] - series[:-HOUR]  # from an hour before the grid on
-        shared = np.concatenate([self._shared, _median_by_row(hourly[HOUR:])])[:, None]
-        self._recent, self._shared = series[-2 * HOUR :].copy(), shared[-HOUR:, 0]
+        hourly = series[HOUR:] - series[:-HOUR]  # from LONGEST_SHIFT before the grid on
+        now = slice(LONGEST_SHIFT, None)
+        shared = np.concatenate([self._shared, _median_by_row(hourly[now])])[:, None]
+        self._recent, self._shared = series[len(grid) :].copy(), shared[len(grid) :, 0]
         # A channel that is stuck, or fed from elsewhere, fits no clock: it does best without the level.
         misfit = np.minimum(np.square(hourly - shared), np.square(hourly))
         evidence = np.empty((len(grid), len(SYMPTOMS), deviation.shape[1]), np.float32)
-        evidence[:, 0] = self._stillness(deviation - series[2 * HOUR - 1 : -1], hourly[HOUR:], shared[HOUR:])
-        evidence[:, 1] = _preference(misfit[HOUR:], np.square(hourly[HOUR:] - shared[:-HOUR]))
-        evidence[:, 2] = _preference(misfit[:-HOUR], np.square(hourly[:-HOUR] - shared[HOUR:]))
+        evidence[:, 0] = self._stillness(deviation - series[-len(grid) - 1 : -1], hourly[now], shared[now])
+        for n, shift in enumerate(SHIFTS):
+            earlier = slice(LONGEST_SHIFT - shift, -shift)
+            evidence[:, 2 * n + 1] = _preference(misfit[now], np.square(hourly[now] - shared[earlier]))
+            evidence[:, 2 * n + 2] = _preference(misfit[earlier], np.square(hourly[earlier] - shared[now]))
         np.copyto(evidence, 0, where=np.isnan(evidence))
         masked, findings = self.suspicion.add(grid.start, evidence)
         if masked.any():

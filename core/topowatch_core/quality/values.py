@@ -23,7 +23,7 @@ SYMPTOMS = (
     Symptom("wrong_scale", "10, 100 or 1000 times too high", alert_at=2, ceiling=24),
     Symptom("implausible_value", "no supply gives such values", alert_at=6, ceiling=24),
     Symptom("no_voltage", "0 V while its neighbours are live", alert_at=24, ceiling=48),
-    Symptom("conflicting_values", "two values for one reading", alert_at=6, ceiling=168),
+    Symptom("conflicting_values", "two values for one reading", alert_at=10, ceiling=168),
 )
 """Each bad reading counts 1."""
 CONFLICT = 3
