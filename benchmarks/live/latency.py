@@ -41,5 +41,6 @@ def measure(broker: str, prefix: str, folder: Path) -> None:
     median, p99 = np.percentile(delays, [50, 99])
     rate = len(live) / len(sent_at) / SECONDS_PER_INTERVAL
     print(
-        f"Latency of {len(delays)} alerts at {rate:,.0f} messages a second: median {median:.1f} s, p99 {p99:.1f} s"
+        f"Latency of {len(delays)} alerts at {rate:,.0f} messages a second: "
+        f"median {median:.1f} s, p99 {p99:.1f} s"
     )

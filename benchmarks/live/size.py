@@ -56,7 +56,8 @@ def measure(broker: str, prefix: str, folder: Path, meters: int) -> None:
             spent = worker.metric("topowatch_process_cpu_seconds_total") - spent
             written = _changelog_bytes(settings) - written
             print(
-                f"  {len(hours) * len(names):,} readings: {spent:.1f} CPU-seconds, changelog {written / channels:,.0f} B a channel"
+                f"  {len(hours) * len(names):,} readings: {spent:.1f} CPU-seconds, "
+                f"changelog {written / channels:,.0f} B a channel"
             )
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
         peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
@@ -118,10 +119,10 @@ def _deliver(readings: Readings, names: list[str], settings: KafkaSettings, work
     publish(map(in_every_area, hours), settings, area_of)
 
     def is_judged() -> bool:
-        time.sleep(4)
+        assert "is set aside" not in worker.log, worker.log
         return {one.value for one in worker.samples("topowatch_stream_time_seconds")} == {readings.time[-1]}
 
-    wait_until(is_judged, "the readings to be judged", 1800)
+    wait_until(is_judged, "the readings to be judged", 1800, pause=4)
     saves = [-1.0]
     while saves[-1] != (count := worker.metric("topowatch_stage_runs_total", stage="checkpoint")):
         saves.append(count)

@@ -41,12 +41,8 @@ def _worker_rate(broker: str, prefix: str, case: Case) -> tuple[float, str]:
     """From the end of its imports until every interval is judged and the state is saved."""
     with Worker(broker, prefix, *case.record_files) as worker:
         started = wait_until(lambda: worker.metric(CPU), "the web server")
-        while worker.metric("topowatch_readings_total") < len(case.readings):
-            time.sleep(2)
-        while not worker.metric("topowatch_stage_runs_total", stage="checkpoint") or not case.is_judged(
-            [worker]
-        ):
-            time.sleep(2)
+        wait_until(lambda: case.is_judged([worker]), "the last interval", 900, pause=2)
+        time.sleep(2)  # the checkpoint follows within a second
         seconds = worker.metric(CPU) - started
         stages = {one.labels["stage"]: one.value for one in worker.samples("topowatch_stage_seconds_total")}
     return len(case.readings) / seconds, ", ".join(f"{name} {spent:.1f} s" for name, spent in stages.items())

@@ -19,11 +19,11 @@ def free_port() -> int:
         return server.getsockname()[1]
 
 
-def wait_until(condition: Callable[[], T], what: str, seconds: float = 180) -> T:
+def wait_until(condition: Callable[[], T], what: str, seconds: float = 180, pause: float = 0.2) -> T:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s"
-        time.sleep(0.2)
+        time.sleep(pause)
     return result
 
 

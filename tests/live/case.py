@@ -97,6 +97,8 @@ class Case:
         return {area: self.readings.time[self.area_rows(area)].max() for area in self.records}
 
     def is_judged(self, workers: Sequence[Worker], areas: Iterable[str] | None = None) -> bool:
+        for worker in workers if areas is None else ():
+            assert "is set aside" not in worker.log, worker.log
         samples = [one for worker in workers for one in worker.samples("topowatch_stream_time_seconds")]
         reached = {one.labels["area"]: one.value for one in samples}
         return all(reached.get(area) == self._ends[area] for area in areas or self.records)

@@ -39,8 +39,8 @@ def run(case: Case, broker: Broker, prefix: str, faults: int, seed: int = 0) -> 
     first, second = workers = [Worker(broker.address, prefix, *case.record_files, OPTIONS) for _ in range(2)]
     with first, second, ThreadPoolExecutor(1) as producer:
         for number, share in enumerate(shares):
-            # One fault in three may strike during the recovery from the last.
-            if number % 3 != 2:
+            # After the first round, one fault in three may strike during the recovery from the last.
+            if number < len(FAULTS) or chance.random() < 2 / 3:
                 for worker in workers:
                     worker.wait_ready()
             delivery = producer.submit(deliver, share)

@@ -57,6 +57,8 @@ def test_a_reading_without_a_channel_is_on_the_first_terminal() -> None:
         (message(GOOD) + b"," + message(GOOD), "malformed"),
         (b"42", "malformed"),
         (b"{}", "malformed"),
+        (message([0] * 1000), "malformed"),
+        (message([{str(number): 0} for number in range(1000)]), "oversized"),
         pytest.param(b"[" * 100_000, "malformed", id="nested"),
         pytest.param(b" " * MAX_MESSAGE_BYTES + message(GOOD), "oversized", id="long"),
         (message({"meter_id": "007", "voltage": 230}), "malformed"),

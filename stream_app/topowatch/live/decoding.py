@@ -19,7 +19,8 @@ from topowatch_core.readings import Readings
 
 MAX_MESSAGE_BYTES = 8 * 2**20
 """Unpacked; some 80,000 readings. Kafka's own limit of 1 MB applies after compression."""
-MAX_KEYS = 200
+MAX_OBJECTS, MAX_KEYS, MAX_FORMS = 200_000, 200, 100
+"""In one message. Each different set of keys takes a millisecond to make sense of."""
 EXCERPT_BYTES = 4096
 _ADVICE = {skip.reason: advice for skip, advice in ADVICE.items()} | {
     "missing_value": "the reading has no voltage",
@@ -110,25 +111,31 @@ def _plain_frame(plain: list[_Plain]) -> pl.DataFrame:
     )
 
 
-def _any_objects(value: bytes, message: int, refusals: list[Refusal]) -> Iterator[dict[str, str]]:
+def _any_objects(value: bytes, message: int, refusals: list[Refusal]) -> list[dict[str, str]]:
     """The objects of a message in any other form, with every cell as text, like the rows of a CSV file."""
+
+    def refuse(reason: str, detail: str) -> list[dict[str, str]]:
+        refusals.append(Refusal(message, reason, detail, value[:EXCERPT_BYTES]))
+        return []
+
     if len(value) > MAX_MESSAGE_BYTES:
-        detail = f"{len(value):,} bytes are over the limit of {MAX_MESSAGE_BYTES:,}; send smaller arrays"
-        refusals.append(Refusal(message, "oversized", detail, value[:EXCERPT_BYTES]))
-        return
+        return refuse("oversized", f"it has over {MAX_MESSAGE_BYTES:,} bytes; send smaller arrays")
     try:
         # Unlike msgspec this reads the NaN that many producers write, which spares the array around it.
         content = json.loads(value, parse_float=str, parse_int=str, parse_constant=str)
-        items = content if isinstance(content, list) else [content]
-        for item in items:
-            if isinstance(item, dict) and 0 < len(item) <= MAX_KEYS:
-                yield {_text(key): _text(cell) for key, cell in item.items()}
-            else:
-                refusals.append(
-                    Refusal(message, "malformed", _SHAPE, json.dumps(item).encode()[:EXCERPT_BYTES])
-                )
     except (ValueError, RecursionError) as error:
-        refusals.append(Refusal(message, "malformed", f"not JSON ({error}); {_SHAPE}", value[:EXCERPT_BYTES]))
+        return refuse("malformed", f"it is not JSON ({error}); {_SHAPE}")
+    items = content if isinstance(content, list) else [content]
+    objects = [item for item in items if isinstance(item, dict) and 0 < len(item) <= MAX_KEYS]
+    if len(objects) > MAX_OBJECTS or len(set(map(tuple, objects))) > MAX_FORMS:
+        return refuse(
+            "oversized", f"it has over {MAX_OBJECTS:,} objects or {MAX_FORMS} sets of keys; split it"
+        )
+    if len(objects) < len(items):
+        refuse(
+            "malformed", f"{len(items) - len(objects)} of its {len(items)} items are no readings; {_SHAPE}"
+        )
+    return [{_text(key): _text(cell) for key, cell in item.items()} for item in objects]
 
 
 def _text(cell: Any) -> str:

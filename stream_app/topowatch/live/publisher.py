@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from topowatch_core.readings import TERMINALS, Readings
 READINGS_PER_MESSAGE = 1000
 """About 100 kB, and under Kafka's 1 MB even with the longest meter ids."""
 MESSAGES_IN_FLIGHT = 200
+LONGEST_PAUSE_SECONDS = 86_400
+"""Of stream time. A stamp from a wrong clock must not make a paced stream wait for years."""
 
 
 def publish(
@@ -78,15 +81,14 @@ def _messages(readings: Readings, area_of: Mapping[str, str]) -> Iterator[tuple[
 
 def _paced(batches: Iterable[Readings], speed: float) -> Iterator[Readings]:
     """Each reading when it is due."""
-    origin: tuple[float, int] | None = None
+    longest_pause = max(LONGEST_PAUSE_SECONDS / speed, 0.1)
+    due, previous = time.monotonic(), None
     for readings in batches:
-        start = 0
-        while start < len(readings):
-            origin = origin or (time.monotonic(), int(readings.time[start]))
-            began, first = origin
-            due = began + (readings.time[start] - first) / speed
+        # Readings that are due within a twentieth of a second go together.
+        steps = (readings.time - readings.time[:1]) // max(1, speed / 20)
+        for start, stop in pairwise(np.flatnonzero(np.diff(steps, prepend=-1, append=-1))):
+            stamp = int(readings.time[start])
+            due = due + min((stamp - previous) / speed, longest_pause) if previous else time.monotonic()
+            previous = stamp
             time.sleep(max(0.0, due - time.monotonic()))
-            now = max(readings.time[start], first + int((time.monotonic() - began) * speed))
-            stop = int(np.searchsorted(readings.time, now, side="right"))
             yield readings.take(slice(start, stop))
-            start = stop

@@ -48,8 +48,7 @@ class Service:
     def __init__(self, settings: "Settings") -> None:
         self._settings = settings
         self._records = RecordsWatch(settings)
-        form, factory = settings.reading_format(), settings.monitor_factory()
-        factory.methods.check(self._records.areas.values())
+        form, factory = settings.reading_format(), settings.monitor_factory(self._records.areas.values())
         news = News(
             history_age(settings.patience_seconds, factory.settings.lateness), settings.switching_log, form
         )
@@ -69,7 +68,12 @@ class Service:
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
         faust = FaustHost(self._settings, self._monitors, self._metrics)
         app = web.Application()
-        add_routes(app, self._metrics, lambda: faust.ready and self._intake.ready, self._settings)
+        add_routes(
+            app,
+            self._metrics,
+            lambda: faust.ready and self._intake.ready and self._review.ready,
+            self._settings,
+        )
         add_review(app, self._review, self._settings)
         async with listening(app, self._settings) as url:
             logger.info("Metrics and the review page are at %s", url)
