@@ -58,7 +58,8 @@ class Curves(Table):
 
 def with_block(page: str, name: str, text: str) -> str:
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
-    updated, found = re.subn(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", lambda _: f"{text}\n", page)
+    start = f"<!-- {name} -->\n"
+    updated, found = re.subn(rf"(?s){start}.*?(?=<!-- end -->)", lambda _: f"{start}{text}\n", page)
     if found != 1:
         raise ValueError(f"the page has {found} places for {name}, and needs one")
     return updated

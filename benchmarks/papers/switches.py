@@ -19,8 +19,12 @@ from topowatch_core.records import CLOSED, OPEN
 from topowatch_sim import Event, Scenario, simulate_area
 
 LEARNERS = {"random-forest": "RF", "svm": "SVM", "naive-bayes": "GNB"}
-TRAINING_ROUNDS, TEST_ROUNDS = 6, 2
+TRAINING_ROUNDS = 6
 """In a round, each switch in turn is the open one for a day."""
+QUIET_DAYS = 5
+"""Between training and test. The default starts here, since it needs no labels but a settled start."""
+TEST_DAYS = 2
+"""For which each switch is then the open one."""
 MISSING_PERCENT = (0, 10, 30, 50, 70)
 NOMINAL_VOLTS = 230
 
@@ -33,10 +37,11 @@ class BarCase:
 
     @staticmethod
     def of(base: Scenario, count: int, seed: int) -> "BarCase":
-        days = count * (TRAINING_ROUNDS + TEST_ROUNDS)
-        scenario = base.but(days=days, grid={"kind": "bar", "transformers": count})
+        turns = np.arange(count)
+        opened = [*np.tile(turns, TRAINING_ROUNDS), *[count - 1] * QUIET_DAYS, *turns.repeat(TEST_DAYS)]
+        scenario = base.but(days=len(opened), grid={"kind": "bar", "transformers": count})
         (bar,) = find_bars(simulate_area(scenario, seed).records)
-        closed = np.tile(1 - np.eye(count, dtype=np.int8), (days // count, 1))
+        closed = 1 - np.eye(count, dtype=np.int8)[opened]
         moves = np.argwhere(np.diff(closed, axis=0, prepend=0))
         events = [
             Event(
@@ -57,28 +62,35 @@ class BarCase:
         return replace(self, case=replace(self.case, voltage=voltage - voltage.mean(1, keepdims=True)))
 
     def classify(self, recipe: Recipe) -> tuple[BarModel, float]:
-        """Train on the first rounds' nights, and score single intervals of the last rounds' nights."""
+        """Train on the nights of the rounds, and score single intervals of the test days' nights."""
         voltage = self.case.voltage / NOMINAL_VOLTS
         signal = Steps()(voltage) if recipe.features == "gaps" else voltage
-        night = NightWindow("UTC")(self.case.times)
-        early = np.arange(len(night)) < self.training_days * INTERVALS_PER_DAY
-        model = recipe.fit(self.bar, signal[night & early], self.case.channels, self.states[night & early])
+        night, day = NightWindow("UTC")(self.case.times), np.arange(len(signal)) // INTERVALS_PER_DAY
+        train, test = night & (day < self.training_days), night & (day >= self.training_days + QUIET_DAYS)
+        model = recipe.fit(self.bar, signal[train], self.case.channels, self.states[train])
         assert model is not None
-        return model, 100 * model.accuracy(
-            signal[night & ~early], self.case.channels, self.states[night & ~early]
-        )
+        return model, 100 * model.accuracy(signal[test], self.case.channels, self.states[test])
 
     def default(self, model: BarModel) -> float:
-        """Percent of held-out days that end with every switch right, given only the model's meters."""
+        """Percent of the test days that end with every switch right, given only the model's meters."""
+        start = self.training_days * INTERVALS_PER_DAY
+        truth = [
+            {switch: (OPEN, CLOSED)[closed] for switch, closed in zip(self.bar.switches, states, strict=True)}
+            for states in self.states[start::INTERVALS_PER_DAY]
+        ]
+        switches = [replace(s, state=truth[0].get(s.switch_id, s.state)) for s in self.case.records.switches]
         chosen = [channel in model.layout.channels for channel in self.case.channels]
-        case = replace(self.case, voltage=np.where(chosen, self.case.voltage, np.nan))
-        right = []
-        for topology, closed in zip(case.watched(), self.states[::INTERVALS_PER_DAY], strict=True):
-            found = {switch.switch_id: switch.state for switch in topology.switches}
-            right.append(
-                [found[switch] for switch in self.bar.switches] == [(OPEN, CLOSED)[s] for s in closed]
-            )
-        return 100 * float(np.mean(right[self.training_days :]))
+        case = replace(
+            self.case,
+            records=replace(self.case.records, switches=tuple(switches)),
+            times=self.case.times[start:],
+            voltage=np.where(chosen, self.case.voltage[start:], np.nan),
+        )
+        right = [
+            true.items() <= {(switch.switch_id, switch.state) for switch in topology.switches}
+            for topology, true in zip(case.watched(), truth, strict=True)
+        ]
+        return 100 * float(np.mean(right[QUIET_DAYS:]))
 
 
 def run(base: Scenario, seeds: range) -> Iterator[Table]:

@@ -20,5 +20,6 @@ def test_a_table_of_means_replaces_only_its_own_block_of_the_page():
     assert with_block(f"<!-- one -->\nold\n<!-- end -->\n{other}", "one", table.markdown()) == (
         f"<!-- one -->\n| Network | ours |\n| --- | --: |\n| SN | 92.5 |\n<!-- end -->\n{other}"
     )
+    assert with_block("<!-- one -->\n<!-- end -->", "one", "new") == "<!-- one -->\nnew\n<!-- end -->"
     with pytest.raises(ValueError, match="0 places"):
         with_block(other, "one", "")

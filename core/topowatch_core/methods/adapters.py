@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 
-from topowatch_core.methods.features import record_features, voltage_features, weigh_by_labels
+from topowatch_core.methods.features import quick_swings, record_features, voltage_features, weigh_by_labels
 from topowatch_core.methods.interface import Sample, Verdict
 from topowatch_core.methods.mfp_hierarchical import MFPHierarchical
 from topowatch_core.methods.partly_labelled import BLANK, PartlyLabelled, Uncertain
@@ -104,7 +104,7 @@ class PhaseClusters(Adapter):
             groups[groups == BLANK] = names[sizes.argmax()]
         # Clusters of two feeders are one phase if they swing alike and have the same records.
         recorded = sample.labels[:, None] == np.arange(sample.classes)
-        features = np.hstack([voltage_features(sample.voltage.T), recorded])
+        features = np.hstack([quick_swings(sample.voltage.T), recorded])
         phases = np.zeros((sample.classes, features.shape[1]))  # as the feeders so far show them
         probability = np.empty((len(groups), sample.classes))
         for members in sorted((groups == group for group in np.unique(groups)), key=np.sum, reverse=True):

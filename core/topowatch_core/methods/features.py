@@ -23,6 +23,13 @@ CHANCE = 0.01
 
 def voltage_features(voltage: NDArray) -> NDArray[np.float64]:
     """[channels, intervals] with gaps -> [channels, 3]: the direction of each channel's quick swings."""
+    swings = quick_swings(voltage)
+    directions, sizes, _ = randomized_svd(swings - swings.mean(0), DIMENSIONS, random_state=0)
+    return normalize(directions * sizes)
+
+
+def quick_swings(voltage: NDArray) -> NDArray[np.float64]:
+    """[channels, intervals] less the shared level and each channel's trend, at unit length; 0 in gaps."""
     voltage = voltage - mean_of_present(voltage, axis=1)
     own = voltage - mean_of_present(voltage, axis=0)
     present = np.isfinite(own)
@@ -30,9 +37,7 @@ def voltage_features(voltage: NDArray) -> NDArray[np.float64]:
     swings = np.where(present, own - total / np.where(present, count, 1), 0)
     swings = normalize(swings)
     # Every instant counts alike, or a few passing clouds would outweigh all the nights.
-    swings = normalize(normalize(swings - swings.mean(0), axis=0))
-    directions, sizes, _ = randomized_svd(swings - swings.mean(0), DIMENSIONS, random_state=0)
-    return normalize(directions * sizes)
+    return normalize(normalize(swings - swings.mean(0), axis=0))
 
 
 def record_features(meters: Sequence[MeterRecord]) -> NDArray[np.float64]:
