@@ -61,6 +61,14 @@ def test_areas_move_with_their_state_and_each_is_shown_by_one_worker(
     case.assert_nothing_is_lost(broker, prefix)
 
 
+def test_a_worker_without_a_partition_is_ready_as_a_spare(broker: str, prefix: str, case: Case) -> None:
+    first, second = (Worker(broker, prefix, *case.record_files, ["--partitions", "1"]) for _ in range(2))
+    with first, second:
+        wait_until(lambda: first.get("/readyz") and second.get("/readyz"), "both to be ready")
+        shown = sorted(len(worker.samples("topowatch_area_set_aside")) for worker in (first, second))
+    assert shown == [0, len(case.records)]
+
+
 def test_an_area_of_5000_channels_is_saved_and_restored_under_kafkas_default_limit(
     broker: str, prefix: str, tmp_path: Path
 ) -> None:

@@ -147,7 +147,8 @@ class FaustHost:
                 )
         if self._failure.done() or assignment is not self._assignment:
             return
-        await self._on_consumer(self._consumer.commit(offsets))
+        if offsets:  # a spare worker has no partition
+            await self._on_consumer(self._consumer.commit(offsets))
         if assignment is self._assignment:
             self._thread.submit(self._monitors.resume, self._commit)
             self.ready = True
@@ -222,5 +223,7 @@ def _faust_settings(settings: ServiceSettings) -> dict[str, Any]:
         "broker_session_timeout": settings.session_seconds,
         "broker_heartbeat_interval": settings.session_seconds / 10,
         "broker_rebalance_timeout": 300,  # the checkpoint that comes first must fit in
+        # A look-up that failed while the broker was away would leave the group without topics until the next.
+        "consumer_metadata_max_age_ms": 5_000,
         "consumer_max_fetch_size": 4 * 2**20,
     }
