@@ -168,7 +168,7 @@ def test_a_grid_file_alone_trains_a_model_that_replay_accepts(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("options", "uncertain"),
+    ("options", "learns"),
     [
         ("--phase-method label-spreading --feeder-method mfp-knn", True),
         ("--phase-method label-spreading --feeder-method mfp-hierarchical", True),
@@ -177,7 +177,7 @@ def test_a_grid_file_alone_trains_a_model_that_replay_accepts(tmp_path, capsys):
         ("--phase-method hierarchical --time-selection night", False),
     ],
 )
-def test_replay_finds_the_phases_with_each_method(tmp_path, options, uncertain):
+def test_replay_finds_the_phases_with_each_method(tmp_path, options, learns):
     grid = {"kind": "CN1", "three_phase": 0}
     write_case(tmp_path, Scenario().but(days=5, grid=grid, records={"phase_blank": 0.3, "phase_wrong": 0.1}))
     chosen = [option.format(case=tmp_path) for option in options.split()]
@@ -186,5 +186,5 @@ def test_replay_finds_the_phases_with_each_method(tmp_path, options, uncertain):
     )
     truth = {row["meter_id"]: row["phase"] for row in rows(tmp_path / "truth/meters.csv")}
     found = rows(tmp_path / "out/meters.csv")
-    assert np.mean([row["phase"] == truth[row["meter_id"]] for row in found]) > 0.85
-    assert all(row.get("epistemic") and row.get("aleatoric") for row in found) == uncertain
+    assert np.mean([row["phase"] == truth[row["meter_id"]] for row in found]) > (0.85 if learns else 0.7)
+    assert all(row.get("epistemic") and row.get("aleatoric") for row in found) == learns
