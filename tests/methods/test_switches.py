@@ -153,17 +153,6 @@ def test_channels_may_join_an_area_that_had_none(new_method):
     assert_last_days_right(method.classify(part(sample, 8)))
 
 
-@every_method
-def test_the_method_may_change_on_a_restart(new_method):
-    sample, _ = switched_bar()
-    for earlier in (TrainedSwitches([]), OnlineSwitches()):
-        earlier.classify(part(sample, 0, 4))
-        method = new_method()
-        method.restore(b"")
-        method.restore(earlier.export())
-        assert_last_days_right(method.classify(part(sample, 4)))
-
-
 @pytest.mark.parametrize("name", ["trained", "online from a model"])
 def test_unselected_intervals_get_no_opinion(name):
     sample, night = switched_bar()[0], NightWindow("UTC")

@@ -1,5 +1,6 @@
 """`online`: switch classifiers that go on learning from confirmed states."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +11,6 @@ from topowatch_core.methods.bar_layout import Channel
 from topowatch_core.methods.bars import Bar, SwitchEntry, find_bars, logged_states
 from topowatch_core.methods.interface import SwitchSample
 from topowatch_core.methods.online_bar import Lessons, OnlineBar, State, stacked
-from topowatch_core.methods.packing import pack, unpack
 from topowatch_core.methods.selection import Select
 from topowatch_core.methods.steps import Steps
 from topowatch_core.methods.switch_model import BarModel
@@ -117,16 +117,17 @@ class OnlineSwitches:
 
     def export(self) -> bytes:
         lessons = [(switches, own.learnt, own.settled) for switches, own in self.lessons.items()]
-        return pack(
+        content = io.BytesIO()
+        np.savez(
+            content,
             notes=np.bytes_(json.dumps({"day": self.day, "times": list(self.kept), "lessons": lessons})),
             last=self.steps.last,
             kept=stacked(list(self.kept.values()), len(self.steps.last)),
         )
+        return content.getvalue()
 
     def restore(self, state: bytes) -> None:
-        arrays = unpack(state)
-        if "notes" not in arrays:  # another method wrote it
-            return
+        arrays = np.load(io.BytesIO(state), allow_pickle=False)
         notes = json.loads(arrays["notes"].item())
         self.day, self.steps.last = notes["day"], arrays["last"]
         self.kept = dict(zip(notes["times"], arrays["kept"], strict=True))

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
-import skops.io
 from numpy.typing import NDArray
 
 from topowatch_core.methods.bar_classifier import BarClassifier, Learner
@@ -47,10 +46,14 @@ class BarModel:
 
 
 def dump_model(bars: list[BarModel]) -> bytes:
+    import skops.io
+
     return skops.io.dumps({"format": FORMAT, "version": VERSION, "bars": [asdict(bar) for bar in bars]})
 
 
 def load_model(content: bytes) -> list[BarModel]:
+    import skops.io  # slow, and learning online needs no file
+
     try:
         stored = skops.io.loads(content, trusted=[])
         version = stored["version"] if stored["format"] == FORMAT else None

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from topowatch_core.methods.bars import chance_closed
 from topowatch_core.methods.interface import SwitchSample
-from topowatch_core.methods.packing import pack, unpack
 from topowatch_core.methods.selection import Select
 from topowatch_core.methods.steps import Steps
 from topowatch_core.methods.switch_model import BarModel
@@ -39,7 +38,7 @@ class TrainedSwitches:
         return opinions
 
     def export(self) -> bytes:
-        return pack(last=self.steps.last)
+        return self.steps.last.astype("<f4").tobytes()
 
     def restore(self, state: bytes) -> None:
-        self.steps.last = unpack(state).get("last", self.steps.last)
+        self.steps.last = np.frombuffer(state, "<f4")
