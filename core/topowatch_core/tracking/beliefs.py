@@ -43,6 +43,8 @@ class Beliefs:
     """The group id of its last change."""
     depth: Floats = _column(np.inf, float)
     """How far it is from the busbar: the variance of the drop between them."""
+    beside_busbar: Flags = _column(False, bool)
+    """So near that a meter on any other feeder could read the same."""
     stray: Flags = _column(False, bool)
     """It fits nowhere in the area."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topowatch_core.tracking.examination import IMPOSSIBLE, Examination
+from topowatch_core.tracking.examination import IMPOSSIBLE, RIVAL_PLACES, Examination
 from topowatch_core.tracking.maths import Floats, Ints, log_sum, softmax
 from topowatch_core.tracking.phases import wirings_of
 from topowatch_core.tracking.picture import Picture
@@ -17,8 +17,9 @@ NEARBY_ROWS = 16
 LEAST_DOUBT = 1e-4
 OTHER_PHASE, OTHER_FEEDER, OTHER_TRANSFORMER = -1.2, -3.0, -1.5
 """Log shares of the reconnections that go to one given phase, feeder, or feeder of another transformer."""
-DESTINATION_TEMPER = 0.7
-"""A meter never sits exactly at a known site, so differences between near misses are overstated."""
+DESTINATION_TEMPER, LONG_LEAD = 0.8, 60.0
+"""A meter never sits exactly at a known site, so differences between near misses are overstated,
+and the more so the more evidence has been added up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Destination:
     age: int  # rows since the change
     lead_in: int  # readings before it
     readings: int  # and since
+    crowd: int
     lead: float
     off_peak_lead: float
     transformer: str
@@ -82,18 +84,19 @@ def weigh(
     all_along = np.where(np.isfinite(totals), scores[:, :, first] + prior - CHANGE_PRIOR, -np.inf)
     doubt = 1 - min(beliefs.phase_confidence[channels].min(), beliefs.feeder_confidence[channels[0]] or 1)
     unmoved = np.logaddexp(unmoved, np.log(max(doubt, LEAST_DOUBT)) + log_sum(all_along))
-    chance = softmax(DESTINATION_TEMPER * totals, axis=None)
+    clearest = max(examinations, key=lambda examination: examination.went.max())
+    chance = softmax(totals * DESTINATION_TEMPER / (1 + max(clearest.lead, 0) / LONG_LEAD), axis=None)
     circuits = np.array([picture.circuit(name) for _, name in feeders])
     # Feeders that have always been one cable were never told apart by voltage, only by the records.
     cables = np.array([picture.always_joined.get(name, name) for _, name in feeders])
     rivals = [table[2][feeder, phase] for table, phase in zip(tables, wirings[wiring], strict=True)]
     found = list(zip(examinations, rivals, strict=True))
-    clearest = max(examinations, key=lambda examination: examination.went.max())
     return Destination(
         float(log_sum(totals) - unmoved),
         scores.shape[2] - onset,
         int(clearest.readings[0] - clearest.readings[onset]),
         int(clearest.readings[onset]),
+        clearest.crowd,
         clearest.lead,
         clearest.off_peak_lead,
         *feeders[feeder],
@@ -114,7 +117,11 @@ def _table(
     transformer, feeder = feeders[0]
     strength = went.max(axis=1)
     # Places that were not shortlisted fit worse than any that was.
-    floor = went[strength.argmin()] - 3 if len(went) > 3 else np.full(went.shape[1], IMPOSSIBLE)
+    floor = (
+        went[np.argsort(-strength)[RIVAL_PLACES - 2]] - 2
+        if len(went) >= RIVAL_PLACES
+        else np.full(went.shape[1], IMPOSSIBLE)
+    )
     table = np.tile(floor, (len(feeders), 3, 1))
     own_sites = np.bincount(sites.phase[sites.feeder == feeder] + 1, minlength=4)[1:]
     rivals = np.full((len(feeders), 3), -1)
@@ -131,10 +138,20 @@ def _table(
         joined = cable.get(place[1], place[1]) == cable.get(feeder, feeder) or (
             phase == held and not may_move
         )
-        few = own_sites[phase] < 2
-        if place != feeders[0] and (joined or (few and place[0] == transformer and phase != held)):
+        anywhere = phase != held and (sites.beside_busbar[site] or own_sites[phase] < 2)
+        if place != feeders[0] and (joined or (anywhere and place[0] == transformer)):
             if strength[rival] - 1 > table[0, phase].max():
                 table[0, phase], rivals[0, phase] = went[rival] - 1, rival
+    # A feeder with no site on some phase is as likely as one that a closed switch joins to it.
+    circuits = [picture.circuit(name) for _, name in feeders]
+    for number, phase in zip(*np.nonzero(rivals[1:] < 0), strict=True):
+        beside = [
+            r
+            for r, circuit in zip(rivals[:, phase], circuits, strict=True)
+            if r >= 0 and circuit == circuits[number + 1]
+        ]
+        if beside:
+            table[number + 1, phase] = went[max(beside, key=lambda rival: strength[rival])] - 2
     stayed = np.logaddexp(examination.stayed, table[0, held])
     table[0, held] = np.where(stayed > IMPOSSIBLE / 2, np.logaddexp(0, stayed + NUISANCE_PRIOR / 2), stayed)
     return table, stayed, rivals

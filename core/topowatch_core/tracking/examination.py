@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from topowatch_core.readings import INTERVALS_PER_DAY
-from topowatch_core.tracking.maths import Floats, Ints, log_sum, sum_to_end
+from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean, sum_to_end
 from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.surprise import level_agreement, log_densities
+from topowatch_core.tracking.upheavals import along_phase_steps
 
 RIVAL_PLACES = 7
 SITES_PER_PLACE = 3
@@ -20,6 +21,9 @@ RESTLESS = 6.0
 """What a new charger or new panels may multiply the variance by."""
 DRIFT_NATS = 0.02
 """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
+CROWDED = 4.0
+"""A neighbour is out of line once its own error variance has grown so many times."""
+MISLED_NATS = 200.0
 BUSY_HOURS = 11
 """Panels, a charger or a heat pump work for at most this long in a day."""
 FEWEST_READINGS = 5
@@ -35,6 +39,8 @@ class Examination:
     sites: Ints  # [rivals], the best site of each rival place
     misfit: Floats  # [rivals], that site's error variance over what a meter there should have
     readings: Ints  # [rows], how many there are from each row on
+    crowd: int
+    """How many of its neighbours are out of line too, and not on its account."""
     lead: float
     off_peak_lead: float
     """The best rival's lead since its onset, in nats: in all, and outside the hours where most of it lies."""
@@ -43,7 +49,9 @@ class Examination:
 class Suspect:
     """One series over the rows from `start` to `end`, of which the last `span` looked wrong."""
 
-    def __init__(self, recent: Recent, series: int, start: int, end: int, span: int) -> None:
+    def __init__(self, recent: Recent, series: int, start: int, end: int, span: int, own: list[int]) -> None:
+        """`own` are the series of its meter."""
+        self.others = [other for other in own if other != series and recent.seating.resident[other]]
         self.recent, self.series, self.start, self.end = recent, series, start, end
         self.voltages, self.predicted = recent.voltage(start, end), recent.predicted(start, end)
         self.seen = np.flatnonzero(~np.isnan(self.voltages[series]))
@@ -56,8 +64,7 @@ class Suspect:
         self.voltage = self.voltages[series, self.seen]
         self.missed = self.voltage - self.predicted[self.subject, self.seen]
         self.home = recent.seating.site_place[recent.home[series]]
-        siblings = recent.seating.other_phases[recent.home[series]]
-        self.siblings = siblings[siblings >= 0]
+        self.siblings = recent.other_phases(recent.home[series])
 
     def has_readings(self) -> bool:
         return len(self.seen) - self.late >= FEWEST_READINGS and len(self.seen) >= 2 * FEWEST_READINGS
@@ -72,10 +79,10 @@ class Suspect:
         # The sites are ranked on what came after the break in its own error, if that shows one.
         earliest = max(0, 2 * self.late - len(missed))
         breaks = (both[1].cumsum()[::-1] + self.before)[earliest : 1 - FEWEST_READINGS]
-        late = earliest + int(breaks.argmax()) if breaks.max() > 0 else self.late
+        late = self.late = earliest + int(breaks.argmax()) if breaks.max() > 0 else self.late
 
         # Sites that lean on the suspect would follow it anywhere, so its error is taken out of them.
-        is_member = recent.members(self.series)
+        is_member = self.is_member = recent.members(self.series)
         self.leaning = recent.neighbourhood.leaning_on(is_member)
         lately = self._missed_at(slice(recent.sites), slice(late, None))
         # A meter takes its gain error along, so its new level says where it went.
@@ -101,11 +108,15 @@ class Suspect:
         # Where households differ more than phases do, what counts is the step from one place's mean to
         # another's: it may have taken just that step, or merely resemble a household over there.
         steps = self._steps(np.append(self.siblings, places[0]))
-        excuses = np.vstack([missed, missed, self._without_main_donors(), errors[0] + steps[-1]])
+        apart = self._without_main_donors()
+        excuses = np.vstack([missed, missed, errors[0] + steps[-1], apart])
         candidates = np.vstack([errors, missed - recent.step_share * steps[:-1], excuses])
         variance = np.full(len(candidates), self.error**2, np.float32)
         variance[: len(chosen)] = (self.error**2 + np.minimum(site_error[chosen], 3 * self.error) ** 2) / 2
         variance[-len(excuses) + 1] *= RESTLESS
+        variance[-2:] = np.maximum(
+            variance[-2:], 0.7 * self._rough_variance(apart[:, : max(self.late, FEWEST_READINGS)])
+        )
         densities = log_densities(candidates[:, ::-1], self.memory, variance)[:, ::-1]
         gains = sum_to_end(densities) + self.before
         gains[:, 1 - FEWEST_READINGS :] = IMPOSSIBLE
@@ -114,6 +125,12 @@ class Suspect:
         # Each place's chance is shared between its sites, and the plain step where there is one.
         share = np.full(len(places), np.log(0.5))
         share[: len(chosen)] = self.agreement[chosen] - np.log(recent.place_sizes[site_place[chosen]])
+        # A site whose own meter disagrees with it is predicted from someone who has left.
+        share[: len(chosen)] -= (
+            MISLED_NATS
+            * self._out_of_line(chosen, slice(self.late, None))[1]
+            * (places[: len(chosen)] != self.home)
+        )
         went = gains[: len(places)] + share[:, None] - DRIFT_NATS * np.arange(count, 0, -1)
         top = went.max(axis=1)
         inside = places == np.unique(places[: len(chosen)])[:, None]
@@ -128,7 +145,13 @@ class Suspect:
         reading = np.minimum(following, count - 1)
         reading[: self.seen[0]] = count - 1
         return Examination(
-            stayed[reading], by_place[:, reading], chosen[best], misfit, count - following, *self._leads(lead)
+            stayed[reading],
+            by_place[:, reading],
+            chosen[best],
+            misfit,
+            count - following,
+            self._crowd(onset),
+            *self._leads(lead),
         )
 
     def _missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
@@ -137,17 +160,42 @@ class Suspect:
 
     def _steps(self, places: Ints) -> Floats:
         """[places, readings]: from the mean at home to that of each place."""
-        members = self.recent.place_sites
-        means = np.stack([self.predicted[members[place]].mean(axis=0) for place in (self.home, *places)])
-        return (means[1:] - means[0])[:, self.seen]
+        return self.recent.steps_to(places, self.recent.home[self.series], self.predicted)[:, self.seen]
 
     def _without_main_donors(self) -> Floats:
-        """A neighbour that moved or went wrong spoils the prediction too: the error without each of three."""
+        """[2, readings]. A neighbour that moved spoils the prediction too: the error without one, and two."""
         neighbourhood = self.recent.neighbourhood
-        main = np.argsort(-np.abs(neighbourhood.weights[self.subject]))[:3]
-        donors, weights = neighbourhood.donors[self.subject, main], neighbourhood.weights[self.subject, main]
-        slips = (self.voltages[neighbourhood.columns[donors]] - self.predicted[donors])[:, self.seen]
-        return self.missed + np.where(np.isnan(slips), 0, slips) * weights[:, None]
+        weights, donors = neighbourhood.weights[self.subject], neighbourhood.donors[self.subject]
+        main = np.argsort(-weights)[:2]
+        others = np.argsort(np.isin(np.arange(len(donors)), main) + (weights == 0), kind="stable")[:3]
+        voltages = self.voltages[neighbourhood.columns[donors[[main[-1], *others]]]][:, self.seen]
+        voltages = np.where(np.isnan(voltages), self.voltage - self.missed, voltages)
+        return self.voltage - np.stack([voltages[:3].mean(axis=0), voltages[1:].mean(axis=0)])
+
+    def _out_of_line(self, sites: Ints, readings: slice) -> tuple[Floats, Flags]:
+        """The errors of these sites' own channels, less the suspect's doing, and which of them are wild."""
+        recent, neighbourhood, seen = self.recent, self.recent.neighbourhood, self.seen[readings]
+        columns, mine = neighbourhood.columns[sites], self.is_member.copy()
+        slips = (self.voltages[columns] - self.predicted[sites])[:, seen]
+        slips += self.leaning[sites, None] * self.missed[readings]
+        for other in self.others:
+            # The other channels of a rewired meter are out of line by the same deed.
+            error = self.voltages[other, seen] - self.predicted[recent.subject[other], seen]
+            slips += neighbourhood.leaning_on(recent.members(other))[sites, None] * error
+            mine |= recent.members(other)
+        steps = np.diff(self.missed[readings])
+        usual = np.maximum(2 * CROWDED * neighbourhood.error[sites] ** 2, 0.1 * (steps @ steps) / len(steps))
+        wild = masked_mean(np.diff(slips) ** 2, axis=1) > usual
+        return slips, wild & recent.seating.resident[columns] & ~mine[sites]
+
+    def _crowd(self, onset: int) -> int:
+        sites = np.concatenate([self.recent.place_sites[place] for place in (self.home, *self.siblings)])
+        slips, wild = self._out_of_line(sites, slice(onset, None))
+        return (
+            int(along_phase_steps(slips[wild], self._steps(self.siblings)[:, onset:]).sum())
+            if wild.any()
+            else 0
+        )
 
     def _rough_variance(self, errors: Floats) -> Floats:
         whitened = errors[:, 1:] - self.memory * errors[:, :-1]

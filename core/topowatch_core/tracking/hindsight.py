@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topowatch_core.alerts import Alert, Evidence, Kind
+from topowatch_core.alerts import Alert, Evidence, Kind, stable_id
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.tracking.beliefs import Beliefs, letters
 from topowatch_core.tracking.evidence import meter_ids, trace_of
@@ -10,8 +10,11 @@ from topowatch_core.tracking.history import History
 from topowatch_core.tracking.maths import Flags, Ints, masked_mean
 from topowatch_core.tracking.picture import Picture, stated
 
-SURE = 0.99
-SIGMAS = 5.0
+SURE, LIKELY = 0.99, 0.85
+"""The new answer need only be likely, since the dating tests it again."""
+ONE_EVENT = 48
+"""Intervals within which faint changes on one feeder cannot be told to be separate."""
+SIGMAS = 3.5
 """By which the old place must fit better before the change, and the new one after it."""
 NEAREST = 6
 SHOWN_ROWS = 192
@@ -21,9 +24,8 @@ def late_changes(picture: Picture, history: History, before: Beliefs, now: int) 
     """`before` are the sites' beliefs as the pass found them."""
     columns = history.neighbourhood.columns
     after = picture.beliefs.of(columns)
-    rephased = (before.phase != after.phase) & (
-        np.minimum(before.phase_confidence, after.phase_confidence) >= SURE
-    )
+    sure = (before.phase_confidence >= SURE) & (after.phase_confidence >= LIKELY)
+    rephased = sure & (before.phase != after.phase)
     rephased &= before.transformer == after.transformer
     moved = (before.feeder != after.feeder) & (
         np.minimum(before.feeder_confidence, after.feeder_confidence) >= SURE
@@ -33,9 +35,8 @@ def late_changes(picture: Picture, history: History, before: Beliefs, now: int) 
         picture.meters(),
         [],
     )
-    for meter_id in sorted(
-        {picture.channels.meter_ids[c] for c in columns[(rephased | moved) & before.steady]}
-    ):
+    events: dict[tuple[str, int], str] = {}
+    for meter_id in sorted({picture.channels.meter_ids[c] for c in columns[(rephased | moved)]}):
         channels = meters[meter_id]
         sites = [site_of[channel] for channel in channels if channel in site_of]
         site = max(sites, key=lambda site: rephased[site])
@@ -44,23 +45,38 @@ def late_changes(picture: Picture, history: History, before: Beliefs, now: int) 
         phases = letters(before.phase[sites]), letters(after.phase[sites])
         if rephased[site] and len(sites) == len(channels) and len(set(phases[1])) == len(sites):
             changes.append(("phase_change", "phase", *phases))
-        if moved[site] and picture.circuit(old) != picture.circuit(new) and not picture.switchings(old):
+        if (
+            moved[site]
+            and picture.circuit(old) != picture.circuit(new)
+            and not picture.section_beside(old, picture.circuit(new))
+        ):
             changes.append(("feeder_change", "feeder", old, new))
         places = [
-            (after.feeder == place.feeder[site]) & (after.phase == place.phase[site])
-            for place in (before, after)
+            (after.feeder == at.feeder[site]) & (after.phase == at.phase[site]) & ~(rephased | moved)
+            for at in (before, after)
         ]
         if not changes or not (found := _date(picture, history, site, places)):
             continue
         onset, evidence = found
         beliefs = picture.beliefs
         beliefs.since[channels] = onset
+        key = next(
+            (key for key in events if key[0] == new and abs(key[1] - onset) <= ONE_EVENT), (new, onset)
+        )
+        group = events.setdefault(key, stable_id(picture.records.area, *key))
         for change in changes:
             (beliefs.rephased if change[1] == "phase" else beliefs.moved)[channels] = True
             times = onset * INTERVAL_SECONDS, now
             alerts.append(
                 Alert(
-                    change[0], picture.records.area, meter_id, *change[1:], *times, stated(SURE), "", evidence
+                    change[0],
+                    picture.records.area,
+                    meter_id,
+                    *change[1:],
+                    *times,
+                    stated(SURE),
+                    group,
+                    evidence,
                 )
             )
     return alerts

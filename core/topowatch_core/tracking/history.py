@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.tracking.beliefs import codes_of
 from topowatch_core.tracking.maths import Floats, Ints
-from topowatch_core.tracking.neighbours import Neighbourhood, fit_neighbourhood
+from topowatch_core.tracking.neighbours import Fit, fit_neighbourhood
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.rows import Baseline, fit_baseline
 from topowatch_core.window import Window
@@ -16,18 +17,18 @@ HISTORY_DAYS = 27
 ENOUGH_READINGS = 12 * INTERVALS_PER_DAY
 """Per channel. More would cost time, and follow the seasons and the grid's changes less closely."""
 FEWEST_ROWS = 18
+SAME_PHASE_FROM = 0.9
+"""The confidence from which a site is predicted from its own phase alone."""
 
 
 @dataclass(frozen=True)
-class History:
+class History(Fit):
     window: Window
     stop: int
     since: Ints  # [channels]
     baseline: Baseline
-    neighbourhood: Neighbourhood
     intervals: Ints  # [rows], the first interval of each
     rows: Floats  # [sites, rows], with gaps
-    filled: Floats  # [sites, rows], without gaps or slow shifts
 
     def voltage(self, columns: Ints, start: int) -> tuple[Ints, Floats]:
         """The intervals from `start` on, and their voltages per unit as they were read."""
@@ -57,8 +58,10 @@ def fit_history(picture: Picture, window: Window, first: int, stop: int, thoroug
         return None
     if len(lively) < rows.shape[1]:
         rows = rows.take(lively, axis=1)
-    phase = np.where(picture.beliefs.phase_confidence > 0.9, picture.beliefs.phase, -1)
-    neighbourhood, filled = fit_neighbourhood(rows, baseline.reference, phase[baseline.reference])
-    kept = slice(-filled.shape[1], None)
+    phase = np.where(picture.beliefs.phase_confidence > SAME_PHASE_FROM, picture.beliefs.phase, -1)
+    columns = baseline.reference
+    sources = codes_of([picture.presumed_transformer(column) for column in columns.tolist()])[1]
+    fit = fit_neighbourhood(rows, columns, sources, phase[columns])
+    kept = slice(-fit.filled.shape[1], None)
     intervals = start + lively[kept] * baseline.stride
-    return History(window, stop, since, baseline, neighbourhood, intervals, rows[:, kept], filled)
+    return History(*vars(fit).values(), window, stop, since, baseline, intervals, rows[:, kept])

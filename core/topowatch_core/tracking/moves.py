@@ -25,12 +25,14 @@ FOLLOW_UP_NATS = -6.0
 WORTH_EXAMINING = 5.0
 SUDDEN, OWN_LOAD = 40, 0.4
 """A change proved within so many intervals needs no more, unless the error has a memory like own load."""
+OWN_LOAD_NATS = 1.5
 OFF_PEAK_SHARE, OFF_PEAK_NATS = 0.15, (2.0, 8.0)
 UNSURE_NATS = 11.0
 """Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
+OVERWHELMING = 60.0
 GUEST_NATS = 6.0
 """More is asked of a meter that has only borrowed another's site."""
-SURE = 0.99
+SURE, SURE_ACROSS_TIE = 0.99, 0.998
 """For the destination, since a crew sent with the wrong one has been sent in vain."""
 TRUSTED = 0.9
 """The confidence that an old answer, or a site's, needs before a change is claimed from it."""
@@ -42,8 +44,8 @@ SAME_MOMENT = 12
 """Rows within which two changes next to each other are one event."""
 UNSETTLED = 32
 """Rows after a switch has moved in which its feeders' predictions lean on the wrong side of it."""
-PATIENCE = 48
-"""Rows to wait for the evidence to choose between feeders that a closed switch joins."""
+CROWD_HOLD = 8
+"""Rows. While its neighbours misbehave too, it is unclear who has moved."""
 
 
 class Moves:
@@ -75,7 +77,7 @@ class Moves:
             return []
 
         start = max(end - LOOK_BACK, int(since.max()))
-        suspects = [Suspect(recent, one, start, end, span) for one in examined]
+        suspects = [Suspect(recent, one, start, end, span, examined) for one in examined]
         heard = [suspect for suspect in suspects if suspect.has_readings()]
         if not heard:
             return []
@@ -100,21 +102,35 @@ class Moves:
     def _convincing(self, where: Destination, channels: list[int], end: int, memory: float) -> bool:
         picture, feeder = self.picture, self.picture.beliefs.feeder[channels[0]]
         moves, onset = where.feeder != feeder, end - where.age
-        unsettled = any(
-            -SAME_MOMENT <= onset - moment / self.stride <= UNSETTLED for moment in picture.switchings(feeder)
-        )
-        doubtful = picture.beliefs.feeder_confidence[channels[0]] < SURE or picture.circuit(
-            feeder
-        ) == picture.circuit(where.feeder)
+        moments = [*picture.switchings(feeder), picture.conclusions.upheavals.get(feeder, 0)]
+        unsettled = any(-SAME_MOMENT <= onset - moment / self.stride <= UNSETTLED for moment in moments)
+        doubtful = picture.beliefs.feeder_confidence[channels[0]] < SURE
+        if (
+            min(
+                picture.beliefs.phase_confidence[channels].min(),
+                picture.beliefs.transformer_confidence[channels[0]] or 1,
+            )
+            < TRUSTED
+        ):
+            return False
         days = (end * self.stride - self.progress.first) / INTERVALS_PER_DAY
         margin = where.log_odds - ALERT_NATS - YOUTH_NATS / days**1.5
+        margin -= OVERWHELMING / 2 * (moves and picture.circuit(feeder) == picture.circuit(where.feeder))
+        margin -= OWN_LOAD_NATS * (memory > OWN_LOAD)
         margin -= GUEST_NATS * (not self.recent.seating.resident[channels].all())
-        margin -= UNSURE_NATS * (unsettled or (moves and doubtful))
+        margin -= UNSURE_NATS * (moves and doubtful)
         if margin < 0 or where.lead_in < LEAD_IN:
             return False
-        if end <= self.progress.held.get(feeder, 0) and (moves or margin < UNSURE_NATS):
+        if where.crowd:
+            self.progress.held[feeder] = max(self.progress.held.get(feeder, 0), end + CROWD_HOLD)
+            if where.crowd > 1 and not unsettled:
+                picture.conclusions.upheavals.setdefault(feeder, onset * self.stride)
             return False
-        if moves and unsettled and not picture.section_beside(feeder, picture.circuit(where.feeder)):
+        if end <= self.progress.held.get(feeder, 0):
+            return False
+        if unsettled and not (
+            moves and (margin > OVERWHELMING or picture.section_beside(feeder, picture.circuit(where.feeder)))
+        ):
             return False
         if where.age * self.stride < SUDDEN and (memory < OWN_LOAD or margin > UNSURE_NATS):
             return True
@@ -124,16 +140,18 @@ class Moves:
     def _settle_meter(self, channels: list[int], where: Destination, end: int, now: int) -> list[Alert]:
         picture, beliefs = self.picture, self.picture.beliefs
         old, onset = beliefs.feeder[channels[0]], (end - where.age) * self.stride
-        chosen = where.feeder_chance if where.age < PATIENCE else where.circuit_chance
-        trust = picture.sites.feeder_confidence[where.sites[where.sites >= 0]].max(initial=0)
-        moved = where.feeder != old and chosen >= SURE and where.misfit < POOR_FIT and trust >= TRUSTED
+        # Across a tie that was closed while we watched, the two feeders read almost alike.
+        chosen, needed = where.feeder_chance, SURE_ACROSS_TIE if picture.switchings(where.feeder) else SURE
+        sites = where.sites[where.sites >= 0]
+        trust = picture.sites.feeder_confidence[sites].max(initial=0)
+        moved = where.feeder != old and chosen >= needed and where.misfit < POOR_FIT and trust >= TRUSTED
         if not moved:
             stays = where.transformer == beliefs.transformer[channels[0]]
             if stays and self._rephased(channels, where):
                 return self._rephase(channels, where.phases, where, channels[0], end, now)
             return []
         if section := picture.section_beside(
-            old, picture.circuit(where.feeder), onset - SAME_MOMENT * self.stride
+            old, picture.circuit(where.feeder), onset - LOOK_BACK * self.stride
         ):
             # It was on that side of the switch all along.
             if (where.phases == beliefs.phase[channels]).all():
@@ -143,10 +161,11 @@ class Moves:
 
         names = picture.names(beliefs.transformer[channels[0]]), picture.names(where.transformer)
         comparable = names[0] is names[1] or all(name.basis != "nothing" for name in names)
-        if where.phase_chance < SURE:
+        rephased = comparable and (where.phases != beliefs.phase[channels]).any()
+        if where.phase_chance < SURE or (rephased and not self._rephased(channels, where)):
             return []
         alerts = []
-        if comparable and self._rephased(channels, where):
+        if rephased:
             alerts = self._rephase(channels, where.phases, where, channels[0], end, now)
         evidence = self._evidence(channels[0], channels[0], where.sites[0], where, end)
         change = ("feeder_change", "feeder", old, where.feeder)

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from topowatch_core.tracking.maths import Flags, Floats, Ints, masked_mean, smallest
+from topowatch_core.tracking.maths import Flags, Floats, Ints, masked_mean, one_hot, smallest
 from topowatch_core.tracking.rows import less_block_means
 
 DONORS = 16
@@ -36,6 +36,7 @@ class Neighbourhood:
     """Its subjects are the sites, then the clusters."""
 
     columns: Ints  # [sites], the channel of each
+    sources: Ints  # [sites], a number for the transformer of each
     fill_donors: Ints  # [sites, FILL_DONORS]
     fill_weights: Floats  # [sites, FILL_DONORS]
     members: Ints  # [clusters, LARGEST_CLUSTER], sites; padded with -1
@@ -54,7 +55,7 @@ class Neighbourhood:
 
     def fill(self, rows: Floats) -> Floats:
         """[sites, rows] with each gap filled from the nearest sites that have a reading."""
-        return _fill(rows, self.fill_donors, self.fill_weights)
+        return _fill(rows, self.sources, self.fill_donors, self.fill_weights)
 
     def predict(self, filled: Floats) -> Floats:
         """[subjects, rows]"""
@@ -83,18 +84,27 @@ def means_of(members: Ints, width: int) -> sparse.csr_array:
     return weighted_sums(members, present / present.sum(axis=1, keepdims=True), width)
 
 
-def fit_neighbourhood(rows: Floats, columns: Ints, phase: Ints) -> tuple[Neighbourhood, Floats]:
-    """From [sites, rows] with gaps. Also gives the rows without gaps and without slow shifts.
+@dataclass(frozen=True)
+class Fit:
+    neighbourhood: Neighbourhood
+    filled: Floats  # [sites, rows], without gaps or slow shifts
+    nearest: Ints  # [sites, DONORS], whatever their transformer
+    votes: Floats  # [sites, DONORS], the weights that those would get
+
+
+def fit_neighbourhood(rows: Floats, columns: Ints, sources: Ints, phase: Ints) -> Fit:
+    """From [sites, rows] with gaps.
 
     Donors share a site's `phase` where it is known (not -1). A household with the same habits on another
-    phase would predict well, and hide the very change that we look for.
+    phase would predict well, and hide the very change that we look for. They share its transformer,
+    because another one changes tap by itself.
     """
     sites = len(rows)
     rows = less_block_means(rows, BLOCK_ROWS)
     seen = ~np.isnan(rows)
     coverage = np.maximum(seen.mean(axis=1), 0.01).astype(np.float32)
     fill_donors, fill_weights = _fit_filling(rows, coverage)
-    filled = _fill(rows, fill_donors, fill_weights)
+    filled = _fill(rows, sources, fill_donors, fill_weights)
     covariance = filled @ filled.T
     covariance /= filled.shape[1]
     # A filled gap lacks the meter's own noise, which would make a patchy meter look like a good donor.
@@ -104,17 +114,25 @@ def fit_neighbourhood(rows: Floats, columns: Ints, phase: Ints) -> tuple[Neighbo
     nearest, distance = _nearest(covariance, min(DONORS + LARGEST_CLUSTER, sites - 1), phase)
     count = min(DONORS, sites - 1)
     members, outsiders = _find_clusters(nearest, distance, count)
-    donors = np.concatenate([nearest[:, :count], outsiders]).astype(np.int32)
+    foreign = sources[nearest] != sources[:, None]
+    at_home = np.take_along_axis(nearest, foreign.argsort(axis=1, kind="stable")[:, :count], axis=1)
+    donors = np.concatenate([at_home, outsiders]).astype(np.int32)
+    subjects = np.concatenate(
+        [np.pad(np.arange(sites)[:, None], ((0, 0), (0, LARGEST_CLUSTER - 1)), constant_values=-1), members]
+    )
     means = means_of(members, sites)
-    shared = np.concatenate(
+    barred = sources[donors] != sources[subjects[:, :1]]
+    weights = np.concatenate(
         [
-            np.take_along_axis(covariance, donors[:sites], axis=1),
-            _mean_covariance(covariance, members, outsiders),
+            _krige(covariance, subjects[part, :width], donors[part], barred[part], filled.shape[1])
+            for part, width in ((slice(sites), 1), (slice(sites, None), LARGEST_CLUSTER))
         ]
     )
-    inner = _mean_covariance(covariance, members, np.maximum(members, 0))
-    own = np.concatenate([np.diag(covariance), (inner * (members >= 0)).sum(1) / (members >= 0).sum(1)])
-    weights = _krige(covariance, donors, shared, own, filled.shape[1])
+    nearest, votes = nearest[:, :count], weights[:sites].copy()
+    mixed = np.flatnonzero(foreign[:, :count].any(axis=1))
+    votes[mixed] = _krige(
+        covariance, mixed[:, None], nearest[mixed], np.zeros_like(barred[mixed]), filled.shape[1]
+    )
 
     recent, recent_seen = np.ascontiguousarray(filled[:, -2 * SKETCH_ROWS :]), seen[:, -2 * SKETCH_ROWS :]
     missed = np.concatenate([np.where(recent_seen, recent, np.nan), means @ recent])
@@ -124,8 +142,9 @@ def fit_neighbourhood(rows: Floats, columns: Ints, phase: Ints) -> tuple[Neighbo
     # A cluster whose members are hardly better predicted with each other's help adds nothing.
     tight = error[sites:] > TIGHT * (means @ error[:sites])
     kept = np.append(np.ones(sites, bool), tight)
-    subjects = (array[kept] for array in (donors, weights, memory, error))
-    return Neighbourhood(columns, fill_donors, fill_weights, members[tight], *subjects), filled
+    per_subject = (array[kept] for array in (donors, weights, memory, error))
+    neighbourhood = Neighbourhood(columns, sources, fill_donors, fill_weights, members[tight], *per_subject)
+    return Fit(neighbourhood, filled, nearest, votes)
 
 
 def describe_errors(missed: Floats) -> tuple[Floats, Floats]:
@@ -157,13 +176,25 @@ def _fit_filling(rows: Floats, coverage: Floats) -> tuple[Ints, Floats]:
     return donors.astype(np.int32), (1 / distance**2).astype(np.float32)
 
 
-def _fill(rows: Floats, donors: Ints, weights: Floats) -> Floats:
+def _fill(rows: Floats, sources: Ints, donors: Ints, weights: Floats) -> Floats:
     missing = np.isnan(rows)
     filled = np.where(missing, np.float32(0), rows)
-    site, row = np.nonzero(missing)
-    places = donors[site] * rows.shape[1] + row[:, None]
+    site, row = np.divmod(np.flatnonzero(missing), rows.shape[1])
+    # Measured from each transformer's own level, so that a tap change at one does not leak to another.
+    members = one_hot(sources, sources.max() + 1).T.astype(np.float32)
+    absent = np.bincount(sources[site] * rows.shape[1] + row, minlength=len(members) * rows.shape[1])
+    level = (
+        members
+        @ filled
+        / np.maximum(members.sum(axis=1, keepdims=True) - absent.reshape(len(members), -1), 1)
+    )
+    near = donors[site]
+    places = near * rows.shape[1] + row[:, None]
     weight = weights[site] * ~missing.take(places)
-    filled[site, row] = np.einsum("ij,ij->i", weight, filled.take(places)) / (weight.sum(axis=1) + 1e-12)
+    above = filled.take(places) - level.take(sources[near] * rows.shape[1] + row[:, None])
+    filled[site, row] = level[sources[site], row] + np.einsum("ij,ij->i", weight, above) / (
+        weight.sum(axis=1) + 1e-12
+    )
     return filled
 
 
@@ -203,12 +234,14 @@ def _mean_covariance(covariance: Floats, members: Ints, others: Ints) -> Floats:
     return np.einsum("cm,cmo->co", present / present.sum(axis=1, keepdims=True), pairs)
 
 
-def _krige(covariance: Floats, donors: Ints, shared: Floats, own: Floats, rows: int) -> Floats:
-    """The weights, summing to 1, that leave the least variance. A tap change therefore cancels."""
-    gaps = covariance[donors[:, :, None], donors[:, None, :]].astype(float)
+def _krige(covariance: Floats, members: Ints, donors: Ints, barred: Flags, rows: int) -> Floats:
+    """The weights, summing to 1, that leave the least variance in the members' mean. A tap change cancels."""
+    shared, present = _mean_covariance(covariance, members, donors), members >= 0
+    own = (_mean_covariance(covariance, members, members) * present).sum(axis=1) / present.sum(axis=1)
+    gaps = covariance.take(donors[:, :, None] * len(covariance) + donors[:, None, :]).astype(float)
     gaps += own[:, None, None] - shared[:, :, None] - shared[:, None, :]
     diagonal = np.arange(donors.shape[1])
     ridge = gaps[:, diagonal, diagonal].min(axis=1) * (0.02 + 2 * len(diagonal) / rows)
-    gaps[:, diagonal, diagonal] += np.maximum(ridge, SMALLEST_ERROR**2)[:, None]
+    gaps[:, diagonal, diagonal] += np.maximum(ridge, SMALLEST_ERROR**2)[:, None] + 1e3 * barred
     weights = np.linalg.solve(gaps, np.ones((*donors.shape, 1)))[:, :, 0]
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

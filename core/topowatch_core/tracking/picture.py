@@ -44,6 +44,8 @@ class Conclusions:
     switches: dict[str, SwitchBelief] = field(default_factory=dict)
     supply: dict[str, str] = field(default_factory=dict)
     names: dict[str, PhaseNames] = field(default_factory=dict)
+    upheavals: dict[str, int] = field(default_factory=dict)
+    """Feeder -> the interval in which many of its predictions failed, until a pass has looked into it."""
     settled: set[tuple[str, str, str]] = field(default_factory=set)
     """(subject, field, value) of records that need no further alert: reported, or right at one time."""
 
@@ -108,6 +110,14 @@ class Picture:
         meter_id = self.channels.meter_ids[channel]
         return self.layout.meters.get(meter_id) or MeterRecord(meter_id)
 
+    def recorded_transformer(self, channel: int) -> str:
+        """By its recorded feeder and the switches, else by its record."""
+        record = self.record(channel)
+        return self.conclusions.supply.get(record.feeder) or record.transformer
+
+    def presumed_transformer(self, channel: int) -> str:
+        return self.beliefs.transformer[channel] or self.recorded_transformer(channel)
+
     def recorded_phases(self, channels: Ints) -> Ints:
         return np.array([self.record(c).phase_of(self.channels.terminals[c]) for c in channels.tolist()], int)
 
@@ -132,6 +142,12 @@ class Picture:
             ),
             default=0,
         )
+
+    def last_upheaval(self, transformer: str) -> int:
+        """The same for any event after which its earlier voltages may mislead."""
+        feeders = self.sites.feeder[self.sites.transformer == transformer]
+        onsets = (onset for feeder, onset in self.conclusions.upheavals.items() if feeder in feeders)
+        return max(self.last_switching(transformer), *onsets, 0)
 
     def topology(self) -> Topology:
         self.beliefs.grow(len(self.channels))

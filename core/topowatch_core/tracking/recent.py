@@ -95,6 +95,16 @@ class Recent:
             chosen[self.subject[series]] = True
         return chosen
 
+    def steps_to(self, places: Ints, site: int, predicted: Floats) -> Floats:
+        """[places, rows]: from the mean prediction of a site's own place to that of each other."""
+        home = self.seating.site_place[site]
+        means = np.stack([predicted[self.place_sites[place]].mean(axis=0) for place in (home, *places)])
+        return means[1:] - means[0]
+
+    def other_phases(self, site: int) -> Ints:
+        places = self.seating.other_phases[site]
+        return places[places >= 0]
+
     def place_means(self, start: int, stop: int) -> Floats:
         """[places, rows]: the mean prediction over each place's sites."""
         return self._place_means @ self.predicted(start, stop)[: self.sites]

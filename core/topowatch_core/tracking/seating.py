@@ -144,5 +144,10 @@ def _number_places(picture: Picture, seating: Seating) -> None:
     seating.other_phases = np.array(
         [[of_phase.get((*place[:2], (place[2] + turn) % 3), -1) for turn in (1, 2)] for place in of_sites]
     )
-    watched = (seating.site >= 0) & (seating.resident | picture.beliefs.steady) & ~picture.beliefs.stray
+    at_home = picture.sites.phase[seating.site] == picture.beliefs.phase
+    watched = (
+        (seating.site >= 0)
+        & np.where(seating.resident, at_home, picture.beliefs.steady)
+        & ~picture.beliefs.stray
+    )
     seating.place = np.where(watched & (picture.beliefs.phase >= 0), [number[p] for p in of_channels], -1)

@@ -19,8 +19,10 @@ TREND_REACH = 3
 """Rows on either side. Slow patterns are alike everywhere; quick ones belong to one cable."""
 MOST_LANDMARKS = 800
 """Channels that are grouped with dense algebra. Any others take after the nearest of these."""
-AFTER_SWITCHING = 2 * INTERVALS_PER_DAY
+AFTER_SWITCHING = 3 * INTERVALS_PER_DAY // 2
 """A transformer's answers stand until it has this many intervals in its new arrangement."""
+BUSBAR_VOLTS = 0.05
+"""Quick movements of a drop that are smaller than this cannot tell one feeder from another within hours."""
 FEWEST_ROWS = 12
 CHANGED_NATS = 6.0
 """The prior on the place that a change alert gave, instead of the record."""
@@ -33,16 +35,13 @@ def survey(picture: Picture, history: History, methods: Methods, thorough: bool)
         find_transformers(picture, history)
     transformers, transformer = codes_of(beliefs.transformer[columns])
     for code, name in enumerate(transformers):
-        switched = picture.last_switching(name)
+        switched = picture.last_upheaval(name)
         usable = history.intervals >= switched
         if methods.select:
             usable &= methods.select(history.intervals * INTERVAL_SECONDS)
         sites = np.flatnonzero((transformer == code))
-        due = (
-            AFTER_SWITCHING
-            <= history.stop - switched
-            < (np.inf if thorough else AFTER_SWITCHING + INTERVALS_PER_DAY)
-        )
+        waited = history.stop - switched
+        due = waited >= AFTER_SWITCHING and (thorough or waited < AFTER_SWITCHING + 3 * INTERVALS_PER_DAY)
         if due and usable.sum() >= FEWEST_ROWS + 2 * TREND_REACH:
             _Block(picture, history, name, sites, usable).survey(methods, switched)
 
@@ -77,11 +76,14 @@ class _Block:
         if not methods.feeder:
             self._find_feeders(choices, drops, meters)
         circuits = [self.picture.circuit(feeder) for feeder in beliefs.feeder[choices.first[meters]]]
-        beliefs.depth[landmarks] = drops.depths(codes_of(circuits)[1])
+        depth = beliefs.depth[landmarks] = drops.depths(codes_of(circuits)[1])
+        beliefs.beside_busbar[landmarks] = depth < 1.1 * np.percentile(depth, 3) + BUSBAR_VOLTS**2
 
     def _find_phases(self, method: ChannelMethod | None, switched: int) -> None:
         beliefs, columns = self.picture.beliefs, self.columns
-        recorded = np.where(beliefs.rephased[columns], -1, self.picture.recorded_phases(columns))
+        # Where much has just changed, neither records nor earlier answers speak for the present.
+        fresh = np.array([feeder in self.picture.conclusions.upheavals for feeder in beliefs.feeder[columns]])
+        recorded = np.where(beliefs.rephased[columns] | fresh, -1, self.picture.recorded_phases(columns))
         if method:
             verdict = self._ask(method, recorded, 3, switched)
             if not verdict:
@@ -90,8 +92,11 @@ class _Block:
             beliefs.epistemic[columns] = np.nan if verdict.epistemic is None else verdict.epistemic
             beliefs.aleatoric[columns] = np.nan if verdict.aleatoric is None else verdict.aleatoric
         else:
-            hints = recorded[self.landmarks], beliefs.phase[columns[self.landmarks]]
-            grouping = group_phases(self.covariance, self.meter[self.landmarks], self.rows, *hints)
+            known = beliefs.phase[columns]
+            hint = np.where(self._carried(beliefs.phase_confidence) > 1, known, recorded)[self.landmarks]
+            grouping = group_phases(
+                self.covariance, self.meter[self.landmarks], self.rows, hint, known[self.landmarks]
+            )
             scores = self._spread(grouping.scores)
 
         records = [self.picture.record(column) for column in columns]
@@ -104,7 +109,8 @@ class _Block:
             carried = np.where(
                 beliefs.rephased[columns], CHANGED_NATS, self._carried(beliefs.phase_confidence)
             )
-            prior = naming.prior + carried[:, None] * one_hot(beliefs.phase[columns], 3)
+            overturned = fresh & (scores.argmax(axis=1) != beliefs.phase[columns])
+            prior = naming.prior + (carried * ~overturned)[:, None] * one_hot(beliefs.phase[columns], 3)
             sure = grouping.certainty(prior[self.landmarks][:, naming.names])
             certainty[:] = np.median(sure)
             certainty[self.landmarks] = sure

@@ -8,11 +8,11 @@ from topowatch_core.records import CLOSED, SwitchRecord
 from topowatch_core.tracking.districts import District, find_districts
 from topowatch_core.tracking.gaps import Steps
 from topowatch_core.tracking.history import History
-from topowatch_core.tracking.links import Links, Watched, watched_links
+from topowatch_core.tracking.links import ONE_OPERATION, Links, Watched, watched_links
 from topowatch_core.tracking.maths import Floats, softmax
 from topowatch_core.tracking.picture import Picture, SwitchBelief
 from topowatch_core.tracking.recent import LOOK_BACK
-from topowatch_core.tracking.zoning import LEARN_FROM, lay_out, learn
+from topowatch_core.tracking.zoning import LEARN_FROM, UNLEARNT_DOUBT, lay_out, learn
 
 RECORD_NATS, KNOWN_NATS = 1.2, 6.0
 """The prior for a state from its record, and from the field or from having long been clear."""
@@ -35,7 +35,8 @@ def survey_switches(
     since, gaps = np.zeros(len(ends), int), lay_out(picture, history, ends)
     links = Links(picture, gaps, Watched(layout.digest, metered, live, picture.beliefs.since.copy(), since))
     for district, own in zip(links.districts, links.slices, strict=True):
-        since[own] = max(links.beliefs[switch].changed for switch in district.switches)
+        changed = max(links.beliefs[switch].changed for switch in district.switches)
+        since[own] = changed and changed + ONE_OPERATION
 
     voltage = np.full((len(picture.beliefs.phase), history.rows.shape[1]), np.nan, np.float32)
     voltage[history.neighbourhood.columns] = history.rows
@@ -74,14 +75,17 @@ def survey_switches(
             shown = (
                 zone_voltage[:, -LOOK_BACK:],
                 history.intervals[-LOOK_BACK:],
-                {"log_odds": round(support[day], 1)},
+                {"log_odds": round(float(support[day]), 1)},
             )
             evidence = [links.evidence(switch, *shown) for switch in district.switches]
             alerts += links.rearrange(district, closed, chance, int(since[own][0]), now, evidence)
 
-    pairs, own_start = np.arange(len(gaps.link)), which[gaps.link]
+    # A head switch may be opened soon after a tie is closed, so its closed look is learnt from before.
+    young = is_head & links.joined() & (since > history.stop - LOOK_BACK * history.baseline.stride)
+    pairs, own_start = np.arange(len(gaps.link)), np.where(young, 0, which[: len(ends)])[gaps.link]
     steps = Steps(*(part[pairs, own_start][:, None] for part in (sums.count, sums.gap, sums.swing)))
     links.gaps = learn(gaps, steps, links.joined(), np.ones(len(ends), bool))
+    links.gaps.doubt[young[links.gaps.link]] = UNLEARNT_DOUBT
     return links, alerts
 
 

@@ -10,7 +10,7 @@ from topowatch_core.tracking.maths import Flags, Floats, log_sum, softmax, stude
 from topowatch_core.tracking.phases import RENAMINGS
 from topowatch_core.tracking.recent import LOOK_BACK, Recent
 from topowatch_core.tracking.looks import Looks
-from topowatch_core.tracking.zoning import learn
+from topowatch_core.tracking.zoning import UNLEARNT_DOUBT, learn
 
 SUSPECT_NATS = 4.0
 SWITCHING_PRIOR = -10.5
@@ -67,9 +67,14 @@ class Hearing:
         zone_voltage = gaps.zone_voltage(self.voltage, links.usable())
         steps = gaps.steps(zone_voltage, lambda values: _last_sums(values)[:, [span]])
         links.gaps = learn(gaps, steps, closed, flipped & closed)
+        # Current takes new paths now, so what was learnt about the district's other links is less certain.
+        links.gaps.doubt[(links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop)] = (
+            UNLEARNT_DOUBT
+        )
         zone_voltage = links.gaps.zone_voltage(self.voltage, links.usable())
         onset = self.end - _age(links.gaps, zone_voltage, flipped, closed, int(EXAMINED_SPANS[span]))
-        links.watched.since[flipped] = onset * self.stride
+        # Not the onset: if that were dated too early, the rows before it would argue for a flip back.
+        links.watched.since[flipped] = self.end * self.stride
 
         rows = np.arange(first_shown(onset, self.end), self.end)
         scores = {"log_odds": round(float(self.margins[sure].min()), 1), "readings": float(self.end - onset)}

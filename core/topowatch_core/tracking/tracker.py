@@ -15,7 +15,7 @@ from topowatch_core.records import AreaRecords
 from topowatch_core.topology import Topology
 from topowatch_core.tracking.classified import Tally, count_verdict
 from topowatch_core.tracking.hindsight import late_changes
-from topowatch_core.tracking.history import HISTORY_DAYS, History, fit_history
+from topowatch_core.tracking.history import HISTORY_DAYS, SAME_PHASE_FROM, History, fit_history
 from topowatch_core.tracking.links import Links
 from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.mismatches import Mismatches
@@ -27,6 +27,7 @@ from topowatch_core.tracking.storage import export_state, restore_state
 from topowatch_core.tracking.strays import find_strays
 from topowatch_core.tracking.survey import AFTER_SWITCHING, survey
 from topowatch_core.tracking.switch_survey import survey_switches
+from topowatch_core.tracking.upheavals import FEWEST_CHANNELS, note_upheavals
 from topowatch_core.tracking.watch import watch
 from topowatch_core.window import Window
 
@@ -92,26 +93,38 @@ class Tracker:
         channels = self.recent.channels if self.recent else 0
         progress.follow_ups = {key: due for key, due in progress.follow_ups.items() if int(key) < channels}
         midnight = progress.day * INTERVALS_PER_DAY
+        old_enough = midnight - progress.first >= MISMATCHES_FROM
+        # Before any new fit, which would take a failing prediction for a noisy one.
+        if old_enough and (recent := self._unseat_movers(midnight)):
+            note_upheavals(picture, recent, midnight // recent.baseline.stride)
         thorough = progress.day >= progress.next_survey
         history = None
         if thorough or progress.day >= progress.next_refit:
             history = fit_history(picture, self.window, progress.first, midnight, thorough)
         alerts = self._survey(history, thorough, now) if history else []
-        if not self.recent:
+        self._plan_refit(midnight)
+        if not (recent := self._unseat_movers(midnight)):
             return []
-        recent, stride = self.recent, self.recent.baseline.stride
-        since = picture.beliefs.since // stride
-        if not np.array_equal(since, recent.seating.since):
-            seating = unseat_movers(recent.seating, since)
-            recent = self.recent = Recent(self.window, recent.baseline, recent.neighbourhood, seating)
-        newcomers = ~recent.seating.resident & ~picture.beliefs.steady
-        recent.cover(midnight // stride - LOOK_BACK, midnight // stride)
-        seat_guests(picture, recent, midnight // stride)
-        news = history or picture.beliefs.steady[newcomers].any()
-        if self.links and news and midnight - progress.first >= MISMATCHES_FROM:
+        end, newcomers = (
+            midnight // recent.baseline.stride,
+            ~recent.seating.resident & ~picture.beliefs.steady,
+        )
+        seat_guests(picture, recent, end)
+        if self.links and old_enough and (history or picture.beliefs.steady[newcomers].any()):
             times = min(progress.first * INTERVAL_SECONDS, now), now
-            alerts += Mismatches(picture, recent, self.links, times, midnight // stride).find()
+            alerts += Mismatches(picture, recent, self.links, times, end).find()
         return alerts
+
+    def _unseat_movers(self, midnight: int) -> Recent | None:
+        """The rows up to midnight, predicted without the channels that have left their sites."""
+        if recent := self.recent:
+            stride = recent.baseline.stride
+            since = self.picture.beliefs.since // stride
+            if not np.array_equal(since, recent.seating.since):
+                seating = unseat_movers(recent.seating, since)
+                recent = self.recent = Recent(self.window, recent.baseline, recent.neighbourhood, seating)
+            recent.cover(midnight // stride - LOOK_BACK, midnight // stride)
+        return recent
 
     def _survey(self, history: History, thorough: bool, now: int) -> list[Alert]:
         picture, progress, columns = self.picture, self.progress, history.neighbourhood.columns
@@ -138,10 +151,28 @@ class Tracker:
         if thorough:
             days = round(len(history.intervals) * stride / INTERVALS_PER_DAY)
             progress.next_survey = progress.day + min(max(1, days), LONGEST_WAIT_DAYS)
-        settled = (belief.changed + AFTER_SWITCHING for belief in picture.conclusions.switches.values())
-        waiting = [-(-interval // INTERVALS_PER_DAY) for interval in settled if interval > history.stop]
-        progress.next_refit = min(waiting, default=NEVER)
-        return alerts + late_changes(picture, history, before, now)
+        alerts += late_changes(picture, history, before, now)
+        upheavals = picture.conclusions.upheavals
+        picture.conclusions.upheavals = {
+            f: at for f, at in upheavals.items() if at + AFTER_SWITCHING > history.stop
+        }
+        # A site whose phase was overturned is still predicted from the old one, until the next fit.
+        overturned = (before.phase_confidence > SAME_PHASE_FROM) & (before.phase != picture.sites.phase)
+        picture.sites.phase[overturned] = before.phase[overturned]
+        progress.next_refit = progress.day + 1 if overturned.sum() >= FEWEST_CHANNELS else NEVER
+        return alerts
+
+    def _plan_refit(self, midnight: int) -> None:
+        """The next day on which some transformer has enough history since its last upheaval."""
+        conclusions = self.picture.conclusions
+        moments = (
+            *(belief.changed for belief in conclusions.switches.values()),
+            *conclusions.upheavals.values(),
+        )
+        for moment in moments:
+            if moment + AFTER_SWITCHING > midnight or moment in conclusions.upheavals.values():
+                day = -(-max(moment + AFTER_SWITCHING, midnight + 1) // INTERVALS_PER_DAY)
+                self.progress.next_refit = min(self.progress.next_refit, day)
 
     def _watch(self, start: int, stamps: Ints) -> list[Alert]:
         return (

@@ -16,10 +16,12 @@ EXPLAINS = 0.05
 
 def find_transformers(picture: Picture, history: History) -> None:
     beliefs, neighbourhood = picture.beliefs, history.neighbourhood
-    columns, supply = neighbourhood.columns, picture.conclusions.supply
+    columns = neighbourhood.columns
     records = [picture.record(column) for column in columns]
-    recorded = [supply.get(record.feeder) or record.transformer for record in records]
-    held = [known or given for known, given in zip(beliefs.transformer[columns], recorded, strict=True)]
+    recorded, held = (
+        list(map(picture.recorded_transformer, columns)),
+        list(map(picture.presumed_transformer, columns)),
+    )
     names = sorted(set(held) - {""})
     if not names:
         beliefs.transformer_confidence[columns] = 0
@@ -29,8 +31,7 @@ def find_transformers(picture: Picture, history: History) -> None:
     expected = np.where(beliefs.moved[columns], label, [index.get(name, -1) for name in recorded])
     prior = RECORD_NATS * one_hot(expected, len(names))
 
-    donors = neighbourhood.donors[: len(columns)]
-    votes = np.maximum(neighbourhood.weights[: len(columns)], 0)
+    donors, votes = history.nearest, np.maximum(history.votes, 0)
     votes /= votes.sum(axis=1, keepdims=True)
     # Across a switch that is closed, or lately was, a close neighbour may have another transformer.
     recent = [b.closed or b.changed >= history.intervals[0] for b in picture.conclusions.switches.values()]
@@ -64,8 +65,7 @@ def _follows_in_part(history: History, site: int, recorded: Flags) -> bool:
 
     A meter alone beside a stiff busbar resembles those beside other busbars more than its own feeders.
     """
-    neighbourhood, filled = history.neighbourhood, history.filled
-    near = neighbourhood.donors[site][~recorded[neighbourhood.donors[site]]]
+    filled, near = history.filled, history.nearest[site][~recorded[history.nearest[site]]]
     own = np.flatnonzero(recorded)
     own = own[(filled[own] - filled[site]).var(axis=1).argsort()[:DONORS]]
     if not len(near) or not len(own) or filled.shape[1] < 10 * DONORS:

@@ -25,8 +25,8 @@ UNLEARNT_DOUBT, LEARNT_DOUBT = (0.65, 0.85), 0.3
 CONTRAST = 6.0
 """The least that moving a switch is taken to change that share by."""
 OTHER_NAMES_NATS = -5.0
-LEARN_FROM = 24
-"""Rows."""
+LEARN_FROM, LOCATE_FROM = 24, 120
+"""Rows for judging a link at all, and for telling which of its pairs has the switch between them."""
 
 
 def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) -> Gaps:
@@ -85,7 +85,7 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     count, state = np.maximum(steps.count[:, 0], 1), closed[gaps.link].astype(int)
     odds = gaps.closed_odds(steps)
     noise, share, doubt = gaps.noise.copy(), gaps.share.copy(), gaps.doubt.copy()
-    learnt = np.flatnonzero(links[gaps.link] & (count >= LEARN_FROM))
+    learnt = np.flatnonzero(links[gaps.link] & (count >= 2 * LEARN_FROM))
     gap = steps.gap[learnt, 0] / count[learnt]
     noise[learnt, 0] = np.clip(0.9 * gap, 1e-6, noise[learnt, 0])
     swing = np.maximum(steps.swing[learnt, 0] / count[learnt] - noise[learnt, 1], 0.2 * noise[learnt, 1])
@@ -95,7 +95,7 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
         was_closed, np.maximum(share[learnt, 0], CONTRAST * seen), np.minimum(seen, 1.5)
     )
     share[learnt, 1] = np.where(was_closed, seen, np.minimum(share[learnt, 1], seen / CONTRAST))
-    doubt[learnt, state[learnt]] = LEARNT_DOUBT
+    doubt[learnt, state[learnt]] = np.sqrt(LEARNT_DOUBT**2 + 12 / count[learnt])
 
     # A closed link shows where it sits, and which phases it joins: only those pairs need watching.
     located = links & closed
@@ -108,8 +108,15 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     keep = np.zeros(len(key), bool)
     keep[order[np.flatnonzero(np.diff(key[order], prepend=-1))]] = True
     keep &= RENAMINGS[best[gaps.link], gaps.phases // 3] == gaps.phases % 3
-    keep |= ~located[gaps.link]
-    prior = np.where(located[gaps.link], 0, gaps.prior)
+    pinned = (
+        located[gaps.link]
+        & (
+            np.bincount(gaps.link, count, len(closed))
+            >= LOCATE_FROM * np.bincount(gaps.link, None, len(closed))
+        )[gaps.link]
+    )
+    keep |= ~pinned
+    prior = np.where(pinned, 0, gaps.prior)
     return replace(
         gaps, noise=noise, share=share, doubt=doubt, prior=prior, renaming_prior=renaming_prior
     ).only(keep)
