@@ -56,7 +56,9 @@ class Drops:
                 sizes = np.bincount(self.meter)
                 feeders = _link(affinity / np.outer(sizes, sizes), count, spare)
             found.append(self.assign(np.zeros((len(feeders), feeders.max() + 1)), feeders).argmax(axis=1))
-        return min(found, key=self._misfit)
+        # Merging two feeders would leak less, so only groupings with the most of them compete.
+        most = max(len(np.unique(feeders)) for feeders in found) if count else 0
+        return min((feeders for feeders in found if len(np.unique(feeders)) >= most), key=self._leak)
 
     def depths(self, feeders: Ints) -> Floats:
         """[channels]: the variance of each channel's drop."""
@@ -105,18 +107,11 @@ class Drops:
         spread = max(1.48 * np.median(np.abs(idle - middle)), 0.2 / np.sqrt(self.rows))
         return NATS_PER_SIGMA * np.where(others > 0, np.maximum(pull - middle, -spread), 0) / spread
 
-    def _misfit(self, feeders: Ints) -> float:
-        """Minus twice the restricted log likelihood, per row, of feeders that share only the busbar."""
-        drop, feeder = self._drop(feeders, 2), feeders[self.meter]
-        noise = 0.5 * np.percentile(np.diag(drop), 5) + 1e-6 * np.diag(drop).mean() + 1e-12
-        model = drop * (feeder[:, None] == feeder) + noise * np.eye(len(drop))
-        precision = np.linalg.inv(model)
-        phase = one_hot(np.unique(self.phase, return_inverse=True)[1], len(set(self.phase.tolist())))
-        towards = precision @ phase
-        busbar = phase.T @ towards
-        unexplained = ((precision - towards @ np.linalg.solve(busbar, towards.T)) * self.covariance).sum()
-        parameters = (np.bincount(feeder) ** 2).sum() / self.rows
-        return float(np.linalg.slogdet(model)[1] + np.linalg.slogdet(busbar)[1] + unexplained + parameters)
+    def _leak(self, feeders: Ints) -> float:
+        """How much the drops of different feeders look as if they shared a cable."""
+        related, feeder = correlation_of(self._drop(feeders, 2)), feeders[self.meter]
+        related *= np.where(self.phase[:, None] == self.phase, 1, -1) * (feeder[:, None] != feeder)
+        return float((np.maximum(related, 0) ** 2).sum())
 
 
 def _link(similarity: Floats, count: int | None, spare: int) -> Ints:

@@ -62,6 +62,5 @@ def fit_history(picture: Picture, window: Window, first: int, stop: int, thoroug
     columns = baseline.reference
     sources = codes_of([picture.presumed_transformer(column) for column in columns.tolist()])[1]
     fit = fit_neighbourhood(rows, columns, sources, phase[columns])
-    kept = slice(-fit.filled.shape[1], None)
-    intervals = start + lively[kept] * baseline.stride
-    return History(*vars(fit).values(), window, stop, since, baseline, intervals, rows[:, kept])
+    intervals = start + lively * baseline.stride
+    return History(*vars(fit).values(), window, stop, since, baseline, intervals, rows)

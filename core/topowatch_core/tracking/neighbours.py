@@ -87,7 +87,7 @@ def means_of(members: Ints, width: int) -> sparse.csr_array:
 @dataclass(frozen=True)
 class Fit:
     neighbourhood: Neighbourhood
-    filled: Floats  # [sites, rows], without gaps or slow shifts
+    filled: Floats  # [sites, rows], without gaps
     nearest: Ints  # [sites, DONORS], whatever their transformer
     votes: Floats  # [sites, DONORS], the weights that those would get
 
@@ -100,13 +100,13 @@ def fit_neighbourhood(rows: Floats, columns: Ints, sources: Ints, phase: Ints) -
     because another one changes tap by itself.
     """
     sites = len(rows)
-    rows = less_block_means(rows, BLOCK_ROWS)
     seen = ~np.isnan(rows)
-    coverage = np.maximum(seen.mean(axis=1), 0.01).astype(np.float32)
+    coverage = np.maximum(np.count_nonzero(seen, axis=1) / rows.shape[1], 0.01).astype(np.float32)
     fill_donors, fill_weights = _fit_filling(rows, coverage)
     filled = _fill(rows, sources, fill_donors, fill_weights)
-    covariance = filled @ filled.T
-    covariance /= filled.shape[1]
+    centred = less_block_means(filled, BLOCK_ROWS, np.mean)
+    covariance = centred @ centred.T
+    covariance /= centred.shape[1]
     # A filled gap lacks the meter's own noise, which would make a patchy meter look like a good donor.
     nearest_distance = 1 / np.sqrt(fill_weights[:, 0])
     covariance[np.diag_indices(sites)] += 0.5 * (1 - coverage) * nearest_distance
@@ -134,7 +134,8 @@ def fit_neighbourhood(rows: Floats, columns: Ints, sources: Ints, phase: Ints) -
         covariance, mixed[:, None], nearest[mixed], np.zeros_like(barred[mixed]), filled.shape[1]
     )
 
-    recent, recent_seen = np.ascontiguousarray(filled[:, -2 * SKETCH_ROWS :]), seen[:, -2 * SKETCH_ROWS :]
+    recent = np.ascontiguousarray(centred[:, -SKETCH_ROWS:])
+    recent_seen = seen[:, -recent.shape[1] :]
     missed = np.concatenate([np.where(recent_seen, recent, np.nan), means @ recent])
     missed -= weighted_sums(donors, weights, sites) @ recent
     memory, error = describe_errors(missed)
@@ -164,9 +165,9 @@ def describe_errors(missed: Floats) -> tuple[Floats, Floats]:
 
 def _fit_filling(rows: Floats, coverage: Floats) -> tuple[Ints, Floats]:
     step = max(1, round(rows.shape[1] * float(np.median(coverage)) ** 3 / SKETCH_ROWS))
-    sketch = rows[:, ::step]
+    sketch = less_block_means(np.ascontiguousarray(rows[:, ::step]), BLOCK_ROWS // min(step, 3), masked_mean)
     variance = masked_mean(sketch * sketch, axis=1)
-    sketch = np.nan_to_num(sketch) / coverage[:, None]
+    sketch = np.where(np.isnan(sketch), np.float32(0), sketch) / coverage[:, None]
     covariance = sketch @ sketch.T
     covariance /= sketch.shape[1]
     covariance[np.diag_indices(len(rows))] = variance

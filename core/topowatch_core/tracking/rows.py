@@ -4,6 +4,7 @@ A row is one interval, or two or four where most meters report half-hourly or ho
 the intervals from r * stride up to (r + 1) * stride.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,11 +64,11 @@ def fit_baseline(deviation: Floats, offsets: list[int]) -> Baseline:
     return Baseline(find_stride(seen), masked_mean(deviation, axis=0), reference, moments)
 
 
-def less_block_means(rows: Floats, width: int) -> Floats:
+def less_block_means(rows: Floats, width: int, mean: Callable[[Floats, int], Floats]) -> Floats:
     """Centres blocks of about `width` rows, so that a new gain does not count. Drops the odd first rows."""
     count = max(1, rows.shape[1] // width)
     blocks = rows[:, rows.shape[1] % count :].reshape(len(rows), count, -1)
-    return (blocks - masked_mean(blocks, axis=2)[:, :, None]).reshape(len(rows), -1)
+    return (blocks - mean(blocks, 2)[:, :, None]).reshape(len(rows), -1)
 
 
 def less_trend(rows: Floats, reach: int) -> Floats:

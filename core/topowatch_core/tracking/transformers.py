@@ -67,7 +67,7 @@ def _follows_in_part(history: History, site: int, recorded: Flags) -> bool:
     """
     filled, near = history.filled, history.nearest[site][~recorded[history.nearest[site]]]
     own = np.flatnonzero(recorded)
-    own = own[(filled[own] - filled[site]).var(axis=1).argsort()[:DONORS]]
+    own = own[np.diff(filled[own, -192:] - filled[site, -192:]).var(axis=1).argsort()[:DONORS]]
     if not len(near) or not len(own) or filled.shape[1] < 10 * DONORS:
         return False
     steps = np.diff(filled[np.concatenate([near, own])] - filled[site]).astype(float)
