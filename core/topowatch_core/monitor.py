@@ -141,6 +141,13 @@ class AreaMonitor(Stateful):
             arrays[f"switch.{type(switch).__name__}"] = np.frombuffer(switch.export(), np.uint8)
         return self._archive.export(arrays, self._timeline.first)
 
+    def release_saved(self) -> dict[str, bytes]:
+        """The last export is safely stored: drop the copy of the window that it holds.
+
+        Returns that export with those pieces empty, as later ones will have them until they change.
+        """
+        return self._archive.release_saved()
+
     @classmethod
     def restore(
         cls,

@@ -98,7 +98,7 @@ class Case:
 
     def is_judged(self, workers: Sequence[Worker], areas: Iterable[str] | None = None) -> bool:
         for worker in workers if areas is None else ():
-            assert "is set aside" not in worker.log, worker.log
+            assert not worker.metric("topowatch_area_set_aside"), worker.log
         samples = [one for worker in workers for one in worker.samples("topowatch_stream_time_seconds")]
         reached = {one.labels["area"]: one.value for one in samples}
         return all(reached.get(area) == self._ends[area] for area in areas or self.records)
@@ -108,7 +108,11 @@ class Case:
 
     def assert_nothing_is_lost(self, broker: str, prefix: str) -> None:
         """For workers that have stopped: they said what replay says, and saved every voltage."""
-        assert alerts_on(broker, prefix) == self.replayed_alerts
+        live, replayed = alerts_on(broker, prefix), self.replayed_alerts
+        pairs = [(live.get(key), replayed.get(key)) for key in live | replayed]
+        assert live == replayed, "\n".join(
+            f"live {one}\nreplay {other}" for one, other in pairs if one != other
+        )
         stored = stored_pieces(broker, prefix)
         for area, records in self.records.items():
             expected, saved = AreaMonitor(records), AreaMonitor.restore(stored[area], records)
@@ -121,7 +125,7 @@ class Case:
 def by_id(alerts: Iterable[Any]) -> dict[str, Any]:
     unique: dict[str, Any] = {}
     for alert in alerts:
-        assert unique.setdefault(alert["id"], alert) == alert, "a repeated alert differs from the first"
+        assert unique.setdefault(alert["id"], alert) == alert, f"{alert} differs from {unique[alert['id']]}"
     return unique
 
 

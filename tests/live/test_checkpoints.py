@@ -10,6 +10,7 @@ from topowatch.live.batches import MAX_MESSAGE_BYTES, Delivery, Mark, pack_deliv
 from topowatch.live.checkpoints import AreaNote, Checkpoint, TablePartition
 from topowatch.live.formats import FORMAT_VERSION, unpack
 from topowatch_core import Readings
+from topowatch_core.state.archive import RELEASED
 
 SAMPLES = Path(__file__).parent / "samples"
 Log = list[tuple[str, bytes | None]]
@@ -70,6 +71,19 @@ def test_a_former_owner_that_wakes_up_and_saves_does_no_harm(head_start: int) ->
     assert recovered(log).load() in (state(20), state(30))
     save(owner, 31, log)
     assert recovered(log).load() == state(31)
+
+
+def test_a_piece_that_only_kafka_holds_is_kept_and_never_overwritten_by_its_stand_in() -> None:
+    table, log, light = recovered([]), Log(), state(2)
+    light.pieces["north"]["kept"] = RELEASED
+    save(table, 1, log)
+    table.hold("north", {"kept": RELEASED})
+    assert table.save(light, lambda: None, lambda entries: log.extend(entries.items()), lambda _: True)
+    assert recovered(log).load() == state(2)
+
+    table.apply({key: None for key, value in log if value == b"kept"})
+    assert not table.is_whole()
+    assert not table.save(light, lambda: None, lambda _: pytest.fail("it writes"), lambda _: True)
 
 
 def test_alerts_are_stored_before_the_state_that_will_not_raise_them_again() -> None:

@@ -121,6 +121,7 @@ def test_records_change_without_a_restart_and_a_bad_file_is_refused(
 
     with Worker(broker, prefix, meters, switches, QUICK) as worker:
         wait_until(lambda: worker.metric("topowatch_readings_total") == len(first_days), "the first days")
+        wait_until(lambda: worker.metric("topowatch_stage_runs_total", stage="checkpoint"), "a checkpoint")
         replace_records("serial;colour\n", "the old ones stay in force")
         assert areas() == set(case.records)
         replace_records(whole.replace(f",{dropped},", ",renamed,"), "New records are in force")

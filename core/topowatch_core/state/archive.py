@@ -1,6 +1,7 @@
 """Sorts a monitor's state into groups so that few of them change from one save to the next."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +18,8 @@ OWN_GROUP_BYTES = 2048
 OPEN_DAY_INTERVALS = 8
 """Until a day is finished it is saved in parts of two hours, so a save does not rewrite the whole day."""
 SMALL, ARRAY, SPAN = "small", "array-", "window-"
+RELEASED = b""
+"""Stands for a piece that is stored elsewhere, and has not changed since."""
 T = TypeVar("T")
 
 
@@ -43,6 +46,13 @@ class Archive:
         self._groups = {name: _reused(group, self._groups.get(name)) for name, group in groups.items()}
         pieces = to_pieces(self.area, self._groups)
         self._pieces = {name: _reused(piece, self._pieces.get(name)) for name, piece in pieces.items()}
+        return dict(self._pieces)
+
+    def release_saved(self) -> dict[str, bytes]:
+        for name, group in self._groups.items():
+            if name.startswith(SPAN):
+                self._groups[name] = replace(group, pieces=(RELEASED,) * len(group.pieces))
+        self._pieces = to_pieces(self.area, self._groups) if self._groups else {}
         return dict(self._pieces)
 
     def restore(self, pieces: Mapping[str, bytes]) -> dict[str, NDArray]:

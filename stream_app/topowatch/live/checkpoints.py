@@ -7,6 +7,7 @@ import msgspec
 
 from topowatch.errors import Failure
 from topowatch.live.formats import pack, unpack
+from topowatch_core.state.archive import RELEASED
 
 INDEX_PIECE_BYTES = 500_000
 MANIFEST = "manifest"
@@ -66,6 +67,21 @@ class TablePartition:
             else:
                 self.entries[key] = value
 
+    def forget(self) -> None:
+        """Have Faust read the whole changelog again at the next rebalance."""
+        self.entries, self.position, self.manifest, self._keys = {}, -1, None, {}
+
+    def is_whole(self) -> bool:
+        """Whether no other worker has deleted any of the checkpoint that was loaded or saved last."""
+        if self.manifest is None:
+            return not self.entries
+        keys = (key for names in self._keys.values() for key in names.values())
+        return self.manifest in self.entries and all(key in self.entries for key in keys)
+
+    def hold(self, area: str, pieces: Mapping[str, bytes]) -> None:
+        """Keep these in place of the area's pieces. RELEASED says that Kafka alone has the content."""
+        self.entries.update({self._keys[area][name]: piece for name, piece in pieces.items()})
+
     def load(self) -> Checkpoint | None:
         """The newest checkpoint that is whole, or None if there has never been one."""
         manifests = [key for key in self.entries if key.endswith(f".{MANIFEST}")]
@@ -98,6 +114,8 @@ class TablePartition:
         """The commit order. A crash between any two steps loses nothing; it can only repeat alerts."""
         stem = f"{_serial(self.manifest or '0') + 1:012d}.{secrets.token_hex(6)}"
         keys, new = self._name_pieces(checkpoint.pieces, stem)
+        if RELEASED in new.values():
+            return False  # another worker has deleted it, so that one has the partition now
         index = pack(_Index(checkpoint.offset, checkpoint.partitions, checkpoint.notes, keys))
         starts = range(0, len(index), INDEX_PIECE_BYTES)
         parts = {f"{stem}.index-{start}": index[start : start + INDEX_PIECE_BYTES] for start in starts}
@@ -131,7 +149,7 @@ class TablePartition:
         for area, named in pieces.items():
             for name, piece in named.items():
                 key = self._keys.get(area, {}).get(name, "")
-                if self.entries.get(key) != piece:
+                if key not in self.entries or piece not in (RELEASED, self.entries[key]):
                     key = f"{stem}.{len(new)}"
                     new[key] = piece
                 keys[area][name] = key

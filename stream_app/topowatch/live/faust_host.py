@@ -88,13 +88,13 @@ class FaustHost:
 
     async def _agent(self, stream: faust.StreamT) -> None:
         async for event in stream.events():
-            message = event.message
+            message, was_ready = event.message, self.ready
             in_order = await self._call(
                 self._monitors.take, message.partition, message.offset, message.value or b""
             )
             self._metrics.consumed(self._batches, 1, self._backlog())
-            if in_order is False and self.ready:
-                self._rejoin(f"partition {message.partition} must be read from an earlier offset")
+            if in_order is False and was_ready and self.ready:
+                self._rejoin(f"partition {message.partition} must go back to its checkpoint")
 
     async def _tend(self) -> None:
         while True:
@@ -146,6 +146,9 @@ class FaustHost:
                     self._monitors.recover, tp.partition, table, starts[tp], ends[tp]
                 )
         if self._failure.done() or assignment is not self._assignment:
+            return
+        if None in offsets.values():
+            self._rejoin("another worker has had some of the areas in between")
             return
         if offsets:  # a spare worker has no partition
             await self._on_consumer(self._consumer.commit(offsets))

@@ -14,6 +14,7 @@ from topowatch.monitor_factory import MonitorFactory
 from topowatch.review.snapshot import Snapshot
 from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError
 from topowatch_core.quality.findings import quality_alert
+from topowatch_core.state.archive import RELEASED
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ class HostedArea:
         self.name, self.note, self.pieces = name, note, pieces
         self.changed = False
         """Since the last checkpoint."""
+        self.needs_its_pieces = False
+        """It is to be started again from pieces that only Kafka has."""
         self._hosting, self._outlets = hosting, hosting.outlets
         self._monitor: AreaMonitor | None = None
         self._records: AreaRecords | None = None
@@ -67,6 +70,8 @@ class HostedArea:
             if self._monitor:
                 self._monitor.set_records(review.confirmed(records))
                 self._report(self._monitor, [])
+            elif RELEASED in self.pieces.values():
+                self.needs_its_pieces = True
             else:
                 self._open(review.confirmed(records))
 
@@ -136,6 +141,11 @@ class HostedArea:
         if self._monitor and self.note.offset > self.note.failed_offset:
             self.note.failed_at = None
         self._saved_offset, self.changed = self.note.offset, False
+
+    def release_saved(self) -> dict[str, bytes]:
+        if self._monitor:
+            self.pieces = self._monitor.release_saved()
+        return self.pieces
 
     def release(self) -> None:
         self._monitor = None

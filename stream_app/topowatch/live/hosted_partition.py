@@ -73,6 +73,9 @@ class HostedPartition:
         self.next += 1
         self._furthest = max(self._furthest, self.next)
 
+    def needs_its_pieces(self) -> bool:
+        return any(area.needs_its_pieces for area in self.areas.values())
+
     def has_settled(self) -> bool:
         """Input has paused, and there is something new to save."""
         return self.is_idle and any(area.changed for area in self.areas.values())

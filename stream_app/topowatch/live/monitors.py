@@ -22,13 +22,8 @@ class Monitors:
     def __init__(
         self, settings: ServiceSettings, partitions: int, records: RecordsWatch, hosting: Hosting
     ) -> None:
-        self._settings, self._partitions, self._records, self._hosting = (
-            settings,
-            partitions,
-            records,
-            hosting,
-        )
-        self._outlets = hosting.outlets
+        self._settings, self._partitions, self._records = settings, partitions, records
+        self._hosting, self._outlets = hosting, hosting.outlets
         self._hosted: dict[int, HostedPartition] = {}
         self._tables: dict[int, TablePartition] = {}
         self._commit: Callable[[int, int], bool] | None = None
@@ -42,21 +37,18 @@ class Monitors:
             for area in self._hosted.pop(number).areas.values():
                 area.release()
 
-    def recover(self, number: int, table: TablePartition, start: int, end: int) -> int:
-        """Host a partition whose table is up to date. Returns the offset to go on from."""
-        own_manifest = table.manifest
-        checkpoint = table.load() or Checkpoint(start, self._partitions)
-        if checkpoint.partitions != self._partitions:
-            raise Failure(
-                f"topic {self._settings.topic('batches')} has {self._partitions} partitions, but the stored "
-                f"state is for {checkpoint.partitions}; start under a new --prefix and publish history again"
-            )
-        if self._tables.get(number) is not table or table.manifest != own_manifest:
+    def recover(self, number: int, table: TablePartition, start: int, end: int) -> int | None:
+        """Host a partition whose table is up to date. Returns the offset to go on from.
+
+        None if another worker has had it in between, so that the table must be read from its start.
+        """
+        if number in self._hosted and not (self._tables[number] is table and table.is_whole()):
+            if self._tables[number] is table and table.manifest:
+                self._forget(number)
+                return None
             self.keep_only(self._hosted.keys() - {number})
-            self._hosted[number], self._tables[number] = (
-                HostedPartition(number, checkpoint, self._hosting),
-                table,
-            )
+        if number not in self._hosted:
+            self._open(number, table, start)
         hosted = self._hosted[number]
         hosted.set_records(self._records.areas)
         hosted.keep_within(start, end)
@@ -70,11 +62,14 @@ class Monitors:
     def pause(self) -> None:
         self._save(list(self._hosted))
         self._commit = None
+        for number, hosted in list(self._hosted.items()):
+            if hosted.needs_its_pieces():
+                self._forget(number)
 
     def take(self, number: int, offset: int, packed: bytes) -> bool:
-        """False if messages before this one are missing. Faust drops some when a rebalance begins."""
+        """False if a recovery must come first, for messages that Faust has dropped or for state."""
         if not self._commit or number not in self._hosted:
-            return True
+            return False
         if self._applied is not self._records.areas:
             self._apply_records()
         hosted = self._hosted[number]
@@ -83,7 +78,7 @@ class Monitors:
             with self._outlets.metrics.stage("monitor"):
                 hosted.take(packed)
             self._unsaved_work += time.monotonic() - started
-        return offset < hosted.next
+        return offset < hosted.next and not hosted.needs_its_pieces()
 
     def positions(self) -> dict[int, int]:
         return {number: hosted.next for number, hosted in self._hosted.items()}
@@ -103,6 +98,26 @@ class Monitors:
         else:
             self._save([number for number, hosted in self._hosted.items() if hosted.has_settled()])
 
+    def _open(self, number: int, table: TablePartition, start: int) -> None:
+        checkpoint = table.load() or Checkpoint(start, self._partitions)
+        if checkpoint.partitions != self._partitions:
+            raise Failure(
+                f"topic {self._settings.topic('batches')} has {self._partitions} partitions, but the stored "
+                f"state is for {checkpoint.partitions}; start under a new --prefix and publish history again"
+            )
+        self._hosted[number], self._tables[number] = HostedPartition(number, checkpoint, self._hosting), table
+        self._hosted[number].set_records(self._records.areas)
+        self._release_saved(number)
+
+    def _forget(self, number: int) -> None:
+        self._tables[number].forget()
+        self.keep_only(self._hosted.keys() - {number})
+
+    def _release_saved(self, number: int) -> None:
+        """A second copy of every window would nearly double a worker's memory."""
+        for name, area in self._hosted[number].areas.items():
+            self._tables[number].hold(name, area.release_saved())
+
     def _apply_records(self) -> None:
         self._applied = self._records.areas
         for hosted in self._hosted.values():
@@ -115,7 +130,9 @@ class Monitors:
             write, commit = partial(self._write, number), partial(self._commit, number)
             with self._outlets.metrics.stage("checkpoint"):
                 checkpoint = self._hosted[number].checkpoint()
-                if not self._tables[number].save(checkpoint, self._outlets.flush, write, commit):
+                if self._tables[number].save(checkpoint, self._outlets.flush, write, commit):
+                    self._release_saved(number)
+                else:
                     self._commit = None
 
     def _write(self, number: int, entries: Mapping[str, bytes | None]) -> None:
