@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from topowatch.errors import Failure
+from topowatch.process import tune
 
 COMMANDS = {
     "demo": "watch a simulated grid, with the review page and metrics; needs no broker",
@@ -22,9 +23,7 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # The matrices are small: more threads cost CPU and make rounding depend on the machine.
-    for pool in ("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
-        os.environ.setdefault(pool, "1")
+    tune()
     parser = argparse.ArgumentParser(
         prog="topowatch",
         description="Find and watch a distribution grid's topology from smart meter voltages.",

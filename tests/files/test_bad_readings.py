@@ -1,5 +1,6 @@
 import gzip
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -141,8 +142,12 @@ def test_no_name_with_an_energy_or_a_maximum_in_it_passes_as_a_voltage(words, wo
 
 
 @quick
-@given(st.lists(st.lists(st.integers(0, 20_000), max_size=30), max_size=6))
-def test_the_scratch_file_returns_every_reading_in_time_order(tmp_path, monkeypatch, pieces):
+@given(st.lists(st.lists(st.integers(0, 20_000), max_size=30), max_size=6), st.integers(0, 2))
+def test_the_scratch_file_returns_every_reading_in_time_order(tmp_path, monkeypatch, pieces, orderliness):
+    if orderliness == 1:
+        pieces = [sorted(piece) for piece in pieces]
+    elif orderliness == 2:
+        pieces = np.array_split(sorted(time for piece in pieces for time in piece), 4)
     monkeypatch.setattr(spool, "BUFFER_ROWS", 20)
     monkeypatch.setattr(spool, "BATCH_ROWS", 7)
 
@@ -152,7 +157,8 @@ def test_the_scratch_file_returns_every_reading_in_time_order(tmp_path, monkeypa
         )
         return spool.pack(readings, readings.meter, np.zeros(len(time), bool))
 
-    hours = spool.by_hour((packed(np.array(piece, np.int64)) for piece in pieces), tmp_path / "hours")
-    batches = spool.in_time_order(hours, (), Counter())
+    keyed = ((np.zeros(len(piece), int), packed(np.array(piece, np.int64))) for piece in pieces)
+    batches = list(spool.sorted_batches(spool.spool(keyed, tmp_path / "areas"), (), Counter()))
+    assert all(one.time[-1] // 3600 < other.time[0] // 3600 for one, other in pairwise(batches))
     rows = [row for b in batches for row in zip(b.time, b.meter, b.terminal, b.voltage, strict=True)]
     assert rows == sorted((time, time, time % 3, time) for piece in pieces for time in piece)

@@ -68,7 +68,7 @@ def test_a_wrong_clock_does_not_stretch_the_span(inspect):
     ("data", "line"),
     [
         ({"days": 1}, "Phases: not yet: give about 2 days"),
-        ({"days": 3, "step": 1}, "Phases: not yet: give about 7 days"),
+        ({"days": 3, "step": 1}, "Phases: not yet: give about 4 days"),
         ({"days": 14, "step": 1}, "Changes: yes, within a day or more, given coarse resolution"),
         (
             {"days": 3, "minutes": 60, "polled": True},

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from topowatch.process import keep_freed_memory
 from topowatch.setting_groups import MonitorOptions, ReadingsSettings, RecordsSettings
 
 
@@ -19,6 +20,7 @@ class Settings(MonitorOptions, RecordsSettings, ReadingsSettings):
 def run(settings: Settings) -> None:
     from topowatch.replay.pool import area_runner
 
+    keep_freed_memory()
     if settings.jobs > 1:
         os.environ["POLARS_MAX_THREADS"] = str(settings.jobs)
     # A scheduler's stop then clears the scratch files away, as Ctrl-C does.

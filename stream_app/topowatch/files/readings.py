@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from topowatch.files.layout import Layout, find_layout, header_score
 from topowatch.files.limits import MAX_DAYS
 from topowatch.files.normalise import Cells, read_cells, stamp_column
 from topowatch.files.repeated_hour import RepeatedHour
+from topowatch.files.scratch import scratch_folder
 from topowatch.files.skips import ADVICE, Skip
 from topowatch.files.spool import by_hour, in_time_order, pack
 from topowatch.files.stamps import LATEST, possible_date_orders
@@ -34,8 +34,8 @@ def read_in_time_order(
     files = ReadingFiles(paths, form)
     numbers: dict[str, int] = {}
     rows = (pack(readings, numbered(readings, numbers), snapshot) for readings, snapshot in files.read())
-    with TemporaryDirectory(prefix="topowatch-") as scratch:
-        hours = by_hour(rows, Path(scratch, "hours"))
+    with scratch_folder() as scratch:
+        hours = by_hour(rows, scratch / "hours")
         yield from in_time_order(hours, list(numbers), files.skipped)
     if skipped is not None:
         skipped.update(files.skipped)

@@ -1,5 +1,6 @@
 """Sorts more readings than fit in memory, through a scratch file. It needs no table library."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,13 +30,15 @@ class Runs:
     key: NDArray[np.int64]  # [runs]
     start: NDArray[np.int64]  # [runs], in rows
     count: NDArray[np.int64]  # [runs]
+    is_sorted: bool
+    """The rows of every key are in time order."""
 
     def __len__(self) -> int:
         return int(self.count.sum())
 
     def of(self, key: int) -> "Runs":
         runs = slice(*np.searchsorted(self.key, [key, key + 1]))
-        return Runs(self.path, self.key[runs], self.start[runs], self.count[runs])
+        return Runs(self.path, self.key[runs], self.start[runs], self.count[runs], self.is_sorted)
 
     def read(self, whole_keys: bool = False) -> Iterator[NDArray]:
         ends = self.count.cumsum()
@@ -65,33 +68,66 @@ def pack(readings: Readings, meter: NDArray[np.integer], snapshot: NDArray[np.bo
 
 def spool(keyed_rows: Iterable[tuple[NDArray, NDArray]], path: Path) -> Runs:
     """Writes (keys, rows) to `path`. The rows of one key keep their order."""
-    index = [np.empty((3, 0), np.int64)]
+    index, is_sorted = [np.empty((5, 0), np.int64)], True
     with path.open("wb") as file:
         for keys, rows in _buffered(keyed_rows):
             if (keys[1:] < keys[:-1]).any():
                 narrow = keys - keys.min()  # numpy sorts 16 bits by radix
                 order = np.argsort(narrow.astype(np.min_scalar_type(narrow.max())), kind="stable")
                 keys, rows = keys.take(order), rows.take(order)
-            starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
-            written = file.tell() // ROW.itemsize
-            index.append(np.array([keys[starts], written + starts, np.diff(starts, append=len(keys))]))
+            time, is_new = rows.view(ROW)["stamp"] >> _TIME_SHIFT, keys[1:] != keys[:-1]
+            is_sorted = is_sorted and bool((is_new | (time[1:] >= time[:-1])).all())
+            starts = np.append(0, np.flatnonzero(is_new) + 1)
+            stops, written = np.append(starts[1:], len(keys)), file.tell() // ROW.itemsize
+            index.append(
+                np.array([keys[starts], written + starts, stops - starts, time[starts], time[stops - 1]])
+            )
             file.write(rows.view(np.uint8).data)
     runs = np.concatenate(index, axis=1)
-    return Runs(path, *runs[:, np.argsort(runs[0], kind="stable")])
+    key, start, count, earliest, latest = runs[:, np.argsort(runs[0], kind="stable")]
+    is_sorted = is_sorted and bool(((key[1:] != key[:-1]) | (earliest[1:] >= latest[:-1])).all())
+    return Runs(path, key, start, count, is_sorted)
 
 
 def by_hour(pieces: Iterable[NDArray], path: Path) -> Runs:
-    return spool((((rows["stamp"] >> _TIME_SHIFT) // 3600, rows) for rows in pieces), path)
+    return spool(((_hours(rows), rows) for rows in pieces), path)
 
 
 def sorted_batches(runs: Runs, meter_ids: Sequence[str], skipped: Counter[str]) -> Iterator[Readings]:
-    """The rows of `runs` in time order, by way of a second scratch file beside theirs."""
+    """The rows of `runs` in time order, if need be by way of a second scratch file beside theirs."""
+    if runs.is_sorted:
+        yield from _batches(_whole_hours(runs.read()), meter_ids, skipped)
+        return
     with TemporaryDirectory(dir=runs.path.parent) as scratch:
         yield from in_time_order(by_hour(runs.read(), Path(scratch, "hours")), meter_ids, skipped)
 
 
 def in_time_order(hours: Runs, meter_ids: Sequence[str], skipped: Counter[str]) -> Iterator[Readings]:
-    for rows in hours.read(whole_keys=True):
+    return _batches(hours.read(whole_keys=True), meter_ids, skipped)
+
+
+def _hours(rows: NDArray) -> NDArray[np.int64]:
+    return (rows["stamp"] >> _TIME_SHIFT) // 3600
+
+
+def _whole_hours(pieces: Iterable[NDArray]) -> Iterator[NDArray]:
+    """Rows in time order, cut only between hours."""
+    held = np.empty(0, ROW)
+    for piece in pieces:
+        rows = np.concatenate([held.view("V16"), piece.view("V16")]).view(ROW)
+        cut = bisect_left(rows["stamp"], _hours(rows[-1]) * 3600 << _TIME_SHIFT)
+        if cut:
+            yield rows[:cut]
+        held = rows[cut:]
+    if len(held):
+        yield held
+
+
+def _batches(
+    pieces: Iterable[NDArray], meter_ids: Sequence[str], skipped: Counter[str]
+) -> Iterator[Readings]:
+    """Each piece holds whole hours."""
+    for rows in pieces:
         time = rows["stamp"] >> _TIME_SHIFT
         flags = rows["stamp"].astype(np.int8)
         readings = Readings(meter_ids, rows["meter"].copy(), flags & 3, time, rows["voltage"].copy())

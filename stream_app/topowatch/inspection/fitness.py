@@ -12,7 +12,7 @@ FINE_COVERAGE, LEAST_COVERAGE = 0.85, 0.3
 IN_STEP_SHARE = 0.8
 LEAST_CHANNELS = 9
 """Three on each phase: a channel is placed by its neighbours."""
-DAYS_NEEDED = {"Phases": (2, 7), "Feeders": (7, 14), "Switch states": (3, 7), "Changes": (7, 14)}
+DAYS_NEEDED = {"Phases": (2, 4), "Feeders": (7, 14), "Switch states": (3, 7), "Changes": (7, 14)}
 """With fine readings, and with coarse ones."""
 
 

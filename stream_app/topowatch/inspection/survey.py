@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 from topowatch.files.readings import ReadingFiles
+from topowatch.files.scratch import scratch_folder
 from topowatch.files.spool import Runs, sorted_batches, spool
 from topowatch.inspection.rhythm import Rhythm, RhythmCounter
 from topowatch.replay.area import AreaJob, replay_area
@@ -30,11 +30,11 @@ class Survey:
 
 def survey(files: ReadingFiles, records: Mapping[str, AreaRecords]) -> Survey:
     rhythm, areas = Rhythm(), []
-    with TemporaryDirectory(prefix="topowatch-") as scratch:
-        readings = sort_by_area(files.read(), records, Path(scratch))
+    with scratch_folder() as scratch:
+        readings = sort_by_area(files.read(), records, scratch)
         listed = [(records[area], runs) for area, runs in readings.by_area.items()]
         with progress("checking", files.usable) as advance:
-            for area, runs in [*listed, *_groups(readings, Path(scratch))]:
+            for area, runs in [*listed, *_groups(readings, scratch)]:
                 counter = RhythmCounter(len(area.meters))
                 for batch in sorted_batches(runs, (), Counter()):
                     counter.add(batch)

@@ -1,8 +1,6 @@
 """The work of `topowatch train`: readings go through the monitor's checks to each area's training."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +10,7 @@ from topowatch.errors import BadInput
 from topowatch.files.limits import MAX_PROBLEMS
 from topowatch.files.outputs import refuse_to_overwrite, write_file
 from topowatch.files.readings import ReadingFiles
+from topowatch.files.scratch import scratch_folder
 from topowatch.files.spool import Runs
 from topowatch.methods.factory import read_entries
 from topowatch.methods.time_selection import time_selection
@@ -54,8 +53,8 @@ def train(settings: "Settings") -> None:
             "feeders is seen both open and closed; the log needs each switch's starting state and a change, "
             "and a grid file needs an open switch"
         )
-    with TemporaryDirectory(prefix="_scratch-", dir=path.parent) as scratch:
-        readings = sort_by_area(batches, areas, Path(scratch))
+    with scratch_folder(path.parent) as scratch:
+        readings = sort_by_area(batches, areas, scratch)
         refuse_strangers(readings, areas, settings.record_files()[0])
         # Popped, so that only one area's examples are in memory at a time.
         outcomes = [

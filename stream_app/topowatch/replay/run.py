@@ -2,12 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from topowatch.errors import BadInput
 from topowatch.files.outputs import refuse_to_overwrite
 from topowatch.files.readings import ReadingFiles
+from topowatch.files.scratch import scratch_folder
 from topowatch.replay.findings import find
 from topowatch.replay.outputs import OUTPUT_NAMES, write_outputs
 from topowatch.replay.pool import Runner
@@ -35,15 +35,15 @@ def replay(settings: "Settings", run_areas: Runner) -> list[str]:
     with ExitStack() as stack:
         state = stack.enter_context(carried_state(settings.state)) if settings.state else None
         # Beside the output, because the system's scratch folder is often held in memory.
-        with TemporaryDirectory(prefix="_scratch-", dir=out) as scratch:
-            readings = sort_by_area(files.read(), records, Path(scratch))
+        with scratch_folder(out) as scratch:
+            readings = sort_by_area(files.read(), records, scratch)
             refuse_strangers(readings, records, tables[0])
             findings = find(readings, records, files.skipped, factory, run_areas, state, settings.openmetrics)
         write_outputs(out, findings, settings.openmetrics)
         write_review(
             out,
             [
-                Snapshot.of(a.records, a.topology, a.status.stream_time or findings.as_of)
+                Snapshot.of(a.records, a.topology, a.status.stream_time or findings.as_of, a.status.faulty)
                 for a in findings.areas
             ],
             findings.alerts,

@@ -71,9 +71,12 @@ class Snapshot(Struct, frozen=True):
     phase_names: dict[str, NameBasis]  # by transformer
     supply: dict[str, str]  # feeder -> the transformer that supplies it now
     homes: dict[str, str]  # feeder -> the transformer that most of its records name
+    faulty: dict[str, str] | None = None  # meter id -> the cause of its present fault; None if not known
 
     @classmethod
-    def of(cls, records: AreaRecords, topology: Topology, as_of: int) -> "Snapshot":
+    def of(
+        cls, records: AreaRecords, topology: Topology, as_of: int, faulty: dict[str, str] | None = None
+    ) -> "Snapshot":
         """`records` are the user's own, without field confirmations: the GIS is what is compared."""
         channels = defaultdict(list)
         for channel in topology.channels:
@@ -86,7 +89,9 @@ class Snapshot(Struct, frozen=True):
             SwitchState(s.switch_id, s.from_node, s.to_node, s.state, *answers.get(s.switch_id, ("", 0.0)))
             for s in records.switches
         ]
-        return cls(records.area, as_of, meters, switches, topology.phase_names, topology.supply, homes)
+        return cls(
+            records.area, as_of, meters, switches, topology.phase_names, topology.supply, homes, faulty
+        )
 
     def names(self, field: str) -> list[str]:
         """The feeders or transformers that the records know. The monitor makes up names for other feeders."""

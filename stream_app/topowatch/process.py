@@ -1,0 +1,29 @@
+"""Sets up the interpreter and its libraries for work on many small arrays."""
+
+import atexit
+import gc
+import os
+import sys
+
+COLLECT_AFTER_OBJECTS = 50_000
+"""Python's 700 has the collector walk the imported modules again and again."""
+KEPT_BYTES = 32 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def tune() -> None:
+    """Call this before numpy and polars are imported."""
+    # The matrices are small: more threads cost CPU and make rounding depend on the machine.
+    for pool in ("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(pool, "1")
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)  # spares a last walk over everything that is about to go
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large array back to the system, and the next one then faults in page by page."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 4 * KEPT_BYTES)
