@@ -232,3 +232,15 @@ def test_snapshots_are_rare_unless_the_stream_is_catching_up(days_a_snapshot, sn
     pacing.note_alert("north")
     now += 2
     assert pacing.is_due("north")
+
+
+def test_a_fault_closes_once_the_meter_has_recovered():
+    first, second, outage, of_many = fault(day=1), fault(day=5), fault("F1", "outage"), fault("north")
+
+    def when(day, **faulty):
+        area = Snapshot.of(RECORDS, topology(), START + day * 24 * HOUR, faulty)
+        return statuses(store_with(first, second, outage, of_many, area=area), first, second, outage, of_many)
+
+    assert when(0) == ["open", "open", "open", "open"]
+    assert when(6, m3="stuck_value") == ["closed", "open", "open", "open"]
+    assert when(6) == ["closed", "closed", "open", "closed"]

@@ -73,6 +73,9 @@ class Demo:
         with self._metrics.stage("monitor"):
             alerts = monitor.update(readings)
         self._metrics.observe(monitor, alerts)
-        store.add_snapshot(Snapshot.of(self._records, monitor.topology(), monitor.status().stream_time or 0))
+        status = monitor.status()
+        store.add_snapshot(
+            Snapshot.of(self._records, monitor.topology(), status.stream_time or 0, status.faulty)
+        )
         store.add_alerts(alerts)
         self.commentary.tell(planted, alerts)

@@ -20,6 +20,8 @@ _STATUS_AFTER: dict[str, Status] = {
     "field_check": "field_check",
     "confirm": "confirmed",
 }
+_PASSING_FAULTS = ("wrong_scale", "implausible_value", "no_voltage", "stuck_value", "clock_offset")
+"""The causes whose end the monitor can see."""
 _GROUP_NUMBERS = dict(zip(PHASES, "123", strict=True))
 
 
@@ -97,6 +99,8 @@ def standings_of(
             for standing in chain:
                 _compare_with_records(standing, state, snapshot, is_latest=standing is chain[-1])
             _close_undone([standing for standing in chain if standing.status != "rejected"])
+        elif snapshot and subject_field in _PASSING_FAULTS:
+            _close_recovered(chain, snapshot)
     standings = [standing for chain in chains.values() for standing in chain]
     for standing in standings:
         standing.search_text = _search_text(standing)
@@ -161,6 +165,19 @@ def _check_correction(standing: Standing, decision: Decision) -> None:
     if decision.recorded is not None and standing.recorded not in expected:
         standing.status = "closed"
         standing.reason = f"The record has been edited to {standing.recorded} since this was decided."
+
+
+def _close_recovered(chain: list[Standing], snapshot: Snapshot) -> None:
+    """A meter that fails again gets a new alert, so only the last one can still hold."""
+    alert, faulty = chain[-1].alert, snapshot.faulty
+    if faulty is None or snapshot.as_of < alert.detected_at:
+        return
+    is_of_many = alert.subject == alert.area
+    if is_of_many and alert.field in faulty.values():
+        return
+    for standing in chain[:-1] if alert.subject in faulty else chain:
+        if standing.status in WAITING:
+            standing.status, standing.reason = "closed", "The readings have become normal again."
 
 
 def _close_undone(chain: list[Standing]) -> None:
