@@ -1,9 +1,11 @@
-"""What the metrics of 100,000 meters cost one process: `python benchmarks/scrape.py`."""
+"""What the metrics of 100,000 meters cost one process."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from timeit import repeat
 
+from benchmarks.timing.running import Bench, Row
 from topowatch.metrics.collector import Metrics
 from topowatch.metrics.news import News
 from topowatch_core import AreaMonitor
@@ -12,7 +14,7 @@ from topowatch_sim import SCENARIOS, simulate_area
 METERS = 100_000
 
 
-def main() -> None:
+def rows(bench: Bench) -> Iterator[Row]:
     area = simulate_area(SCENARIOS["town-winter"].but(days=3, events=[]))
     monitor, metrics = AreaMonitor(area.records), Metrics(900, News(3600))
     for day in area.days():
@@ -26,11 +28,4 @@ def main() -> None:
     text = metrics.text(ready=True)
     series = sum(not line.startswith(b"#") for line in text.splitlines())
     scrape = min(repeat(lambda: metrics.text(ready=True), timer=time.process_time, number=1))
-    observe = min(repeat(lambda: metrics.observe(monitor, []), timer=time.process_time, number=100)) / 100
-    print(f"{areas} areas of {len(area.records.meters)} meters and {len(area.records.switches)} switches")
-    print(f"a scrape: {series:,} series, {len(text) / 1e6:.1f} MB, {scrape:.2f} CPU-seconds")
-    print(f"after each batch of an area: {observe * 1000:.2f} CPU-milliseconds")
-
-
-if __name__ == "__main__":
-    main()
+    yield Row(f"A scrape, {METERS:,} meters", f"{scrape:.2f} s, {series:,} series, {len(text) / 1e6:.1f} MB")

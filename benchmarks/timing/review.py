@@ -1,20 +1,16 @@
-"""Times the report, and each view of the review page and its API, on a made-up fleet.
+"""Times the report, and each view of the review page and its API, on a made-up fleet."""
 
-python benchmarks/review.py [--meters 100000] [--area-meters 300] [--alerts 10000]
-"""
-
-import argparse
 import json
 import statistics
 import subprocess
-import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.request import Request, urlopen
 
 import numpy as np
 
+from benchmarks.timing.running import TOPOWATCH, Bench, Row
 from topowatch_core.alerts import Alert, Evidence, Trace
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
@@ -22,7 +18,8 @@ from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
 START, DAYS = 1_767_225_600, 28
 FEEDER_METERS, TRANSFORMER_FEEDERS = 20, 5
 TRACE_POINTS = 192
-REPEATS = 5
+AREA_METERS, REPEATS = 300, 5
+LONGEST_VIEW_SECONDS = 0.3
 
 
 def made_up_area(name: str, size: int, random: np.random.Generator) -> tuple[AreaRecords, Topology]:
@@ -77,7 +74,8 @@ def made_up_alert(records: AreaRecords, random: np.random.Generator) -> Alert:
     )
 
 
-def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> list[Alert]:
+def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> tuple[list[Alert], float]:
+    """The alerts, and the CPU-seconds that the report and the review folder took, with their imports."""
     random = np.random.default_rng(0)
     areas = [made_up_area(f"a{n}", area_meters, random) for n in range(max(1, round(meters / area_meters)))]
     alerts = [made_up_alert(areas[n % len(areas)][0], random) for n in range(alert_count)]
@@ -94,13 +92,12 @@ def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> 
     write_review(
         out, snapshots, alerts, meters=out / "records.csv", switches=None, readings_used=0, rejected={}
     )
-    megabytes = (out / "report.html").stat().st_size / 1e6
-    seconds = time.process_time() - started
-    print(f"report and review folder, with imports: {seconds:.3f} CPU-s; the report has {megabytes:.1f} MB")
-    return alerts
+    return alerts, time.process_time() - started
 
 
-def time_views(url: str, alerts: list[Alert]) -> None:
+def time_views(url: str, alerts: list[Alert]) -> dict[str, float]:
+    """Each view's median seconds by the wall clock."""
+
     def decision(count: int) -> bytes:
         return json.dumps(
             {"alerts": [a.id for a in alerts[:count]], "action": "accept", "name": "x"}
@@ -124,35 +121,38 @@ def time_views(url: str, alerts: list[Alert]) -> None:
         "download: corrections": ("/api/export/corrections.csv", None),
         "download: all records": ("/api/export/meters.csv?blanks=observed", None),
     }
-    print(f"{'wall clock, ms':<24}{'first':>8}{'median':>8}")
+    medians = {}
     for name, (path, body) in views.items():
         times = []
         for _ in range(REPEATS):
             started = time.perf_counter()
             with urlopen(Request(url + path, body, {"Content-Type": "application/json"})) as answer:
                 answer.read()
-            times.append(1000 * (time.perf_counter() - started))
-        print(f"{name:<24}{times[0]:>8.0f}{statistics.median(times):>8.0f}")
+            times.append(time.perf_counter() - started)
+        medians[name] = statistics.median(times)
+    return medians
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--meters", type=int, default=100_000)
-    parser.add_argument("--area-meters", type=int, default=300)
-    parser.add_argument("--alerts", type=int, default=10_000)
-    options = parser.parse_args()
-    with TemporaryDirectory() as out:
-        alerts = write_folder(Path(out), options.meters, options.area_meters, options.alerts)
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "topowatch", "serve", out, "--port", "0"]
+def rows(bench: Bench) -> Iterator[Row]:
+    for meters in (1_200, 100_000):
+        out = bench.scratch / f"review-{meters}"
+        out.mkdir()
+        alerts, seconds = write_folder(out, meters, AREA_METERS, meters // 10)
+        yield Row(f"Report, {meters:,} meters and {len(alerts):,} alerts", f"{seconds:.2f} s")
+        command = [*TOPOWATCH, "serve", out, "--port", "0"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                url = server.stdout.readline().split()[2].rstrip("/")
-                print(f"serve is listening after {time.perf_counter() - started:.1f} s")
-                time_views(url, alerts)
+                views = time_views(server.stdout.readline().split()[2].rstrip("/"), alerts)
             finally:
                 server.terminate()
-
-
-if __name__ == "__main__":
-    main()
+        download, slowest = views.pop("download: all records"), max(views, key=views.__getitem__)
+        for what, seconds in {
+            f"Slowest of {len(views)} views ({slowest})": views[slowest],
+            "Download of all records, blanks filled": download,
+        }.items():
+            yield Row(
+                f"{what}, {meters:,} meters",
+                f"{seconds * 1000:.0f} ms",
+                "≤ 300 ms",
+                seconds <= LONGEST_VIEW_SECONDS,
+            )
