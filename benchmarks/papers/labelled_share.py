@@ -55,5 +55,5 @@ def run(base: Scenario, seeds: range) -> Iterator[Table]:
                 curves.add((name, "--phase-method"), column, 100 * (found == true)[test].mean())
                 if (name, percent) in LABELLED_SHARE:
                     curves.add((name, "published"), column, LABELLED_SHARE[name, percent])
-            curves.add(("default", "ours"), column, 100 * (default == case.phase)[test].mean())
+            curves.add(("default", "AreaMonitor"), column, 100 * (default == case.phase)[test].mean())
     yield curves

@@ -48,7 +48,14 @@ class Curves(Table):
             curves = {curve: cells for (own, curve), cells in self.cells.items() if own == panel}
             for (curve, cells), marker in zip(curves.items(), "osd^vPX*h<>", strict=False):
                 shares = [float(column.removesuffix("%")) for column in cells]
-                plot.plot(shares, [np.mean(values) for values in cells.values()], marker=marker, label=curve)
+                line = "" if curve == "published" else "-"  # only single points are published
+                plot.plot(
+                    shares,
+                    [np.mean(values) for values in cells.values()],
+                    marker=marker,
+                    ls=line,
+                    label=curve,
+                )
             plot.set(title=panel, xlabel=self.axis)
             plot.legend(fontsize=7)
         plots[0].set(ylabel="accuracy (%)")
