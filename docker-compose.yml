@@ -3,7 +3,6 @@
 #   review page  http://localhost:8000   (set TOPOWATCH_TOKEN first, and sign in with it)
 #   Grafana      http://localhost:3000
 #   Prometheus   http://localhost:9090
-name: topowatch
 
 x-health: &health
   interval: 5s

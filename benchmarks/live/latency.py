@@ -16,7 +16,7 @@ AREAS, WARM_DAYS, LIVE_DAYS = 10, 7, 1
 SECONDS_PER_INTERVAL = 1.0
 
 
-def measure(broker: str, prefix: str, folder: Path) -> None:
+def measure(broker: str, prefix: str, folder: Path) -> dict[str, float]:
     changes = [Event(kind="phase", day=WARM_DAYS + 0.06 * number) for number in range(1, 13)]
     scenario = SCENARIOS["town-winter"].but(
         areas=AREAS, days=WARM_DAYS + LIVE_DAYS, events=changes, meters={"lost": 0}
@@ -44,3 +44,4 @@ def measure(broker: str, prefix: str, folder: Path) -> None:
         f"Latency of {len(delays)} alerts at {rate:,.0f} messages a second: "
         f"median {median:.1f} s, p99 {p99:.1f} s"
     )
+    return {"median": median, "p99": p99, "alerts": len(delays), "rate": rate}

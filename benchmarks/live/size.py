@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.live.throughput import CPU
 from tests.live.broker import wait_until
 from tests.live.case import Case
 from tests.live.worker import Worker, read_messages
@@ -32,7 +33,7 @@ IDS = re.compile(rf"\b({TOWN}|M\d|T\d)")
 """The town's name, and the start of its meters' and transformers' ids."""
 
 
-def measure(broker: str, prefix: str, folder: Path, meters: int) -> None:
+def measure(broker: str, prefix: str, folder: Path, meters: int) -> dict[str, float]:
     case = Case.of(SCENARIOS["town-winter"].but(days=WARM_DAYS + 1), folder)
     monitor = AreaMonitor(case.records[TOWN])
     monitor.update(case.readings.take(case.day < WARM_DAYS))
@@ -44,32 +45,38 @@ def measure(broker: str, prefix: str, folder: Path, meters: int) -> None:
         path.write_text(header + "\n" + "".join(_as_in(name, rows) for name in names))
     channels = len(monitor.channels) * len(names)
     state_bytes = sum(map(len, pieces.values())) * len(names)
-    print(f"{len(case.readings.meter_ids) * len(names):,} meters, {channels:,} channels, {len(names)} areas")
+    figures: dict[str, float] = {"meters": len(case.readings.meter_ids) * len(names), "channels": channels}
+    print(f"{figures['meters']:,} meters, {channels:,} channels, {len(names)} areas")
 
     day = case.readings.take(case.day == WARM_DAYS)
+    last = day.time == day.time[-1]
     with Worker(broker, prefix, *case.record_files, ["--session-seconds", str(SESSION_SECONDS)]) as worker:
         worker.wait_ready()
-        for hours in (day.take(day.time < day.time[-1]), day.take(day.time == day.time[-1])):
-            written = _changelog_bytes(settings)
-            spent = worker.metric("topowatch_process_cpu_seconds_total")
-            _deliver(hours, names, settings, worker)
-            spent = worker.metric("topowatch_process_cpu_seconds_total") - spent
-            written = _changelog_bytes(settings) - written
+        written = _changelog_bytes(settings)
+        for span, readings in {"day": day.take(~last), "interval": day.take(last)}.items():
+            started, before = worker.metric(CPU), written
+            _deliver(readings, names, settings, worker)
+            spent, written, count = (
+                worker.metric(CPU) - started,
+                _changelog_bytes(settings),
+                len(readings) * len(names),
+            )
+            figures |= {f"{span}_cpu_seconds": spent, f"{span}_readings": count}
+            figures[f"{span}_changelog_bytes"] = written - before
             print(
-                f"  {len(hours) * len(names):,} readings: {spent:.1f} CPU-seconds, "
-                f"changelog {written / channels:,.0f} B a channel"
+                f"  one {span}, {count:,} readings: {spent:.1f} CPU-seconds, "
+                f"changelog {(written - before) / channels:,.0f} B a channel"
             )
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
-        peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
+        figures["peak_bytes"] = peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
         print(f"  state {state_bytes / channels:,.0f} B a channel; peak memory {peak / 1e9:.2f} GB")
         worker.kill()
         time.sleep(SESSION_SECONDS + 1)
         began = time.monotonic()
         worker.start().wait_ready()
-        spent = worker.metric("topowatch_process_cpu_seconds_total")
-        print(
-            f"  ready {time.monotonic() - began:.1f} s after a restart from kill -9 ({spent:.1f} CPU-seconds)"
-        )
+        figures["ready_seconds"] = waited = time.monotonic() - began
+        print(f"  ready {waited:.1f} s after a restart from kill -9 ({worker.metric(CPU):.1f} CPU-seconds)")
+    return figures
 
 
 def _store(settings: KafkaSettings, pieces: Mapping[str, bytes], names: list[str]) -> None:

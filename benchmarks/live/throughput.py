@@ -18,7 +18,7 @@ AREAS, PLAIN_MESSAGES = 5, 150_000
 CPU = "topowatch_process_cpu_seconds_total"
 
 
-def measure(broker: str, prefix: str, folder: Path) -> None:
+def measure(broker: str, prefix: str, folder: Path) -> dict[str, float]:
     case = Case.of(SCENARIOS["town-winter"].but(areas=AREAS), folder)
     print(f"Throughput on {len(case.readings):,} readings of {len(case.readings.meter_ids):,} meters")
     singles, arrays = f"{prefix}-singles", f"{prefix}-arrays"
@@ -30,19 +30,17 @@ def measure(broker: str, prefix: str, folder: Path) -> None:
     command = [sys.executable, plain_agent.__file__, broker, head_end.topic, str(PLAIN_MESSAGES)]
     plain = float(subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout)
     print(f"  plain Faust agent, one reading a message  {plain:>9,.0f} readings a CPU-second")
-    for name, topics in {"one reading a message": singles, "arrays": arrays}.items():
-        rate, stages = _worker_rate(broker, topics, case)
-        print(
-            f"  worker, {name:<33} {rate:>9,.0f} readings a CPU-second, {rate / plain:.1f} times ({stages})"
-        )
+    figures = {"plain": plain}
+    for name, topics in {"singles": singles, "arrays": arrays}.items():
+        figures[name] = rate = _worker_rate(broker, topics, case)
+        print(f"  worker, {name:<33} {rate:>9,.0f} readings a CPU-second, {rate / plain:.1f} times")
+    return figures
 
 
-def _worker_rate(broker: str, prefix: str, case: Case) -> tuple[float, str]:
+def _worker_rate(broker: str, prefix: str, case: Case) -> float:
     """From the end of its imports until every interval is judged and the state is saved."""
     with Worker(broker, prefix, *case.record_files) as worker:
         started = wait_until(lambda: worker.metric(CPU), "the web server")
         wait_until(lambda: case.is_judged([worker]), "the last interval", 900, pause=2)
         time.sleep(2)  # the checkpoint follows within a second
-        seconds = worker.metric(CPU) - started
-        stages = {one.labels["stage"]: one.value for one in worker.samples("topowatch_stage_seconds_total")}
-    return len(case.readings) / seconds, ", ".join(f"{name} {spent:.1f} s" for name, spent in stages.items())
+        return len(case.readings) / (worker.metric(CPU) - started)

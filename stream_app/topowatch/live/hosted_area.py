@@ -127,8 +127,10 @@ class HostedArea:
             and (at_once or review.snapshot_due(self.name))
         ):
             with self._guard():
-                as_of = self._monitor.status().stream_time or 0
-                review.add_snapshot(Snapshot.of(self._records, self._monitor.topology(), as_of))
+                status, topology = self._monitor.status(), self._monitor.topology()
+                review.add_snapshot(
+                    Snapshot.of(self._records, topology, status.stream_time or 0, status.faulty)
+                )
             self._shown = True
 
     def save(self) -> None:
