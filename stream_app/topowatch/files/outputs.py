@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from topowatch.errors import BadInput
@@ -35,10 +36,13 @@ def write_file(path: Path, content: bytes) -> None:
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """UTF-8. None is an empty cell. Text that a spreadsheet would run gets a leading apostrophe."""
+    table: Sequence[Sequence[object]] = [header, *rows]
+    # Few tables have such a cell, and most cells repeat.
+    texts = (cell for cell in set(chain.from_iterable(table)) if isinstance(cell, str))
+    if safe := {cell: _as_text(cell) for cell in texts if _FORMULA.match(cell) or "\r" in cell}:
+        table = [[safe.get(cell, cell) if isinstance(cell, str) else cell for cell in row] for row in table]
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for row in (header, *rows):
-        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in row])
+    csv.writer(text, lineterminator="\n").writerows(table)
     return text.getvalue().encode()
 
 

@@ -53,7 +53,7 @@ def read_table(
         source, header = piece.source, piece.header
         columns = piece.frame.get_columns()[: len(header)]
         frames.append(pl.DataFrame([as_text(column).alias(str(at)) for at, column in enumerate(columns)]))
-        places += map(piece.place, range(piece.frame.height))
+        places += piece.places()
         if piece.overfull is not None:
             problems += [
                 f"{piece.place(row)}: {ADVICE[Skip.EXTRA_CELLS]}"

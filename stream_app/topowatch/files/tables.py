@@ -42,7 +42,10 @@ class Piece:
     overfull: NDArray[np.bool_] | None = None  # [rows], has more cells than the header
 
     def place(self, row: int) -> str:
-        return f"{self.source}, {self.line_word} {self.lines[row]}"
+        return self.places(slice(row, row + 1))[0]
+
+    def places(self, rows: slice = slice(None)) -> list[str]:
+        return [f"{self.source}, {self.line_word} {line}" for line in self.lines[rows].tolist()]
 
 
 def read_pieces(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
