@@ -61,10 +61,11 @@ def test_unread_messages_hold_time_however_long_their_worker_is_dead() -> None:
     assert [(mark.watermark, mark.idle, mark.read_until) for mark in marks] == [(START, False, 0)] * 2
 
 
-def test_when_the_first_readings_come_every_partition_is_waited_for() -> None:
+@pytest.mark.parametrize("later", [(105, 1), (111, 2)], ids=["the producer stops", "it goes on"])
+def test_when_the_first_readings_come_every_partition_is_waited_for_a_while(later: tuple[int, int]) -> None:
     topic = TopicWatermark(idle_seconds=10)
     topic.observe({0: UNUSED, 1: UNUSED}, now=100)
-    marks = [topic.observe({0: Progress(n, n, START), 1: UNUSED}, now=n) for n in (101, 111)]
+    marks = [topic.observe({0: Progress(n, n, START), 1: UNUSED}, now) for now, n in [(101, 1), later]]
     assert [mark.watermark for mark in marks] == [HOLD_ALL, START]
 
 

@@ -78,15 +78,10 @@ class TopicWatermark:
         self._last: Mapping[int, Progress] = {}
         self._changed_at: dict[int, float] = {}
         self._goal: tuple[float, Mapping[int, Progress]] | None = None
-        self._read_until = 0.0
+        self._read_until = self._grown_at = 0.0
 
     def observe(self, progress: Mapping[int, Progress], now: float) -> Mark:
-        unused = {number for number, one in progress.items() if one.watermark is None and one.read >= one.end}
-        for number, one in progress.items():
-            # When the very first readings come, any partition may be about to get its share.
-            if len(unused) == len(progress) or (number not in unused and one != self._last.get(number)):
-                self._changed_at[number] = now
-        self._last = progress
+        self._note_changes(progress, now)
         holds = [
             one.watermark or HOLD_ALL
             for number, one in progress.items()
@@ -99,6 +94,19 @@ class TopicWatermark:
     def interrupted(self, now: float) -> None:
         """The broker was out of reach, perhaps for producers too, so the quiet says nothing."""
         self._changed_at = dict.fromkeys(self._changed_at, now)
+
+    def _note_changes(self, progress: Mapping[int, Progress], now: float) -> None:
+        unused = {number for number, one in progress.items() if one.watermark is None and one.read >= one.end}
+        if [one.end for one in progress.values()] != [one.end for one in self._last.values()]:
+            self._grown_at = now
+        for number, one in progress.items():
+            # When the very first readings come, any partition may be about to get its share ...
+            if len(unused) == len(progress) or (number not in unused and one != self._last.get(number)):
+                self._changed_at[number] = now
+            # ... unless their producer has stopped without giving it any.
+            elif number in unused and now - self._grown_at > self._idle_seconds / 3:
+                self._changed_at.pop(number, None)
+        self._last = progress
 
     def _follow_reading(self, progress: Mapping[int, Progress], now: float) -> None:
         # Under steady load there is no moment at which every partition is read to its end.
