@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from topowatch_core.methods.partly_labelled import BLANK, Uncertain
 
+MEAN_DECAY, SQUARE_DECAY = 0.9, 0.999
+"""Adam's usual ones."""
 LEAST_ROWS = 128
 """Few labels are repeated up to this many rows, each with its own dropout, to steady the gradient."""
 
@@ -56,17 +58,21 @@ class BayesianNetwork(Uncertain):
         recorded = np.flatnonzero(labels != BLANK)
         rows = np.tile(recorded, -(-LEAST_ROWS // len(recorded)))
         features, given = torch.tensor(X[rows], dtype=torch.float32), torch.tensor(labels[rows, None])
-        optimiser = torch.optim.Adam(
-            [tensor.requires_grad_() for layer in self.layers_ for tensor in layer],
-            lr=self.learning_rate,
-            weight_decay=1 / (self.prior_deviation**2 * len(recorded)),  # the log prior's gradient per label
-        )
-        for _ in range(self.steps):
-            optimiser.zero_grad()
+        weights = [tensor.requires_grad_() for layer in self.layers_ for tensor in layer]
+        moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
+        pull = 1 / (self.prior_deviation**2 * len(recorded))  # of the prior, for each label
+        for step in range(1, self.steps + 1):
             right = self._forward(features, (len(rows),), generator).gather(1, given)
             likelihood = (1 - self.label_noise) * right + self.label_noise * (1 - right) / (sizes[-1] - 1)
-            (-likelihood.clamp_min(1e-12).log().mean()).backward()
-            optimiser.step()
+            gradients = torch.autograd.grad(-likelihood.clamp_min(1e-12).log().mean(), weights)
+            # Adam, by hand: torch.optim loads a GPU compiler, which takes seconds and complains at exit.
+            with torch.no_grad():
+                for weight, gradient, (mean, square) in zip(weights, gradients, moments, strict=True):
+                    slope = gradient + pull * weight
+                    mean.lerp_(slope, 1 - MEAN_DECAY)
+                    square.lerp_(slope**2, 1 - SQUARE_DECAY)
+                    size = (square / (1 - SQUARE_DECAY**step)).sqrt() + 1e-8
+                    weight.addcdiv_(mean, size, value=-self.learning_rate / (1 - MEAN_DECAY**step))
         return self._probabilities(X)
 
     def _draws(self, X: NDArray) -> NDArray:
