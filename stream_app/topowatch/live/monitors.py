@@ -11,6 +11,7 @@ from topowatch.live.hosted_area import Hosting
 from topowatch.live.hosted_partition import HostedPartition
 from topowatch.live.records_watch import RecordsWatch
 from topowatch.live.settings import ServiceSettings
+from topowatch.process import return_freed_memory
 
 MAX_UNSAVED_WORK_SECONDS = 30
 """While catching up, checkpoints come this often, so that a crash does not repeat much."""
@@ -106,6 +107,7 @@ class Monitors:
                 f"state is for {checkpoint.partitions}; start under a new --prefix and publish history again"
             )
         self._hosted[number], self._tables[number] = HostedPartition(number, checkpoint, self._hosting), table
+        del checkpoint  # it would keep the pieces alive
         self._hosted[number].set_records(self._records.areas)
         self._release_saved(number)
 
@@ -117,6 +119,7 @@ class Monitors:
         """A second copy of every window would nearly double a worker's memory."""
         for name, area in self._hosted[number].areas.items():
             self._tables[number].hold(name, area.release_saved())
+        return_freed_memory()
 
     def _apply_records(self) -> None:
         self._applied = self._records.areas
