@@ -38,6 +38,7 @@ class Destination:
     sites: Ints  # [channels]; -1 where it follows no site in particular
     feeder_chance: float
     circuit_chance: float
+    transformer_chance: float
     phase_chance: float
     misfit: float
 
@@ -104,6 +105,7 @@ def weigh(
         np.array([examination.sites[rival] if rival >= 0 else -1 for examination, rival in found]),
         float(chance[cables == cables[feeder]].sum()),
         float(chance[circuits == circuits[feeder]].sum()),
+        float(chance[[name == feeders[feeder][0] for name, _ in feeders]].sum()),
         float(chance[:, wiring].sum()),
         max((float(examination.misfit[rival]) for examination, rival in found if rival >= 0), default=np.inf),
     )

@@ -12,11 +12,12 @@ from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean, sum_to_end
 from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.surprise import level_agreement, log_densities
-from topowatch_core.tracking.upheavals import along_phase_steps
+from topowatch_core.tracking.upheavals import TAP_VOLTS, along_phase_steps
 
 RIVAL_PLACES = 7
 SITES_PER_PLACE = 3
 """Only the best few sites of the best few places are worth the exact calculation."""
+RANKING_READINGS = 128
 RESTLESS = 6.0
 """What a new charger or new panels may multiply the variance by."""
 DRIFT_NATS = 0.02
@@ -84,9 +85,10 @@ class Suspect:
         # Sites that lean on the suspect would follow it anywhere, so its error is taken out of them.
         is_member = self.is_member = recent.members(self.series)
         self.leaning = recent.neighbourhood.leaning_on(is_member)
+        late = max(late, len(missed) - RANKING_READINGS)
         lately = self._missed_at(slice(recent.sites), slice(late, None))
         # A meter takes its gain error along, so its new level says where it went.
-        offset = missed[max(0, late - 32) : max(late, 1)].mean() - recent.levels[self.subject]
+        offset = missed[max(0, self.late - 32) : max(self.late, 1)].mean() - recent.levels[self.subject]
         surprise = lately[:, -16:].mean(axis=1) - offset - recent.levels[: recent.sites]
         self.agreement = level_agreement(surprise, float(np.hypot(recent.level_error, self.error)))
         self.cost = self._rough_cost(lately) - self.agreement
@@ -107,31 +109,35 @@ class Suspect:
         errors, places = self._missed_at(chosen, slice(None)), np.append(site_place[chosen], self.siblings)
         # Where households differ more than phases do, what counts is the step from one place's mean to
         # another's: it may have taken just that step, or merely resemble a household over there.
-        steps = self._steps(np.append(self.siblings, places[0]))
-        apart = self._without_main_donors()
-        excuses = np.vstack([missed, missed, errors[0] + steps[-1], apart])
-        candidates = np.vstack([errors, missed - recent.step_share * steps[:-1], excuses])
+        steps, apart = self._steps(self.siblings), self._without_main_donors()
+        twin, sibling = np.nonzero(places[: len(chosen), None] == self.siblings)
+        excuses = np.vstack([missed, missed, errors[twin] + recent.step_share * steps[sibling], apart])
+        candidates = np.vstack([errors, missed - recent.step_share * steps, excuses])
         variance = np.full(len(candidates), self.error**2, np.float32)
         variance[: len(chosen)] = (self.error**2 + np.minimum(site_error[chosen], 3 * self.error) ** 2) / 2
         variance[-len(excuses) + 1] *= RESTLESS
-        variance[-2:] = np.maximum(
-            variance[-2:], 0.7 * self._rough_variance(apart[:, : max(self.late, FEWEST_READINGS)])
-        )
+        usually = 0.7 * self._rough_variance(apart[:, : max(self.late, FEWEST_READINGS)])
+        variance[-2:] = np.maximum(variance[-2:], usually)
         densities = log_densities(candidates[:, ::-1], self.memory, variance)[:, ::-1]
         gains = sum_to_end(densities) + self.before
         gains[:, 1 - FEWEST_READINGS :] = IMPOSSIBLE
-        stayed = log_sum(gains[-len(excuses) :], axis=0) - np.log(2)
-
         # Each place's chance is shared between its sites, and the plain step where there is one.
-        share = np.full(len(places), np.log(0.5))
+        share = np.full(len(candidates), np.log(0.5))
         share[: len(chosen)] = self.agreement[chosen] - np.log(recent.place_sizes[site_place[chosen]])
+        share[len(places) + 2 : -2] = share[twin]
+        stayed = log_sum((gains + share[:, None])[len(places) :], axis=0)
+
         # A site whose own meter disagrees with it is predicted from someone who has left.
         share[: len(chosen)] -= (
             MISLED_NATS
             * self._out_of_line(chosen, slice(self.late, None))[1]
             * (places[: len(chosen)] != self.home)
         )
-        went = gains[: len(places)] + share[:, None] - DRIFT_NATS * np.arange(count, 0, -1)
+        went = (
+            gains[: len(places)]
+            + share[: len(places), None]
+            - DRIFT_NATS * (1 + self.memory) * np.arange(count, 0, -1)
+        )
         top = went.max(axis=1)
         inside = places == np.unique(places[: len(chosen)])[:, None]
         by_place = np.log(inside @ np.exp(went - top.max()) + 1e-300) + top.max()
@@ -155,8 +161,11 @@ class Suspect:
         )
 
     def _missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
-        errors = self.voltage[readings] - self.predicted[sites][:, self.seen[readings]]
-        return errors + self.leaning[sites, None] * self.missed[readings]
+        errors = self.predicted[sites][:, self.seen[readings]]
+        np.subtract(self.voltage[readings], errors, out=errors)
+        leaning = self.leaning[sites]
+        errors[leaning != 0] += leaning[leaning != 0, None] * self.missed[readings]
+        return errors
 
     def _steps(self, places: Ints) -> Floats:
         """[places, readings]: from the mean at home to that of each place."""
@@ -186,9 +195,15 @@ class Suspect:
         steps = np.diff(self.missed[readings])
         usual = np.maximum(2 * CROWDED * neighbourhood.error[sites] ** 2, 0.1 * (steps @ steps) / len(steps))
         wild = masked_mean(np.diff(slips) ** 2, axis=1) > usual
-        return slips, wild & recent.seating.resident[columns] & ~mine[sites]
+        others = recent.seating.resident[columns] & ~mine[sites]
+        return slips * others[:, None], wild & others
 
     def _crowd(self, onset: int) -> int:
+        neighbourhood = self.recent.neighbourhood
+        donors = neighbourhood.donors[self.subject]
+        near = np.unique(np.append(donors, neighbourhood.fill_donors[donors]))
+        if (np.abs(masked_mean(self._out_of_line(near, slice(onset, None))[0], axis=1)) > TAP_VOLTS).any():
+            return 1
         sites = np.concatenate([self.recent.place_sites[place] for place in (self.home, *self.siblings)])
         slips, wild = self._out_of_line(sites, slice(onset, None))
         return (

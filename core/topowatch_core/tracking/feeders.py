@@ -14,6 +14,7 @@ from topowatch_core.tracking.maths import Floats, Ints, correlation_of, one_hot
 RIDGE = 3.0
 """Between plain and partial correlation: enough of the latter to discount similar loads elsewhere."""
 NATS_PER_SIGMA = 1.3
+VOTE_NATS = 5.0
 SMALLEST_FEEDER = 4
 """Meters. Without records, a smaller group is more likely a few meters next to the busbar."""
 SAME_FEEDER_CORRELATION = 0.1
@@ -31,14 +32,23 @@ class Drops:
     meter: Ints  # [channels], from 0 up
     rows: int
 
-    def assign(self, prior: Floats, feeders: Ints) -> Floats:
-        """Log odds [meters, feeders], from a log prior of that shape and a first guess (-1: none)."""
+    def assign(self, prior: Floats, feeders: Ints, votes: Floats | None = None) -> Floats:
+        """Log odds [meters, feeders], from a log prior of that shape and a first guess (-1: none).
+
+        `votes` [meters, meters] are the shares that its nearest neighbours have in each meter's prediction.
+        """
         scores = prior
         for _ in range(3):
-            affinity = self._affinity(self._drop(feeders, 2), partial=True)
+            drop = self._drop(feeders, 2)
+            affinity = self._affinity(drop, partial=True)
+            # Far from the busbar a meter's nearest neighbours are on its own cable.
+            depth = np.bincount(self.meter, drop.diagonal()) / np.bincount(self.meter)
+            trust = VOTE_NATS * np.clip(1 - 2 * np.percentile(depth, 5) / depth, 0.3, 1)[:, None]
             before = feeders
             for _ in range(5):
                 scores = prior + self._evidence(affinity, feeders, prior.shape[1])
+                if votes is not None:
+                    scores += trust * (votes @ one_hot(feeders, prior.shape[1]))
                 feeders, settled = scores.argmax(axis=1), np.array_equal(scores.argmax(axis=1), feeders)
                 if settled:
                     break
@@ -105,7 +115,13 @@ class Drops:
         idle = np.sort(pull, axis=1)[:, :-1] if count > 1 else pull
         middle = np.median(idle)
         spread = max(1.48 * np.median(np.abs(idle - middle)), 0.2 / np.sqrt(self.rows))
-        return NATS_PER_SIGMA * np.where(others > 0, np.maximum(pull - middle, -spread), 0) / spread
+        # With few feeders the busbar is poorly known, and so is every drop.
+        return (
+            NATS_PER_SIGMA
+            * min(1, (count / 4) ** 2)
+            * np.where(others > 0, np.maximum(pull - middle, -spread), 0)
+            / spread
+        )
 
     def _leak(self, feeders: Ints) -> float:
         """How much the drops of different feeders look as if they shared a cable."""

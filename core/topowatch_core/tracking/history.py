@@ -7,7 +7,9 @@ import numpy as np
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.tracking.beliefs import codes_of
 from topowatch_core.tracking.maths import Floats, Ints
-from topowatch_core.tracking.neighbours import Fit, fit_neighbourhood
+from topowatch_core.tracking.filling import fill_gaps
+from topowatch_core.tracking.kriging import Fit, fit_neighbourhood
+from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.rows import Baseline, fit_baseline
 from topowatch_core.window import Window
@@ -29,6 +31,7 @@ class History(Fit):
     baseline: Baseline
     intervals: Ints  # [rows], the first interval of each
     rows: Floats  # [sites, rows], with gaps
+    filled: Floats  # [sites, rows], without
 
     def voltage(self, columns: Ints, start: int) -> tuple[Ints, Floats]:
         """The intervals from `start` on, and their voltages per unit as they were read."""
@@ -38,7 +41,9 @@ class History(Fit):
         return intervals, voltage
 
 
-def fit_history(picture: Picture, window: Window, first: int, stop: int, thorough: bool) -> History | None:
+def fit_history(
+    picture: Picture, window: Window, recent: Recent | None, first: int, stop: int, thorough: bool
+) -> History | None:
     """From the intervals before `stop`, a midnight. None if there is too little to work on."""
     last_day = ~np.isnan(window.read(stop - INTERVALS_PER_DAY, stop))
     per_day = last_day.sum() / max(1, last_day.any(axis=0).sum())
@@ -61,6 +66,25 @@ def fit_history(picture: Picture, window: Window, first: int, stop: int, thoroug
     phase = np.where(picture.beliefs.phase_confidence > SAME_PHASE_FROM, picture.beliefs.phase, -1)
     columns = baseline.reference
     sources = codes_of([picture.presumed_transformer(column) for column in columns.tolist()])[1]
-    fit = fit_neighbourhood(rows, columns, sources, phase[columns])
-    intervals = start + lively * baseline.stride
-    return History(*vars(fit).values(), window, stop, since, baseline, intervals, rows)
+    seen, filled = ~np.isnan(rows), fill_gaps(rows, sources, *_earlier_donors(recent, columns))
+    fit = fit_neighbourhood(filled, seen, columns, sources, phase[columns])
+    if not recent:
+        filled = fit.neighbourhood.fill(rows)
+        fit = fit_neighbourhood(filled, seen, columns, sources, phase[columns])
+    return History(
+        *vars(fit).values(), window, stop, since, baseline, start + lively * baseline.stride, rows, filled
+    )
+
+
+def _earlier_donors(recent: Recent | None, columns: Ints) -> tuple[Ints, Floats]:
+    """Who fills the gaps of these channels, as indices among them, by the last fit; and their weights."""
+    if not recent:
+        return np.zeros((len(columns), 1), np.int32), np.zeros((len(columns), 1), np.float32)
+    earlier, seating = recent.neighbourhood, recent.seating
+    position = np.full(max(columns.max() + 1, recent.channels), -1, np.int32)
+    position[columns] = np.arange(len(columns))
+    site = np.pad(seating.site, (0, len(position) - recent.channels), constant_values=-1)[columns]
+    donors = np.where(seating.resident[earlier.columns], position[earlier.columns], -1)[
+        earlier.fill_donors[site]
+    ]
+    return np.maximum(donors, 0), earlier.fill_weights[site] * ((donors >= 0) & (site >= 0)[:, None])

@@ -22,10 +22,12 @@ YOUTH_NATS = 20.0
 """More is asked in the first days, when the predictions know little of the grid."""
 FOLLOW_UP_NATS = -6.0
 """A case this open is examined again soon, whatever the screen says."""
-WORTH_EXAMINING = 5.0
+WATCH_FROM = 2 * INTERVALS_PER_DAY
+WORTH_EXAMINING = 7.0, 5.0
+"""The rough lead that earns a full examination; less where own load makes rough figures rougher."""
 SUDDEN, OWN_LOAD = 40, 0.4
 """A change proved within so many intervals needs no more, unless the error has a memory like own load."""
-OWN_LOAD_NATS = 1.5
+OWN_LOAD_NATS = 2.0
 OFF_PEAK_SHARE, OFF_PEAK_NATS = 0.15, (2.0, 8.0)
 UNSURE_NATS = 11.0
 """Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
@@ -61,7 +63,7 @@ class Moves:
             name: [c for c in own if c < self.recent.channels] for name, own in self.picture.meters().items()
         }
 
-    def consider(self, series: int, end: int, span: int, now: int) -> list[Alert]:
+    def consider(self, series: int, end: int, span: int, now: int, followed_up: bool) -> list[Alert]:
         picture, recent, seating = self.picture, self.recent, self.recent.seating
         if series < recent.channels:
             meter = self.meters[picture.channels.meter_ids[series]]
@@ -73,16 +75,25 @@ class Moves:
             return []
         since = picture.beliefs.since[members] // self.stride
         rests, key = self.progress.rests, f"{examined[0]}/{span}"
-        if end < rests.get(key, 0) or (since != seating.since[members]).any():
+        resting = end < rests.get(key, 0) or str(examined[0]) in self.progress.follow_ups
+        if resting or (since != seating.since[members]).any():
+            return []
+
+        if self._donor_has_left(series) or end * self.stride - self.progress.first < WATCH_FROM:
             return []
 
         start = max(end - LOOK_BACK, int(since.max()))
         suspects = [Suspect(recent, one, start, end, span, examined) for one in examined]
         heard = [suspect for suspect in suspects if suspect.has_readings()]
-        if not heard:
+        first = next((suspect for suspect in heard if suspect.series == series), None)
+        if not first:
             return []
         rests[key] = end + span // 2
-        if sum(max(0.0, suspect.rank_sites()) for suspect in heard) < WORTH_EXAMINING:
+        needed = 0 if followed_up else WORTH_EXAMINING[first.memory > OWN_LOAD]
+        lead = max(first.rank_sites(), 0)
+        if lead < needed / len(heard):
+            return []
+        if lead + sum(max(0.0, suspect.rank_sites()) for suspect in heard if suspect is not first) < needed:
             return []
         if is_meter := series < recent.channels:
             members = [suspect.series for suspect in heard]
@@ -90,7 +101,7 @@ class Moves:
         where = weigh(picture, members[: len(heard)], [suspect.examine() for suspect in heard], is_meter)
         if where.log_odds > FOLLOW_UP_NATS and where.age < LOOK_BACK - 16:
             wait = 2 * (1 + where.age // 24)
-            self.progress.follow_ups[str(series)] = end + wait, where.age + wait
+            self.progress.follow_ups[str(examined[0])] = end + wait, where.age + wait
         if not self._convincing(where, members, end, max(suspect.memory for suspect in heard)):
             return []
         if is_meter:
@@ -99,9 +110,16 @@ class Moves:
             return self._rephase(members, np.repeat(where.phases, len(members)), where, series, end, now)
         return []
 
+    def _donor_has_left(self, series: int) -> bool:
+        """Until midnight its prediction still leans on a neighbour that has been found to have moved."""
+        recent, neighbourhood = self.recent, self.recent.neighbourhood
+        subject = recent.subject[series]
+        main = neighbourhood.columns[neighbourhood.donors[subject, neighbourhood.weights[subject] > 0.15]]
+        return bool((self.picture.beliefs.since[main] // self.stride != recent.seating.since[main]).any())
+
     def _convincing(self, where: Destination, channels: list[int], end: int, memory: float) -> bool:
         picture, feeder = self.picture, self.picture.beliefs.feeder[channels[0]]
-        moves, onset = where.feeder != feeder, end - where.age
+        moves, onset = where.feeder != feeder and where.feeder_chance >= SURE, end - where.age
         moments = [*picture.switchings(feeder), picture.conclusions.upheavals.get(feeder, 0)]
         unsettled = any(-SAME_MOMENT <= onset - moment / self.stride <= UNSETTLED for moment in moments)
         doubtful = picture.beliefs.feeder_confidence[channels[0]] < SURE
@@ -134,6 +152,8 @@ class Moves:
             return False
         if where.age * self.stride < SUDDEN and (memory < OWN_LOAD or margin > UNSURE_NATS):
             return True
+        if memory < OWN_LOAD and not moves and where.phase_chance >= SURE and margin > ALERT_NATS:
+            return True
         # A reconnection shows at all hours. New panels or a new charger show at some.
         return bool(where.off_peak_lead >= np.clip(OFF_PEAK_SHARE * where.lead, *OFF_PEAK_NATS))
 
@@ -144,7 +164,13 @@ class Moves:
         chosen, needed = where.feeder_chance, SURE_ACROSS_TIE if picture.switchings(where.feeder) else SURE
         sites = where.sites[where.sites >= 0]
         trust = picture.sites.feeder_confidence[sites].max(initial=0)
-        moved = where.feeder != old and chosen >= needed and where.misfit < POOR_FIT and trust >= TRUSTED
+        moved = (
+            bool(old)
+            and where.feeder != old
+            and chosen >= needed
+            and where.misfit < POOR_FIT
+            and trust >= TRUSTED
+        )
         if not moved:
             stays = where.transformer == beliefs.transformer[channels[0]]
             if stays and self._rephased(channels, where):
@@ -180,7 +206,7 @@ class Moves:
         sites = where.sites[differs]
         return bool(
             differs.any()
-            and where.phase_chance >= SURE
+            and min(where.phase_chance, where.transformer_chance) >= SURE
             and where.misfit < POOR_FIT
             and len(set(where.phases.tolist())) >= len(set(beliefs.phase[channels].tolist()))
             and (beliefs.phase_confidence[channels] >= TRUSTED).all()

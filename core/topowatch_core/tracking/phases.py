@@ -46,19 +46,28 @@ class Grouping:
         return 1 / (1 + (wrong[:, groups] * self.branches).max(axis=0, initial=0))
 
 
-def group_phases(covariance: Floats, meter: Ints, rows: int, recorded: Ints, known: Ints) -> Grouping:
-    """`recorded` and `known` [channels] are phases from the records and from earlier passes; -1 is none."""
+def group_phases(
+    covariance: Floats, meter: Ints, rows: int, recorded: Ints, known: Ints, settled: bool
+) -> Grouping:
+    """`recorded` and `known` [channels] are phases from the records and from earlier passes; -1 is none.
+
+    Unless the known ones are `settled`, the search also starts afresh.
+    """
     count = len(meter)
     if count < 3:
         return Grouping(np.zeros((count, 3)), np.zeros((0, count)), np.zeros((0, 6)))
     if (known < 0).mean() > 0.5:
-        rough = group_phases(covariance, meter, rows, recorded, np.zeros(count, int))
+        rough = group_phases(covariance, meter, rows, recorded, np.zeros(count, int), False)
         known = rough.scores.argmax(axis=1)
     covariance = _against_busbar(covariance, known)
     similarity, patterns = _damped_correlation(covariance)
     pull = similarity - np.diag(np.diag(similarity))
     affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
-    guesses = [known, recorded, *(_thirds(patterns[:, pair]) for pair in _pattern_pairs(patterns))]
+    guesses = [
+        known,
+        recorded,
+        *(_thirds(patterns[:, pair]) for pair in _pattern_pairs(patterns) if not settled),
+    ]
     starts = [_settle(affinity, (pull @ one_hot(guess, 3)).argmax(axis=1)) for guess in guesses]
     groups = max(starts, key=lambda start: (affinity * (start[:, None] == start)).sum())
 

@@ -28,6 +28,15 @@ class SwitchBelief:
 
 
 @dataclass(slots=True)
+class Tally:
+    """What a classifier's verdicts on one switch add up to."""
+
+    closed: bool | None = None
+    nats: float = 0.0
+    onset: int = 0  # epoch seconds
+
+
+@dataclass(slots=True)
 class PhaseNames:
     basis: NameBasis = "nothing"
     certainty: float = 1.0
@@ -42,6 +51,7 @@ class Conclusions:
     records: int = 0
     """A checksum of the records in force."""
     switches: dict[str, SwitchBelief] = field(default_factory=dict)
+    tallies: dict[str, Tally] = field(default_factory=dict)
     supply: dict[str, str] = field(default_factory=dict)
     names: dict[str, PhaseNames] = field(default_factory=dict)
     upheavals: dict[str, int] = field(default_factory=dict)
@@ -152,12 +162,7 @@ class Picture:
     def topology(self) -> Topology:
         self.beliefs.grow(len(self.channels))
         listed = (c for c, meter_id in enumerate(self.channels.meter_ids) if meter_id in self.layout.meters)
-        switches = tuple(
-            SwitchAnswer(
-                switch_id, *_answer(state_name(belief.closed), belief.confidence, SWITCH_ANSWER_FROM)
-            )
-            for switch_id, belief in self.conclusions.switches.items()
-        )
+        switches = tuple(map(self._switch_answer, self.conclusions.switches))
         transformers = sorted(self.layout.transformers | self.conclusions.names.keys())
         pairs = zip(self.beliefs.feeder, self.beliefs.transformer, strict=True)
         supply = {feeder: transformer for feeder, transformer in pairs if feeder} | self.conclusions.supply
@@ -168,6 +173,13 @@ class Picture:
             {transformer: self.names(transformer).basis for transformer in transformers},
             dict(sorted(supply.items())),
         )
+
+    def _switch_answer(self, switch_id: str) -> SwitchAnswer:
+        belief, tally = self.conclusions.switches[switch_id], self.conclusions.tallies.get(switch_id)
+        closed, confidence = (
+            (bool(tally.closed), tally.closed is not None) if tally else (belief.closed, belief.confidence)
+        )
+        return SwitchAnswer(switch_id, *_answer(state_name(closed), confidence, SWITCH_ANSWER_FROM))
 
     def _channel_answer(self, channel: int) -> ChannelAnswer:
         beliefs = self.beliefs

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from topowatch_core.tracking.classified import Tally
-
 NEVER = 2**31
 
 
@@ -12,7 +10,8 @@ class Progress:
     first: int = 0
     """The first interval judged."""
     day: int = -1
-    next_survey: int = 0  # day
+    last_survey: int = 0
+    next_survey: int = 0  # both are days
     next_refit: int = NEVER
     """The day of a lighter pass, for the transformers whose switches have moved."""
     rests: dict[str, int] = field(default_factory=dict)
@@ -21,5 +20,3 @@ class Progress:
     """Series -> the end and the span of its next examination."""
     held: dict[str, int] = field(default_factory=dict)
     """Feeder -> the row until which a switch beside it may explain its meters."""
-    tallies: dict[str, Tally] = field(default_factory=dict)
-    """By switch, for those that a classifier decides."""

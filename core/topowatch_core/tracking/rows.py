@@ -4,7 +4,6 @@ A row is one interval, or two or four where most meters report half-hourly or ho
 the intervals from r * stride up to (r + 1) * stride.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,13 +61,6 @@ def fit_baseline(deviation: Floats, offsets: list[int]) -> Baseline:
     reference = np.flatnonzero(count >= max(1.0, 0.5 * np.median(count[count > 0])))
     moments = np.array(offsets[: len(count)], np.float32) / INTERVAL_SECONDS
     return Baseline(find_stride(seen), masked_mean(deviation, axis=0), reference, moments)
-
-
-def less_block_means(rows: Floats, width: int, mean: Callable[[Floats, int], Floats]) -> Floats:
-    """Centres blocks of about `width` rows, so that a new gain does not count. Drops the odd first rows."""
-    count = max(1, rows.shape[1] // width)
-    blocks = rows[:, rows.shape[1] % count :].reshape(len(rows), count, -1)
-    return (blocks - mean(blocks, 2)[:, :, None]).reshape(len(rows), -1)
 
 
 def less_trend(rows: Floats, reach: int) -> Floats:

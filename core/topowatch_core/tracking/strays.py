@@ -22,12 +22,14 @@ def find_strays(picture: Picture, history: History, now: int) -> list[Alert]:
     if len(history.intervals) < FEWEST_ROWS or len(columns) < FEWEST_SITES:
         return []
     error = neighbourhood.error[: len(columns)]
-    misfit = error / max(float(np.median(error)), 0.05)
+    usual = max(float(np.median(error)), 0.05)
+    misfit = error / usual
     stray = np.zeros(len(columns), bool)
     for site in np.flatnonzero(misfit > POOR_FIT):
         own = np.diff(history.filled[site])
-        missed = own - np.diff(neighbourhood.weights[site] @ history.filled[neighbourhood.donors[site]])
-        if missed.var() > (1 - MOST_EXPLAINED) * own.var():
+        # With the nearest sites of any transformer, in case it has only been taken for another's.
+        missed = own - np.diff(history.votes[site] @ history.filled[history.nearest[site]])
+        if missed.var() > max((1 - MOST_EXPLAINED) * own.var(), 2 * (POOR_FIT * usual) ** 2):
             stray[site] = misfit[site] > NO_FIT or not _may_follow_a_busbar(picture, history, site, own)
 
     new = {picture.channels.meter_ids[column]: site for site, column in enumerate(columns) if stray[site]}

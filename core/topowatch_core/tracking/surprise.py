@@ -6,7 +6,7 @@ from topowatch_core.tracking.maths import Floats, student_log_density
 
 SPREAD_READINGS = 6
 """How far back the running variance of an error looks."""
-OFFSET_READINGS, USUAL_SPREAD_WEIGHT = (40, 8), (10.0, 4.0)
+OFFSET_READINGS, USUAL_SPREAD_WEIGHT = (96, 8), (16.0, 4.0)
 """How far back its running offset looks, and what the usual variance weighs beside the running one, in
 readings: first for errors that are meter noise, then for those that are the household's own load."""
 OFFSET_VOLTS = 0.7
@@ -16,7 +16,7 @@ OFFSET_VOLTS = 0.7
 def log_densities(errors: Floats, memory: float, usual: Floats) -> Floats:
     """[candidates, readings]: of each error, given those to its left. `usual` [candidates] is a variance."""
     own_load = min(max((memory - 0.1) / 0.6, 0), 1)
-    reach, trust = (low + own_load * (high - low) for low, high in (OFFSET_READINGS, USUAL_SPREAD_WEIGHT))
+    reach, trust = (low * (high / low) ** own_load for low, high in (OFFSET_READINGS, USUAL_SPREAD_WEIGHT))
     passed = np.arange(1, errors.shape[1], dtype=np.float32)
     share = (1 - memory) / np.minimum(passed, round(reach))
     earlier = errors[:, :-1]

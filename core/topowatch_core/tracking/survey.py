@@ -4,7 +4,7 @@ import numpy as np
 
 from topowatch_core.methods.interface import ChannelMethod, Methods, Sample, Verdict
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
-from topowatch_core.tracking.beliefs import codes_of
+from topowatch_core.tracking.beliefs import Beliefs, codes_of
 from topowatch_core.tracking.feeder_names import FeederChoices
 from topowatch_core.tracking.feeders import Drops
 from topowatch_core.tracking.history import History
@@ -23,6 +23,7 @@ AFTER_SWITCHING = 3 * INTERVALS_PER_DAY // 2
 """A transformer's answers stand until it has this many intervals in its new arrangement."""
 BUSBAR_VOLTS = 0.05
 """Quick movements of a drop that are smaller than this cannot tell one feeder from another within hours."""
+OVERTURNS = 0.8
 FEWEST_ROWS = 12
 CHANGED_NATS = 6.0
 """The prior on the place that a change alert gave, instead of the record."""
@@ -40,10 +41,29 @@ def survey(picture: Picture, history: History, methods: Methods, thorough: bool)
         if methods.select:
             usable &= methods.select(history.intervals * INTERVAL_SECONDS)
         sites = np.flatnonzero((transformer == code))
+        shaken = not picture.conclusions.upheavals.keys().isdisjoint(beliefs.feeder[columns[sites]])
         waited = history.stop - switched
-        due = waited >= AFTER_SWITCHING and (thorough or waited < AFTER_SWITCHING + 3 * INTERVALS_PER_DAY)
+        due = waited >= AFTER_SWITCHING and (
+            thorough or waited < AFTER_SWITCHING + INTERVALS_PER_DAY or shaken
+        )
         if due and usable.sum() >= FEWEST_ROWS + 2 * TREND_REACH:
+            before = beliefs.of(columns[sites])
             _Block(picture, history, name, sites, usable).survey(methods, switched)
+            if switched > history.intervals[0]:
+                _keep_better_answers(picture, columns[sites], before)
+
+
+def _keep_better_answers(picture: Picture, columns: Ints, before: Beliefs) -> None:
+    """A pass on the little that came after an upheaval may overturn an answer, but not wear it down."""
+    beliefs = picture.beliefs
+    for answer, confidence, old, was_sure in (
+        (beliefs.phase, beliefs.phase_confidence, before.phase, before.phase_confidence),
+        (beliefs.feeder, beliefs.feeder_confidence, before.feeder, before.feeder_confidence),
+    ):
+        keep = (was_sure > confidence[columns]) & (
+            (answer[columns] == old) | (confidence[columns] < OVERTURNS)
+        )
+        answer[columns[keep]], confidence[columns[keep]] = old[keep], was_sure[keep]
 
 
 class _Block:
@@ -92,10 +112,13 @@ class _Block:
             beliefs.epistemic[columns] = np.nan if verdict.epistemic is None else verdict.epistemic
             beliefs.aleatoric[columns] = np.nan if verdict.aleatoric is None else verdict.aleatoric
         else:
-            known = beliefs.phase[columns]
+            known, settled = (
+                beliefs.phase[columns],
+                np.percentile(beliefs.phase_confidence[columns], 5) > 0.99,
+            )
             hint = np.where(self._carried(beliefs.phase_confidence) > 1, known, recorded)[self.landmarks]
             grouping = group_phases(
-                self.covariance, self.meter[self.landmarks], self.rows, hint, known[self.landmarks]
+                self.covariance, self.meter[self.landmarks], self.rows, hint, known[self.landmarks], settled
             )
             scores = self._spread(grouping.scores)
 
@@ -132,8 +155,22 @@ class _Block:
         prior = choices.prior(
             np.where(beliefs.moved[self.columns], CHANGED_NATS, self._carried(beliefs.feeder_confidence))
         )
-        evidence = drops.assign(prior[meters], guess) - prior[meters]
+        votes = self._votes(drops, len(meters))
+        evidence = drops.assign(prior[meters], guess, votes) - prior[meters]
         choices.adopt(softmax(self._spread(evidence[drops.meter]) + prior[self.meter]), self._donors())
+
+    def _votes(self, drops: Drops, meters: int) -> Floats:
+        """[meters, meters]: how much of each one's prediction comes from each other."""
+        position = np.full(len(self.history.votes), meters)
+        position[self.sites[self.landmarks]] = drops.meter
+        sites = self.sites[self.landmarks]
+        votes = np.zeros((meters, meters + 1))
+        np.add.at(
+            votes,
+            (drops.meter[:, None], position[self.history.nearest[sites]]),
+            self.history.votes[sites].clip(0),
+        )
+        return votes[:, :-1] / (votes.sum(axis=1, keepdims=True) + 1e-9)
 
     def _carried(self, confidence: Floats) -> Floats:
         """[channels]: the nats that earlier answers keep, for the rows that this pass cannot use."""

@@ -23,10 +23,8 @@ ESTABLISHED, ESTABLISH_FROM = 0.99, 256
 CERTAIN = 0.999
 
 
-def survey_switches(
-    picture: Picture, history: History, leave: set[str], now: int
-) -> tuple[Links, list[Alert]]:
-    """Judges every switch but those to `leave`, and learns how the gaps behave."""
+def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links, list[Alert]]:
+    """Judges every switch, and learns how the gaps behave."""
     sites, layout = picture.sites, picture.layout
     metered = sorted(set(sites.feeder) & set(picture.circuits))
     unnamed = set(sites.transformer[[feeder not in layout.feeders for feeder in sites.feeder]])
@@ -52,7 +50,7 @@ def survey_switches(
     for district, own in zip(links.districts, links.slices, strict=True):
         start = int(which[own][0]) if own.stop > own.start else 0
         rows = int((history.intervals >= starts[start]).sum())
-        if rows < LEARN_FROM or leave & {links.ids[switch] for switch in district.switches}:
+        if rows < LEARN_FROM:
             continue
         closed, chance = _likeliest(links, district, odds[own, start], now)
         beliefs = [links.beliefs[switch] for switch in district.switches]

@@ -15,7 +15,7 @@ from topowatch_core.tracking.zoning import UNLEARNT_DOUBT, learn
 SUSPECT_NATS = 4.0
 SWITCHING_PRIOR = -10.5
 """Log chance per row that a district is rearranged: once a year. Each further switch costs FLIP_NATS."""
-FOLLOW_ON_NATS = 4.0
+FOLLOW_ON_NATS = 2.0
 FLIP_NATS = -1.0
 SURE_NATS = 6.0
 EXAMINED_SPANS = np.array([4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256])
@@ -108,7 +108,10 @@ class Hearing:
     def _rests_on_one_meter(self, sure: Flags) -> bool:
         """One meter that moved or went wrong changes a gap too, so a flip must show without each."""
         links, gaps = self.links, self.gaps
-        members = gaps.zones[gaps.ends[sure[gaps.link - self.own.start]]]
+        odds = gaps.closed_odds(gaps.steps(gaps.zone_voltage(self.voltage, links.usable()), _last_sums))
+        order = np.lexsort((-odds.max(axis=1), gaps.phases // 3, gaps.link))
+        closest = order[np.flatnonzero(np.diff((3 * gaps.link + gaps.phases // 3)[order], prepend=-1))]
+        members = gaps.zones[gaps.ends[closest[sure[gaps.link[closest] - self.own.start]], :2]]
         ids = np.array(links.picture.channels.meter_ids)
         for meter_id in np.unique(ids[members[members >= 0]]):
             if self._weigh(links.usable() & (ids != meter_id))[1][sure].min() < -SURE_NATS / 2:

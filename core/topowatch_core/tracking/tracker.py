@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from topowatch_core.alerts import Alert
 from topowatch_core.channels import Channels
-from topowatch_core.methods.interface import Methods, SwitchSample
+from topowatch_core.methods.interface import Methods
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.records import AreaRecords
 from topowatch_core.topology import Topology
-from topowatch_core.tracking.classified import Tally, count_verdict
+from topowatch_core.tracking.classified import classify
 from topowatch_core.tracking.hindsight import late_changes
 from topowatch_core.tracking.history import HISTORY_DAYS, SAME_PHASE_FROM, History, fit_history
 from topowatch_core.tracking.links import Links
-from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.mismatches import Mismatches
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import NEVER, Progress
@@ -54,18 +53,13 @@ class Tracker:
         alerts = []
         if start // INTERVALS_PER_DAY != self.progress.day:
             alerts += self._start_day(start, int(stamps[0]))
-        if not self.methods.switch:
-            return alerts + self._watch(start, stamps)
-        # A classifier may move a switch in any interval, and the watch must see that in order.
-        done = 0
-        for row, verdicts in enumerate(self._classify(start, len(stamps))):
-            for switch_id, chance in verdicts.items():
-                tally = self.progress.tallies.setdefault(switch_id, Tally())
-                if tally.may_flip():
-                    alerts += self._watch(start + done, stamps[done:row])
-                    done = row
-                alerts += count_verdict(self.picture, switch_id, tally, chance, start + row, int(stamps[row]))
-        return alerts + self._watch(start + done, stamps[done:])
+        if self.recent:
+            alerts += watch(self.picture, self.progress, self.recent, self.links, start, stamps)
+        if self.methods.switch:
+            verdicts = classify(self.methods.switch, self.picture, self.window, start, stamps)
+            tallies = self.picture.conclusions.tallies
+            alerts = [a for a in alerts if a.field != "state" or a.subject not in tallies] + verdicts
+        return sorted(alerts, key=lambda alert: alert.detected_at)
 
     def set_records(self, records: AreaRecords) -> None:
         if self.picture.set_records(records):
@@ -83,6 +77,8 @@ class Tracker:
     def restore(self, arrays: dict[str, NDArray]) -> None:
         """Go on from `export`. The records may have changed in between."""
         self.progress, self.recent, self.links = restore_state(arrays, self.picture, self.window)
+        if not self.methods.switch:
+            self.picture.conclusions.tallies = {}
 
     def _start_day(self, start: int, now: int) -> list[Alert]:
         picture, progress = self.picture, self.progress
@@ -95,35 +91,39 @@ class Tracker:
         midnight = progress.day * INTERVALS_PER_DAY
         old_enough = midnight - progress.first >= MISMATCHES_FROM
         # Before any new fit, which would take a failing prediction for a noisy one.
-        if old_enough and (recent := self._unseat_movers(midnight)):
-            note_upheavals(picture, recent, midnight // recent.baseline.stride)
-        thorough = progress.day >= progress.next_survey
+        recent = self._unseat_movers()
+        misplaced = (
+            recent and old_enough and note_upheavals(picture, recent, midnight // recent.baseline.stride)
+        )
+        thorough = progress.day >= progress.next_survey or bool(
+            misplaced and progress.day > progress.last_survey + 2
+        )
         history = None
         if thorough or progress.day >= progress.next_refit:
-            history = fit_history(picture, self.window, progress.first, midnight, thorough)
+            history = fit_history(picture, self.window, self.recent, progress.first, midnight, thorough)
         alerts = self._survey(history, thorough, now) if history else []
         self._plan_refit(midnight)
-        if not (recent := self._unseat_movers(midnight)):
+        if not (recent := self._unseat_movers()):
             return []
         end, newcomers = (
             midnight // recent.baseline.stride,
             ~recent.seating.resident & ~picture.beliefs.steady,
         )
+        recent.cover(end - LOOK_BACK, end)
         seat_guests(picture, recent, end)
-        if self.links and old_enough and (history or picture.beliefs.steady[newcomers].any()):
+        if self.links and old_enough and ((history and thorough) or picture.beliefs.steady[newcomers].any()):
             times = min(progress.first * INTERVAL_SECONDS, now), now
             alerts += Mismatches(picture, recent, self.links, times, end).find()
         return alerts
 
-    def _unseat_movers(self, midnight: int) -> Recent | None:
-        """The rows up to midnight, predicted without the channels that have left their sites."""
+    def _unseat_movers(self) -> Recent | None:
+        """The predictions without the channels that have left their sites."""
         if recent := self.recent:
             stride = recent.baseline.stride
             since = self.picture.beliefs.since // stride
             if not np.array_equal(since, recent.seating.since):
                 seating = unseat_movers(recent.seating, since)
                 recent = self.recent = Recent(self.window, recent.baseline, recent.neighbourhood, seating)
-            recent.cover(midnight // stride - LOOK_BACK, midnight // stride)
         return recent
 
     def _survey(self, history: History, thorough: bool, now: int) -> list[Alert]:
@@ -135,7 +135,7 @@ class Tracker:
             survey(picture, history, self.methods, thorough)
             alerts += find_strays(picture, history, now) if thorough else []
             picture.sites = picture.beliefs.of(columns)
-            self.links, late = survey_switches(picture, history, set(progress.tallies), now)
+            self.links, late = survey_switches(picture, history, now)
             alerts += late
             picture.follow_switches()
             if picture.closed() == closed:
@@ -150,6 +150,7 @@ class Tracker:
 
         if thorough:
             days = round(len(history.intervals) * stride / INTERVALS_PER_DAY)
+            progress.last_survey = progress.day
             progress.next_survey = progress.day + min(max(1, days), LONGEST_WAIT_DAYS)
         alerts += late_changes(picture, history, before, now)
         upheavals = picture.conclusions.upheavals
@@ -159,7 +160,9 @@ class Tracker:
         # A site whose phase was overturned is still predicted from the old one, until the next fit.
         overturned = (before.phase_confidence > SAME_PHASE_FROM) & (before.phase != picture.sites.phase)
         picture.sites.phase[overturned] = before.phase[overturned]
-        progress.next_refit = progress.day + 1 if overturned.sum() >= FEWEST_CHANNELS else NEVER
+        foreign = (before.transformer != picture.sites.transformer) & (before.transformer != "")
+        stale = overturned.sum() >= FEWEST_CHANNELS or foreign.any()
+        progress.next_refit = progress.day + 1 if stale else NEVER
         return alerts
 
     def _plan_refit(self, midnight: int) -> None:
@@ -173,27 +176,3 @@ class Tracker:
             if moment + AFTER_SWITCHING > midnight or moment in conclusions.upheavals.values():
                 day = -(-max(moment + AFTER_SWITCHING, midnight + 1) // INTERVALS_PER_DAY)
                 self.progress.next_refit = min(self.progress.next_refit, day)
-
-    def _watch(self, start: int, stamps: Ints) -> list[Alert]:
-        return (
-            watch(self.picture, self.progress, self.recent, self.links, start, stamps) if self.recent else []
-        )
-
-    def _classify(self, start: int, count: int) -> list[dict[str, float]]:
-        """For each interval, the chance that each switch with a verdict is closed."""
-        assert self.methods.switch
-        picture, times = self.picture, np.arange(start, start + count) * INTERVAL_SECONDS
-        voltage = 1 + self.window.read(start, start + count)
-        sample = SwitchSample(
-            picture.records, times, voltage, picture.channels.meter_ids, picture.channels.terminals
-        )
-        verdicts = self.methods.switch.classify(sample)
-        known = [switch_id for switch_id in picture.conclusions.switches if switch_id in verdicts]
-        return [
-            {
-                switch_id: float(verdicts[switch_id][row])
-                for switch_id in known
-                if np.isfinite(verdicts[switch_id][row])
-            }
-            for row in range(count)
-        ]

@@ -15,15 +15,19 @@ FAILED = 4.0
 """The factor on its usual error variance at which a prediction has failed."""
 FEWEST_CHANNELS, FEWEST_METERS = 3, 2
 ALONG = 0.45
+TAP_VOLTS = 3.0
+"""No gain error shifts a meter this far from its neighbours; another transformer's tap changer does."""
 
 
-def note_upheavals(picture: Picture, recent: Recent, stop: int) -> None:
-    """From the rows before `stop`, a midnight."""
+def note_upheavals(picture: Picture, recent: Recent, stop: int) -> bool:
+    """From the rows before `stop`, a midnight. True if a tap change has shown a site to be misplaced."""
     columns, known = recent.neighbourhood.columns, picture.conclusions.upheavals
     watched = np.flatnonzero(recent.seating.resident[columns] & (recent.place[columns] >= 0))
 
+    recent.cover(stop - RECENT_ROWS, stop)
     missed = recent.voltage(stop - RECENT_ROWS, stop)[columns[watched]]
     missed -= recent.predicted(stop - RECENT_ROWS, stop)[watched]
+    misplaced = bool((np.abs(masked_mean(missed[:, -RECENT_ROWS // 4 :], axis=1)) > TAP_VOLTS).any())
     failed = watched[
         masked_mean(np.diff(missed) ** 2, axis=1) > 2 * FAILED * recent.neighbourhood.error[watched] ** 2
     ]
@@ -31,6 +35,7 @@ def note_upheavals(picture: Picture, recent: Recent, stop: int) -> None:
         sites = failed[picture.sites.feeder[failed] == feeder]
         if len(sites) < FEWEST_CHANNELS:
             continue
+        recent.cover(stop - LOOK_BACK, stop)
         predicted = recent.predicted(stop - LOOK_BACK, stop)
         missed = recent.voltage(stop - LOOK_BACK, stop)[columns[sites]] - predicted[sites]
         steps = recent.steps_to(recent.other_phases(sites[0]), sites[0], predicted)
@@ -44,6 +49,7 @@ def note_upheavals(picture: Picture, recent: Recent, stop: int) -> None:
         onset = (stop - len(odds) + int(sum_to_end(odds).argmax())) * recent.baseline.stride
         if all(switched < onset - LOOK_BACK for switched in picture.switchings(feeder)):
             known[feeder] = onset
+    return misplaced
 
 
 def along_phase_steps(errors: Floats, steps: Floats) -> Flags:

@@ -36,6 +36,7 @@ def watch(
     meters, moves = screen(recent, looks), Moves(picture, recent, progress)
     districts = suspect_districts(links, recent, looks) if links else []
     alerts: list[Alert] = []
+    # Of the spans in which a series is suspect, the longest is taken.
     flagged = {
         end: {series: span for _, span, series in group} for end, group in groupby(meters, itemgetter(0))
     }
@@ -46,16 +47,10 @@ def watch(
             [_hear(progress, recent, links, index, end, now, alerts) for at, index in districts if at == end]
         ):
             districts = suspect_districts(links, recent, Looks(end, stop))
-        # Of a suspect's spans the longest is taken, and none while it is being followed up.
-        suspects = {
-            series: span
-            for series, span in flagged.get(end, {}).items()
-            if str(series) not in progress.follow_ups
-        }
         for key in sorted(key for key, (due, _) in progress.follow_ups.items() if due <= end):
-            suspects[int(key)] = progress.follow_ups.pop(key)[1]
-        for series, span in sorted(suspects.items()):
-            alerts += moves.consider(series, end, span, now)
+            alerts += moves.consider(int(key), end, progress.follow_ups.pop(key)[1], now, followed_up=True)
+        for series, span in sorted(flagged.get(end, {}).items()):
+            alerts += moves.consider(series, end, span, now, followed_up=False)
     return alerts
 
 
@@ -64,8 +59,6 @@ def _hear(
 ) -> bool:
     """Whether the district was rearranged."""
     district, before = links.districts[index], links.picture.closed()
-    if any(links.ids[switch] in progress.tallies for switch in district.switches):
-        return False
     hearing = Hearing(links, index, recent, end)
     if hearing.in_doubt():
         progress.held |= dict.fromkeys(district.nodes, end + HOLD_ROWS)
