@@ -22,19 +22,23 @@ PARTS = {
 }
 
 
+def measure(parts: list[str]) -> dict[str, dict[str, float]]:
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        named = os.environ.get("TOPOWATCH_TEST_BROKER")
+        broker = named or stack.enter_context(Broker(scratch / "kafka")).address
+        return {
+            part: PARTS[part](broker, f"benchmark-{uuid.uuid4().hex[:8]}", scratch / part) for part in parts
+        }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
     parts = parser.parse_args().parts
     if unknown := set(parts) - PARTS.keys():
         parser.error(f"{min(unknown)} is not one of {', '.join(PARTS)}")
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        broker = (
-            os.environ.get("TOPOWATCH_TEST_BROKER") or stack.enter_context(Broker(scratch / "kafka")).address
-        )
-        for part in parts:
-            PARTS[part](broker, f"benchmark-{uuid.uuid4().hex[:8]}", scratch / part)
+    measure(parts)
 
 
 if __name__ == "__main__":
