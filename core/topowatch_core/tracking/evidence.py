@@ -6,15 +6,15 @@ from topowatch_core.alerts import Evidence, Trace
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.tracking.maths import Floats, Ints, masked_mean
 from topowatch_core.tracking.picture import Picture
-from topowatch_core.tracking.recent import LOOK_BACK, Recent
+from topowatch_core.tracking.recent import Recent
 
 NAMED_NEIGHBOURS = 5
 SHORTEST_LEAD_IN = 48
 """Rows shown before a change."""
 
 
-def first_shown(onset: int, end: int) -> int:
-    return max(end - LOOK_BACK, onset - max(SHORTEST_LEAD_IN, end - onset))
+def first_shown(onset: int, end: int, reach: int) -> int:
+    return max(end - reach, onset - max(SHORTEST_LEAD_IN, end - onset))
 
 
 def meter_ids(picture: Picture, channels: Ints, besides: str = "") -> tuple[str, ...]:

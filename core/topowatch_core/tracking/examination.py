@@ -18,6 +18,7 @@ RIVAL_PLACES = 7
 SITES_PER_PLACE = 3
 """Only the best few sites of the best few places are worth the exact calculation."""
 RANKING_READINGS = 128
+PART_STEP = 0.45
 RESTLESS = 6.0
 """What a new charger or new panels may multiply the variance by."""
 DRIFT_NATS = 0.02
@@ -159,6 +160,16 @@ class Suspect:
             self._crowd(onset),
             *self._leads(lead),
         )
+
+    def whole_step(self, site: int, readings: int) -> float:
+        """Nats by which its last readings took the whole step to that site's place, and not under half.
+
+        A household whose habits resemble another phase's load drifts part of the way.
+        """
+        step = self._steps(self.recent.seating.site_place[[site]])[0] * self.recent.step_share
+        errors = (self.missed - np.array([[1], [PART_STEP]], np.float32) * step)[:, : -readings - 1 : -1]
+        whole, part = log_densities(errors, self.memory, np.full(2, self.error**2)).sum(axis=1)
+        return float(whole - part)
 
     def _missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
         errors = self.predicted[sites][:, self.seen[readings]]

@@ -27,7 +27,7 @@ WORTH_EXAMINING = 7.0, 5.0
 """The rough lead that earns a full examination; less where own load makes rough figures rougher."""
 SUDDEN, OWN_LOAD = 40, 0.4
 """A change proved within so many intervals needs no more, unless the error has a memory like own load."""
-OWN_LOAD_NATS = 2.0
+OWN_LOAD_NATS, WHOLE_STEP_NATS = 1.0, 1.0
 OFF_PEAK_SHARE, OFF_PEAK_NATS = 0.15, (2.0, 8.0)
 UNSURE_NATS = 11.0
 """Asked of a meter whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
@@ -82,7 +82,7 @@ class Moves:
         if self._donor_has_left(series) or end * self.stride - self.progress.first < WATCH_FROM:
             return []
 
-        start = max(end - LOOK_BACK, int(since.max()))
+        start = max(end - recent.reach, int(since.max()))
         suspects = [Suspect(recent, one, start, end, span, examined) for one in examined]
         heard = [suspect for suspect in suspects if suspect.has_readings()]
         first = next((suspect for suspect in heard if suspect.series == series), None)
@@ -99,11 +99,20 @@ class Moves:
             members = [suspect.series for suspect in heard]
         # Whole sections change feeder by switching, which is not the meters' story.
         where = weigh(picture, members[: len(heard)], [suspect.examine() for suspect in heard], is_meter)
-        if where.log_odds > FOLLOW_UP_NATS and where.age < LOOK_BACK - 16:
+        if where.log_odds > FOLLOW_UP_NATS and where.age < recent.reach - 16:
             wait = 2 * (1 + where.age // 24)
             self.progress.follow_ups[str(examined[0])] = end + wait, where.age + wait
         if not self._convincing(where, members, end, max(suspect.memory for suspect in heard)):
             return []
+        if first.memory > OWN_LOAD and (site := where.sites[heard.index(first)]) >= 0:
+            same_feeder = where.feeder == picture.beliefs.feeder[members[0]]
+            if (
+                same_feeder
+                and len(heard) == 1
+                and where.log_odds < OVERWHELMING / 2
+                and first.whole_step(site, where.readings) < WHOLE_STEP_NATS
+            ):
+                return []
         if is_meter:
             return self._settle_meter(members, where, end, now)
         if self._rephased(members[:1], where):
@@ -141,13 +150,13 @@ class Moves:
             return False
         if where.crowd:
             self.progress.held[feeder] = max(self.progress.held.get(feeder, 0), end + CROWD_HOLD)
-            if where.crowd > 1 and not unsettled:
+            if where.crowd > 1 and where.age >= SAME_MOMENT and not unsettled:
                 picture.conclusions.upheavals.setdefault(feeder, onset * self.stride)
             return False
         if end <= self.progress.held.get(feeder, 0):
             return False
-        if unsettled and not (
-            moves and (margin > OVERWHELMING or picture.section_beside(feeder, picture.circuit(where.feeder)))
+        if unsettled and not self._apart_from_switching(
+            where, feeder, margin, onset - max(moments) / self.stride
         ):
             return False
         if where.age * self.stride < SUDDEN and (memory < OWN_LOAD or margin > UNSURE_NATS):
@@ -156,6 +165,16 @@ class Moves:
             return True
         # A reconnection shows at all hours. New panels or a new charger show at some.
         return bool(where.off_peak_lead >= np.clip(OFF_PEAK_SHARE * where.lead, *OFF_PEAK_NATS))
+
+    def _apart_from_switching(
+        self, where: Destination, feeder: str, margin: float, rows_after: float
+    ) -> bool:
+        """Whether a case soon after a switching or an upheaval can be judged before the next pass."""
+        if where.feeder == feeder:
+            return margin > OVERWHELMING / 2 and rows_after > SAME_MOMENT
+        return margin > OVERWHELMING or bool(
+            self.picture.section_beside(feeder, self.picture.circuit(where.feeder))
+        )
 
     def _settle_meter(self, channels: list[int], where: Destination, end: int, now: int) -> list[Alert]:
         picture, beliefs = self.picture, self.picture.beliefs
@@ -280,7 +299,12 @@ class Moves:
         scores = {"log_odds": round(where.log_odds, 1), "readings": float(where.readings)}
         subjects = int(self.recent.subject[series]), int(site)
         return meter_evidence(
-            self.picture, self.recent, channel, subjects, (first_shown(onset, end), onset, end), scores
+            self.picture,
+            self.recent,
+            channel,
+            subjects,
+            (first_shown(onset, end, self.recent.reach), onset, end),
+            scores,
         )
 
     def _alert(

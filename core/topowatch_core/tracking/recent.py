@@ -9,14 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.tracking.maths import Flags, Floats, Ints
 from topowatch_core.tracking.neighbours import Neighbourhood
 from topowatch_core.tracking.rows import BASE_VOLTS, Baseline
 from topowatch_core.window import Window
 
-LOOK_BACK = 288
-"""Rows that any test may use."""
-CAPACITY = LOOK_BACK + 2 * 96
+LOOK_BACK, LONG_LOOK_BACK = 288, 480
+"""Rows that any test may use, and that a meter's may where the errors are so large that proof is slow."""
+NOISY_VOLTS = 0.11
 
 
 @dataclass
@@ -42,8 +43,11 @@ class Recent:
             seating,
         )
         self.channels, self.sites = len(seating.site), len(neighbourhood.columns)
-        self._voltage = np.empty((self.channels + len(neighbourhood.members), CAPACITY), np.float32)
-        self._predicted = np.empty((len(neighbourhood.donors), CAPACITY), np.float32)
+        noisy = np.median(neighbourhood.error[: self.sites]) > NOISY_VOLTS and baseline.stride == 1
+        self.reach = LONG_LOOK_BACK if noisy else LOOK_BACK
+        capacity = self.reach + 2 * INTERVALS_PER_DAY
+        self._voltage = np.empty((self.channels + len(neighbourhood.members), capacity), np.float32)
+        self._predicted = np.empty((len(neighbourhood.donors), capacity), np.float32)
         self._origin = self._start = self._stop = 0
         self._revision = window.revision
         centres = BASE_VOLTS * baseline.centre[neighbourhood.columns]
@@ -114,7 +118,7 @@ class Recent:
         if not self._start <= start <= self._stop or self._revision != self.window.revision:
             self._origin = self._start = self._stop = start
             self._revision = self.window.revision
-        if stop - self._origin > CAPACITY:
+        if stop - self._origin > self._voltage.shape[1]:
             for array in (self._voltage, self._predicted):
                 array[:, : self._stop - start] = array[:, start - self._origin : self._stop - self._origin]
             self._origin = self._start = start

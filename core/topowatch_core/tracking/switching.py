@@ -50,7 +50,7 @@ class Hearing:
         self.scores, self.margins = self._weigh(links.usable())
 
     def in_doubt(self) -> bool:
-        return bool(self.margins.max() > -SURE_NATS)
+        return bool(self.margins.max() > -SURE_NATS / 2)
 
     def conclude(self, now: int) -> list[Alert]:
         """Acts on the links that have surely flipped, if some arrangement needs no other to have."""
@@ -76,7 +76,7 @@ class Hearing:
         # Not the onset: if that were dated too early, the rows before it would argue for a flip back.
         links.watched.since[flipped] = self.end * self.stride
 
-        rows = np.arange(first_shown(onset, self.end), self.end)
+        rows = np.arange(first_shown(onset, self.end, LOOK_BACK), self.end)
         scores = {"log_odds": round(float(self.margins[sure].min()), 1), "readings": float(self.end - onset)}
         shown = zone_voltage[:, -len(rows) :], rows * self.stride, scores
         evidence = [links.evidence(switch, *shown) for switch in self.district.switches]

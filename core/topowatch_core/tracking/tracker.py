@@ -20,7 +20,7 @@ from topowatch_core.tracking.links import Links
 from topowatch_core.tracking.mismatches import Mismatches
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import NEVER, Progress
-from topowatch_core.tracking.recent import LOOK_BACK, Recent
+from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.seating import seat_guests, seat_residents, unseat_movers
 from topowatch_core.tracking.storage import export_state, restore_state
 from topowatch_core.tracking.strays import find_strays
@@ -109,7 +109,7 @@ class Tracker:
             midnight // recent.baseline.stride,
             ~recent.seating.resident & ~picture.beliefs.steady,
         )
-        recent.cover(end - LOOK_BACK, end)
+        recent.cover(end - recent.reach, end)
         seat_guests(picture, recent, end)
         if self.links and old_enough and ((history and thorough) or picture.beliefs.steady[newcomers].any()):
             times = min(progress.first * INTERVAL_SECONDS, now), now

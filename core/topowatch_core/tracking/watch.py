@@ -13,7 +13,7 @@ from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.moves import Moves
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import Progress
-from topowatch_core.tracking.recent import LOOK_BACK, Recent
+from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.screening import screen
 from topowatch_core.tracking.switching import Hearing, suspect_districts
 
@@ -32,7 +32,7 @@ def watch(
     looks = Looks(first, stop)
     if not len(looks.ends):
         return []
-    recent.cover(first - LOOK_BACK, stop)
+    recent.cover(first - recent.reach, stop)
     meters, moves = screen(recent, looks), Moves(picture, recent, progress)
     districts = suspect_districts(links, recent, looks) if links else []
     alerts: list[Alert] = []
