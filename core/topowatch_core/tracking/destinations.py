@@ -61,7 +61,7 @@ def weigh(
     ]
     wirings, wiring_prior = wirings_of(len(channels))
     # [feeders, wirings, rows]
-    scores = sum(table[0][:, wirings[:, k]] for k, table in enumerate(tables))
+    scores = np.sum([table[0][:, wirings[:, k]] for k, table in enumerate(tables)], axis=0)
     rewired = (wirings != held).any(axis=1)
     elsewhere = np.array([transformer != home[0] for transformer, _ in feeders])
     named = np.array([picture.names(transformer).basis != "nothing" for transformer, _ in feeders])
@@ -79,7 +79,7 @@ def weigh(
     nearby = slice(max(0, onset - max(NEARBY_ROWS, scores.shape[2] - onset)), None)
     stayed = [table[1][nearby] for table in tables]
     alone = sum(float(np.logaddexp(0, NUISANCE_PRIOR + log_sum(score))) for score in stayed)
-    unmoved = np.logaddexp(alone, NUISANCE_PRIOR + log_sum(sum(stayed)))
+    unmoved = np.logaddexp(alone, NUISANCE_PRIOR + log_sum(np.sum(stayed, axis=0)))
     # Or our answer was wrong, and it has been over there for as long as these rows go back.
     first = max(int(np.argmax(examination.stayed > IMPOSSIBLE / 2)) for examination in examinations)
     all_along = np.where(np.isfinite(totals), scores[:, :, first] + prior - CHANGE_PRIOR, -np.inf)
@@ -141,9 +141,9 @@ def _table(
             phase == held and not may_move
         )
         anywhere = phase != held and (sites.beside_busbar[site] or own_sites[phase] < 2)
-        if place != feeders[0] and (joined or (anywhere and place[0] == transformer)):
-            if strength[rival] - 1 > table[0, phase].max():
-                table[0, phase], rivals[0, phase] = went[rival] - 1, rival
+        stands_in = place != feeders[0] and (joined or (anywhere and place[0] == transformer))
+        if stands_in and strength[rival] - 1 > table[0, phase].max():
+            table[0, phase], rivals[0, phase] = went[rival] - 1, rival
     # A feeder with no site on some phase is as likely as one that a closed switch joins to it.
     circuits = [picture.circuit(name) for _, name in feeders]
     for number, phase in zip(*np.nonzero(rivals[1:] < 0), strict=True):

@@ -6,7 +6,7 @@ pair moves as one: the steps of its gap are small beside the steps that both tak
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -57,9 +57,11 @@ class Gaps:
     def only(self, pairs: Flags) -> "Gaps":
         """These pairs, and the zones that they use."""
         used, ends = np.unique(np.append(self.ends[pairs], len(self.zones) - 1), return_inverse=True)
-        per_pair = (self.noise, self.share, self.doubt, self.prior)
-        kept = self.link[pairs], self.phases[pairs], ends[:-1].reshape(-1, 6), *(a[pairs] for a in per_pair)
-        return Gaps(self.lag, self.zones[used], *kept, self.renaming_prior)
+        per_pair = {
+            name: getattr(self, name)[pairs]
+            for name in ("link", "phases", "noise", "share", "doubt", "prior")
+        }
+        return replace(self, zones=self.zones[used], ends=ends[:-1].reshape(-1, 6), **per_pair)
 
     def zone_voltage(self, voltage: Floats, usable: Flags) -> Floats:
         """[zones, rows], from [channels, rows]."""
@@ -111,8 +113,8 @@ class Gaps:
             starts = np.flatnonzero(np.diff(key, prepend=-1))
             chances = np.exp(np.clip(odds, -40, 40) + self.prior[:, None])
             by_phases[key[starts]] = np.log(np.add.reduceat(chances, starts, axis=0))
-        by_phases = by_phases.clip(-MOST_PER_PHASE, MOST_PER_PHASE).reshape(-1, 3, 3, odds.shape[1])
-        return by_phases[:, np.arange(3), RENAMINGS].sum(axis=2) + self.renaming_prior[:, :, None]
+        capped = by_phases.clip(-MOST_PER_PHASE, MOST_PER_PHASE).reshape(-1, 3, 3, odds.shape[1])
+        return capped[:, np.arange(3), RENAMINGS].sum(axis=2) + self.renaming_prior[:, :, None]
 
     def link_odds(self, steps: Steps) -> Floats:
         """[links, spans]: the log likelihood ratio of closed to open."""

@@ -6,11 +6,11 @@ import numpy as np
 
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.tracking.beliefs import codes_of
-from topowatch_core.tracking.maths import Floats, Ints
 from topowatch_core.tracking.filling import fill_gaps
 from topowatch_core.tracking.kriging import Fit, fit_neighbourhood
-from topowatch_core.tracking.recent import Recent
+from topowatch_core.tracking.maths import Floats, Ints
 from topowatch_core.tracking.picture import Picture
+from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.rows import Baseline, fit_baseline
 from topowatch_core.window import Window
 
@@ -72,7 +72,16 @@ def fit_history(
         filled = fit.neighbourhood.fill(rows)
         fit = fit_neighbourhood(filled, seen, columns, sources, phase[columns])
     return History(
-        *vars(fit).values(), window, stop, since, baseline, start + lively * baseline.stride, rows, filled
+        fit.neighbourhood,
+        fit.nearest,
+        fit.votes,
+        window,
+        stop,
+        since,
+        baseline,
+        start + lively * baseline.stride,
+        rows,
+        filled,
     )
 
 

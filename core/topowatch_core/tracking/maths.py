@@ -1,10 +1,13 @@
 """Small numerical pieces that the tracker's parts share."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Ints = NDArray[np.integer]
+# Single and double precision, and integers of every width, mix freely here.
+Floats = NDArray[Any]
+Ints = NDArray[Any]
 Flags = NDArray[np.bool_]
 
 TAIL = 5.0

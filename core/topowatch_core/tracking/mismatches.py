@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from topowatch_core.alerts import Alert, Evidence
-from topowatch_core.records import MeterRecord
+from topowatch_core.records import CLOSED, MeterRecord
 from topowatch_core.tracking.beliefs import letters
 from topowatch_core.tracking.evidence import meter_evidence
+from topowatch_core.tracking.links import Links
 from topowatch_core.tracking.maths import Flags
 from topowatch_core.tracking.picture import Picture, state_name, stated
 from topowatch_core.tracking.recent import Recent
-from topowatch_core.tracking.links import Links
 
 SURE = 0.99
 SURE_OF_SWITCH = 0.999
@@ -21,14 +21,9 @@ SHOWN_ROWS = 192
 class Mismatches:
     def __init__(self, picture: Picture, recent: Recent, links: Links, times: tuple[int, int], end: int):
         """`times` are the start of the watch and now; `end` is the row after the last one."""
-        self.picture, self.recent, self.links, self.times, self.end = (
-            picture,
-            recent,
-            links,
-            times,
-            end,
-        )
-        recorded = [switch.state == "closed" for switch in picture.records.switches]
+        self.picture, self.recent, self.links = picture, recent, links
+        self.times, self.end = times, end
+        recorded = [switch.state == CLOSED for switch in picture.records.switches]
         self.recorded_supply = picture.layout.supply(recorded, {})
 
     def find(self) -> list[Alert]:
@@ -55,17 +50,11 @@ class Mismatches:
         for index, switch in enumerate(picture.records.switches):
             belief = picture.conclusions.switches[switch.switch_id]
             state = state_name(belief.closed)
-            if (
-                switch.state
-                and not belief.changed
-                and belief.established
-                and belief.confidence >= SURE_OF_SWITCH
-            ):
-                if self._is_news(switch.switch_id, "state", switch.state) and state != switch.state:
-                    evidence = self._switch_evidence(index)
-                    yield self._alert(
-                        switch.switch_id, ("state", switch.state, state), belief.confidence, evidence
-                    )
+            sure = belief.established and belief.confidence >= SURE_OF_SWITCH and not belief.changed
+            news = sure and switch.state and self._is_news(switch.switch_id, "state", switch.state)
+            if news and state != switch.state:
+                claim = "state", switch.state, state
+                yield self._alert(switch.switch_id, claim, belief.confidence, self._switch_evidence(index))
 
     def _phase(self, record: MeterRecord, channels: list[int]) -> Iterator[Alert]:
         picture, beliefs = self.picture, self.picture.beliefs
@@ -138,10 +127,8 @@ class Mismatches:
         scores = {"volts_off_observed": round(float(volts[-1]), 2)}
         rival = -1
         if len(candidates) > 1:
-            rival, scores["volts_off_recorded"] = (
-                int(candidates[volts[:-1].argmin()]),
-                round(float(volts[:-1].min()), 2),
-            )
+            rival = int(candidates[volts[:-1].argmin()])
+            scores["volts_off_recorded"] = round(float(volts[:-1].min()), 2)
         return meter_evidence(self.picture, recent, channel, (rival, own), (start, start, self.end), scores)
 
     def _alert(

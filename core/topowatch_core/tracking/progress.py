@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from topowatch_core.readings import INTERVALS_PER_DAY
+
 NEVER = 2**31
 
 
@@ -20,3 +22,10 @@ class Progress:
     """Series -> the end and the span of its next examination."""
     held: dict[str, int] = field(default_factory=dict)
     """Feeder -> the row until which a switch beside it may explain its meters."""
+
+    def begin_day(self, interval: int, channels: int) -> None:
+        """Only the first `channels` series keep their numbers past midnight."""
+        if self.day < 0:
+            self.first = interval
+        self.day, self.rests = interval // INTERVALS_PER_DAY, {}
+        self.follow_ups = {series: due for series, due in self.follow_ups.items() if int(series) < channels}

@@ -45,10 +45,7 @@ class Recent:
         self.channels, self.sites = len(seating.site), len(neighbourhood.columns)
         noisy = np.median(neighbourhood.error[: self.sites]) > NOISY_VOLTS and baseline.stride == 1
         self.reach = LONG_LOOK_BACK if noisy else LOOK_BACK
-        capacity = self.reach + 2 * INTERVALS_PER_DAY
-        self._voltage = np.empty((self.channels + len(neighbourhood.members), capacity), np.float32)
-        self._predicted = np.empty((len(neighbourhood.donors), capacity), np.float32)
-        self._origin = self._start = self._stop = 0
+        self.shed()
         self._revision = window.revision
         centres = BASE_VOLTS * baseline.centre[neighbourhood.columns]
         self.levels = neighbourhood.predict(centres)
@@ -113,8 +110,16 @@ class Recent:
         """[places, rows]: the mean prediction over each place's sites."""
         return self._place_means @ self.predicted(start, stop)[: self.sites]
 
+    def shed(self) -> None:
+        self._voltage = self._predicted = np.empty((0, 0), np.float32)
+        self._origin = self._start = self._stop = -1
+
     def cover(self, start: int, stop: int) -> None:
         """Make the rows from `start` to `stop` available."""
+        if not self._voltage.size:
+            capacity = self.reach + 2 * INTERVALS_PER_DAY
+            self._voltage = np.empty((len(self.subject), capacity), np.float32)
+            self._predicted = np.empty((len(self.neighbourhood.donors), capacity), np.float32)
         if not self._start <= start <= self._stop or self._revision != self.window.revision:
             self._origin = self._start = self._stop = start
             self._revision = self.window.revision

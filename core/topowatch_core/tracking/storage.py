@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from topowatch_core.tracking.beliefs import Beliefs
 from topowatch_core.tracking.gaps import Gaps
+from topowatch_core.tracking.links import Links, Watched
 from topowatch_core.tracking.neighbours import Neighbourhood
 from topowatch_core.tracking.picture import Conclusions, Picture
+from topowatch_core.tracking.progress import Progress
 from topowatch_core.tracking.recent import Recent, Seating
 from topowatch_core.tracking.rows import Baseline
-from topowatch_core.tracking.links import Links, Watched
-from topowatch_core.tracking.progress import Progress
 from topowatch_core.window import Window
 
 T = TypeVar("T")

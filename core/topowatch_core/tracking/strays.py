@@ -25,7 +25,7 @@ def find_strays(picture: Picture, history: History, now: int) -> list[Alert]:
     usual = max(float(np.median(error)), 0.05)
     misfit = error / usual
     stray = np.zeros(len(columns), bool)
-    for site in np.flatnonzero(misfit > POOR_FIT):
+    for site in np.flatnonzero(misfit > POOR_FIT).tolist():
         own = np.diff(history.filled[site])
         # With the nearest sites of any transformer, in case it has only been taken for another's.
         missed = own - np.diff(history.votes[site] @ history.filled[history.nearest[site]])

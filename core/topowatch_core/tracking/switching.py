@@ -6,10 +6,10 @@ from topowatch_core.alerts import Alert
 from topowatch_core.tracking.evidence import first_shown
 from topowatch_core.tracking.gaps import LONGEST_LAG, Gaps
 from topowatch_core.tracking.links import Links
+from topowatch_core.tracking.looks import Looks
 from topowatch_core.tracking.maths import Flags, Floats, log_sum, softmax, student_log_density, sum_to_end
 from topowatch_core.tracking.phases import RENAMINGS
 from topowatch_core.tracking.recent import LOOK_BACK, Recent
-from topowatch_core.tracking.looks import Looks
 from topowatch_core.tracking.zoning import UNLEARNT_DOUBT, learn
 
 SUSPECT_NATS = 4.0

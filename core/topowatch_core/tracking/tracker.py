@@ -21,6 +21,7 @@ from topowatch_core.tracking.mismatches import Mismatches
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import NEVER, Progress
 from topowatch_core.tracking.recent import Recent
+from topowatch_core.tracking.schedule import plan_refit, plan_survey, survey_is_due
 from topowatch_core.tracking.seating import seat_guests, seat_residents, unseat_movers
 from topowatch_core.tracking.storage import export_state, restore_state
 from topowatch_core.tracking.strays import find_strays
@@ -32,9 +33,8 @@ from topowatch_core.window import Window
 
 __all__ = ["HISTORY_DAYS", "Tracker"]
 
-LONGEST_WAIT_DAYS = 8
-"""Between thorough passes. At first they come sooner: each waits as long as the watch has lasted."""
 MISMATCHES_FROM = 2 * INTERVALS_PER_DAY
+"""Intervals of watching before any record is called wrong."""
 
 
 class Tracker:
@@ -70,6 +70,11 @@ class Tracker:
     def topology(self) -> Topology:
         return self.picture.topology()
 
+    def shed(self) -> None:
+        """Free the memory that only saves time: the next intervals rebuild what they need of it."""
+        if self.recent:
+            self.recent.shed()
+
     def export(self) -> dict[str, NDArray]:
         """Plain arrays of numbers or text. Most of them change once a day at most."""
         return export_state(self.picture, self.progress, self.recent, self.links)
@@ -82,12 +87,7 @@ class Tracker:
 
     def _start_day(self, start: int, now: int) -> list[Alert]:
         picture, progress = self.picture, self.progress
-        if progress.day < 0:
-            progress.first = start
-        progress.day, progress.rests = start // INTERVALS_PER_DAY, {}
-        # Clusters are numbered afresh at midnight.
-        channels = self.recent.channels if self.recent else 0
-        progress.follow_ups = {key: due for key, due in progress.follow_ups.items() if int(key) < channels}
+        progress.begin_day(start, self.recent.channels if self.recent else 0)
         midnight = progress.day * INTERVALS_PER_DAY
         old_enough = midnight - progress.first >= MISMATCHES_FROM
         # Before any new fit, which would take a failing prediction for a noisy one.
@@ -95,20 +95,16 @@ class Tracker:
         misplaced = (
             recent and old_enough and note_upheavals(picture, recent, midnight // recent.baseline.stride)
         )
-        thorough = progress.day >= progress.next_survey or bool(
-            misplaced and progress.day > progress.last_survey + 2
-        )
-        history = None
+        thorough, history = survey_is_due(progress, bool(misplaced)), None
         if thorough or progress.day >= progress.next_refit:
-            history = fit_history(picture, self.window, self.recent, progress.first, midnight, thorough)
-        alerts = self._survey(history, thorough, now) if history else []
-        self._plan_refit(midnight)
+            history = fit_history(picture, self.window, recent, progress.first, midnight, thorough)
+        alerts = self._pass(history, thorough, now) if history else []
+        plan_refit(progress, picture.conclusions)
         if not (recent := self._unseat_movers()):
             return []
-        end, newcomers = (
-            midnight // recent.baseline.stride,
-            ~recent.seating.resident & ~picture.beliefs.steady,
-        )
+
+        end = midnight // recent.baseline.stride
+        newcomers = ~recent.seating.resident & ~picture.beliefs.steady
         recent.cover(end - recent.reach, end)
         seat_guests(picture, recent, end)
         if self.links and old_enough and ((history and thorough) or picture.beliefs.steady[newcomers].any()):
@@ -119,60 +115,42 @@ class Tracker:
     def _unseat_movers(self) -> Recent | None:
         """The predictions without the channels that have left their sites."""
         if recent := self.recent:
-            stride = recent.baseline.stride
-            since = self.picture.beliefs.since // stride
+            since = self.picture.beliefs.since // recent.baseline.stride
             if not np.array_equal(since, recent.seating.since):
                 seating = unseat_movers(recent.seating, since)
                 recent = self.recent = Recent(self.window, recent.baseline, recent.neighbourhood, seating)
         return recent
 
-    def _survey(self, history: History, thorough: bool, now: int) -> list[Alert]:
-        picture, progress, columns = self.picture, self.progress, history.neighbourhood.columns
-        before, alerts = picture.beliefs.of(columns), []
+    def _pass(self, history: History, thorough: bool, now: int) -> list[Alert]:
+        picture, beliefs, columns = self.picture, self.picture.beliefs, history.neighbourhood.columns
+        before, alerts = beliefs.of(columns), []
         # A wrong switch record puts a section with the wrong transformer: then the pass is repeated.
         for _ in range(2):
             closed = picture.closed()
             survey(picture, history, self.methods, thorough)
             alerts += find_strays(picture, history, now) if thorough else []
-            picture.sites = picture.beliefs.of(columns)
+            picture.sites = beliefs.of(columns)
             self.links, late = survey_switches(picture, history, now)
             alerts += late
             picture.follow_switches()
             if picture.closed() == closed:
                 break
-        beliefs = picture.beliefs
-        beliefs.steady[columns] = (before.phase == beliefs.phase[columns]) & (
-            before.feeder == beliefs.feeder[columns]
+        beliefs.steady[columns] = (before.phase == picture.sites.phase) & (
+            before.feeder == picture.sites.feeder
         )
         stride = history.baseline.stride
         seating = seat_residents(history.neighbourhood, len(picture.channels), beliefs.since // stride)
         self.recent = Recent(self.window, history.baseline, history.neighbourhood, seating)
-
-        if thorough:
-            days = round(len(history.intervals) * stride / INTERVALS_PER_DAY)
-            progress.last_survey = progress.day
-            progress.next_survey = progress.day + min(max(1, days), LONGEST_WAIT_DAYS)
         alerts += late_changes(picture, history, before, now)
-        upheavals = picture.conclusions.upheavals
-        picture.conclusions.upheavals = {
-            f: at for f, at in upheavals.items() if at + AFTER_SWITCHING > history.stop
-        }
-        # A site whose phase was overturned is still predicted from the old one, until the next fit.
+
+        upheavals = picture.conclusions.upheavals.items()
+        picture.conclusions.upheavals = {f: at for f, at in upheavals if at + AFTER_SWITCHING > history.stop}
+        # A site whose phase or transformer was overturned is still predicted from the old one.
         overturned = (before.phase_confidence > SAME_PHASE_FROM) & (before.phase != picture.sites.phase)
         picture.sites.phase[overturned] = before.phase[overturned]
         foreign = (before.transformer != picture.sites.transformer) & (before.transformer != "")
         stale = overturned.sum() >= FEWEST_CHANNELS or foreign.any()
-        progress.next_refit = progress.day + 1 if stale else NEVER
+        self.progress.next_refit = self.progress.day + 1 if stale else NEVER
+        if thorough:
+            plan_survey(self.progress, len(history.intervals) * stride)
         return alerts
-
-    def _plan_refit(self, midnight: int) -> None:
-        """The next day on which some transformer has enough history since its last upheaval."""
-        conclusions = self.picture.conclusions
-        moments = (
-            *(belief.changed for belief in conclusions.switches.values()),
-            *conclusions.upheavals.values(),
-        )
-        for moment in moments:
-            if moment + AFTER_SWITCHING > midnight or moment in conclusions.upheavals.values():
-                day = -(-max(moment + AFTER_SWITCHING, midnight + 1) // INTERVALS_PER_DAY)
-                self.progress.next_refit = min(self.progress.next_refit, day)

@@ -53,7 +53,7 @@ def find_transformers(picture: Picture, history: History) -> None:
     # Votes go to whichever transformer has more meters beside its busbar, where all look alike.
     unclear = (shares.max(axis=1) < CLEAR_SHARE) | ((label != expected) & (expected >= 0))
     contest = _Contest(blocks, np.where(unclear & (label != expected), -1, label), len(names))
-    for site in np.flatnonzero(unclear & ~across.any(axis=1)):
+    for site in np.flatnonzero(unclear & ~across.any(axis=1)).tolist():
         first, second = np.argsort(-scores[site])[:2]
         second = expected[site] if 0 <= expected[site] != first else second
         sigmas = contest.sigmas(site, first, second)
@@ -119,7 +119,7 @@ class _Contest:
             if len(nearest) < 2:
                 return 0.0
             halves.append([self.quick[nearest[half::2]].mean(axis=0) for half in (0, 1)])
-        # Each half's noise is on one side of a product only, so only a true difference between the two counts.
+        # Each half's noise is on one side of a product only, so only a true difference counts.
         (a, b), (c, d) = halves
         voltage = self.quick[site]
         products = (voltage - (a + c) / 2) * (b - d) + (voltage - (b + d) / 2) * (a - c)

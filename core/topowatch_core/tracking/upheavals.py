@@ -53,7 +53,7 @@ def note_upheavals(picture: Picture, recent: Recent, stop: int) -> bool:
 
 
 def along_phase_steps(errors: Floats, steps: Floats) -> Flags:
-    """[errors]: which are mostly a mix of the differences between a feeder's phases, not a household's load."""
+    """[errors]: which are mostly a mix of the differences between a feeder's phases, not own load."""
     errors, steps = np.nan_to_num(np.diff(errors)), np.diff(steps)
     explained = ((errors @ np.linalg.qr(steps.T)[0]) ** 2).sum(axis=1)
     return explained > ALONG * (errors**2).sum(axis=1)

@@ -43,9 +43,8 @@ def watch(
     for end in np.unique(looks.ends).tolist():
         now = int(stamps[end * stride - 1 - start])
         # Switches first: one that moved explains the meters beside it.
-        if links and any(
-            [_hear(progress, recent, links, index, end, now, alerts) for at, index in districts if at == end]
-        ):
+        due = [index for at, index in districts if at == end]
+        if links and sum(_hear(progress, recent, links, index, end, now, alerts) for index in due):
             districts = suspect_districts(links, recent, Looks(end, stop))
         for key in sorted(key for key, (due, _) in progress.follow_ups.items() if due <= end):
             alerts += moves.consider(int(key), end, progress.follow_ups.pop(key)[1], now, followed_up=True)

@@ -34,8 +34,8 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
     pairs, renaming_prior = [], np.full((len(links), 6), -50.0)
     renaming_prior[:, 0] = 0
     for link, (a, b) in enumerate(links):
-        is_head = b in picture.layout.transformers
-        transformers = (b, b) if is_head else (zoning.transformer[a], zoning.transformer[b])
+        from_busbar = b in picture.layout.transformers
+        transformers = (b, b) if from_busbar else (zoning.transformer[a], zoning.transformer[b])
         if transformers[0] != transformers[1]:
             named = all(picture.names(name).basis != "nothing" for name in transformers)
             renaming_prior[link, 1:] = OTHER_NAMES_NATS if named else 0
@@ -47,12 +47,12 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
             )
             if min(busbars) < 0:
                 continue
-            if is_head and (zones := zoning.feeder(a, phase_a, deep=False)):
-                found = [(zone, busbars[0], zones[-1], *[busbars[0]] * 3) for zone in zones[:1]]
+            if from_busbar and (outwards := zoning.feeder(a, phase_a, deep=False)):
+                found = [(outwards[0], busbars[0], outwards[-1], *[busbars[0]] * 3)]
             else:
                 sides = zoning.feeder(a, phase_a, deep=True), zoning.feeder(b, phase_b, deep=True)
                 found = [(x, y, x, y, *busbars) for x in sides[0] for y in sides[1]]
-            pairs += [(link, phases, is_head, len(found), *ends) for ends in found]
+            pairs += [(link, phases, from_busbar, len(found), *ends) for ends in found]
 
     table = np.array(pairs, int).reshape(-1, 10)
     ends, is_head = table[:, 4:], table[:, [2]] > 0
