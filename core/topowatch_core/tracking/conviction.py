@@ -65,9 +65,9 @@ class Case:
         moments = [*picture.switchings(self.feeder), picture.conclusions.upheavals.get(self.feeder, 0)]
         after = [self.onset - moment / self.stride for moment in moments]
         unsettled = any(-SAME_MOMENT <= rows <= UNSETTLED for rows in after)
-        if where.crowd:
+        if crowd := max(suspect.crowd(where.readings) for suspect in self.suspects):
             progress.held[self.feeder] = max(progress.held.get(self.feeder, 0), self.end + CROWD_HOLD)
-            if where.crowd > 1 and where.age >= SAME_MOMENT and not unsettled:
+            if crowd > 1 and where.age >= SAME_MOMENT and not unsettled:
                 picture.conclusions.upheavals.setdefault(self.feeder, self.onset * self.stride)
         if self.end <= progress.held.get(self.feeder, 0):
             return False

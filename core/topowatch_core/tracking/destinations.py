@@ -29,7 +29,6 @@ class Destination:
     age: int  # rows since the change
     lead_in: int  # readings before it
     readings: int  # and since
-    crowd: int
     lead: float
     off_peak_lead: float
     transformer: str
@@ -97,7 +96,6 @@ def weigh(
         scores.shape[2] - onset,
         int(clearest.readings[0] - clearest.readings[onset]),
         int(clearest.readings[onset]),
-        clearest.crowd,
         clearest.lead,
         clearest.off_peak_lead,
         *feeders[feeder],

@@ -41,8 +41,6 @@ class Examination:
     sites: Ints  # [rivals], the best site of each rival place
     misfit: Floats  # [rivals], that site's error variance over what a meter there should have
     readings: Ints  # [rows], how many there are from each row on
-    crowd: int
-    """How many of its neighbours are out of line too, and not on its account."""
     lead: float
     off_peak_lead: float
     """The best rival's lead since its onset, in nats: in all, and outside the hours where most of it lies."""
@@ -157,7 +155,6 @@ class Suspect:
             chosen[best],
             misfit,
             count - following,
-            self._crowd(onset),
             *self._leads(lead),
         )
 
@@ -209,7 +206,9 @@ class Suspect:
         others = recent.seating.resident[columns] & ~mine[sites]
         return slips * others[:, None], wild & others
 
-    def _crowd(self, onset: int) -> int:
+    def crowd(self, readings: int) -> int:
+        """How many of its neighbours have been out of line over its last readings, and not on its account."""
+        onset = len(self.seen) - max(min(readings, len(self.seen)), FEWEST_READINGS)
         neighbourhood = self.recent.neighbourhood
         donors = neighbourhood.donors[self.subject]
         near = np.unique(np.append(donors, neighbourhood.fill_donors[donors]))

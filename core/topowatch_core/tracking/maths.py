@@ -21,7 +21,7 @@ def student_log_density(square: Floats, variance: Floats | float) -> Floats:
 
 def log_sum(scores: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
     top = scores.max(axis=axis, keepdims=True)
-    return (np.log(np.exp(scores - top).sum(axis=axis, keepdims=True)) + top).squeeze(axis)
+    return np.log(np.exp(scores - top).sum(axis=axis)) + top.squeeze(axis)
 
 
 def softmax(scores: Floats, axis: int | None = -1) -> Floats:

@@ -5,6 +5,7 @@ from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.tracking.conviction import OWN_LOAD, Case
 from topowatch_core.tracking.destinations import weigh
 from topowatch_core.tracking.examination import Suspect
+from topowatch_core.tracking.looks import SPANS
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import Progress
 from topowatch_core.tracking.recent import Recent
@@ -16,6 +17,8 @@ WORTH_EXAMINING = 7.0, 5.0
 """The rough lead that earns a full examination; less where own load makes rough figures rougher."""
 FOLLOW_UP_NATS = -6.0
 """A case this open is examined again soon, whatever the screen says."""
+CLEARED_NATS = -12.0
+"""After a case this hopeless, the rows that made it are not looked at again."""
 MAIN_DONOR = 0.15
 """The weight from which a donor's leaving spoils a prediction."""
 
@@ -54,6 +57,8 @@ class Moves:
         if where.log_odds > FOLLOW_UP_NATS and where.age < recent.reach - 16:
             wait = 2 * (1 + where.age // 24)
             progress.follow_ups[name] = end + wait, where.age + wait
+        elif where.log_odds < CLEARED_NATS:
+            progress.rests |= {f"{name}/{shorter}": end + span for shorter, _ in SPANS if shorter <= span}
         if not Case(picture, where, channels, suspects).is_proved(progress):
             return []
         if is_meter:

@@ -7,7 +7,7 @@ from topowatch_core.tracking.looks import Looks
 from topowatch_core.tracking.maths import Flags, Floats, Ints
 from topowatch_core.tracking.recent import Recent
 
-MISFIT_SIGMAS = 2.0
+MISFIT_SIGMAS = 2.5
 LEAD_NATS, STEP_LEAD_NATS = 7.0, 5.5
 """Lenient: the screen only chooses what gets the full examination."""
 WILDEST = 6.0

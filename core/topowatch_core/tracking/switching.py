@@ -17,8 +17,12 @@ SWITCHING_PRIOR = -10.5
 """Log chance per row that a district is rearranged: once a year. Each further switch costs FLIP_NATS."""
 FOLLOW_ON_NATS = 2.0
 FLIP_NATS = -1.0
+MOVER_FOUND_WITHIN = 128
+"""Rows. After so long a meter that moved or failed has been found, and is left out of its zone."""
 SURE_NATS = 6.0
 EXAMINED_SPANS = np.array([4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256])
+INSIDE = (np.arange(EXAMINED_SPANS[-1], 0, -1)[:, None] <= EXAMINED_SPANS).astype(np.float32)
+"""[rows, spans]"""
 
 
 def suspect_districts(links: Links, recent: Recent, looks: Looks) -> list[tuple[int, int]]:
@@ -35,7 +39,7 @@ def suspect_districts(links: Links, recent: Recent, looks: Looks) -> list[tuple[
 
 
 def _last_sums(values: Floats) -> Floats:
-    return np.cumsum(values[:, ::-1], axis=1)[:, EXAMINED_SPANS - 1]
+    return values[:, -len(INSIDE) :] @ INSIDE
 
 
 class Hearing:
@@ -57,10 +61,12 @@ class Hearing:
         links, options = self.links, self.options
         sure, totals = self.margins > SURE_NATS, log_sum(self.scores, axis=1)
         fitting = np.flatnonzero((self.flips == sure).all(axis=1) & (totals > totals.max() - SURE_NATS))
-        if not sure.any() or not len(fitting) or self._rests_on_one_meter(sure):
+        if not sure.any() or not len(fitting):
             return []
         best = fitting[totals[fitting].argmax()]
         span = int(self.scores[best].argmax())
+        if EXAMINED_SPANS[span] < MOVER_FOUND_WITHIN and self._rests_on_one_meter(sure):
+            return []
         flipped = np.zeros(len(links.ends), bool)
         flipped[self.own] = sure
         closed, gaps = links.joined() ^ flipped, links.gaps
@@ -113,8 +119,9 @@ class Hearing:
         closest = order[np.flatnonzero(np.diff((3 * gaps.link + gaps.phases // 3)[order], prepend=-1))]
         members = gaps.zones[gaps.ends[closest[sure[gaps.link[closest] - self.own.start]], :2]]
         ids = np.array(links.picture.channels.meter_ids)
+        usable = links.usable()
         for meter_id in np.unique(ids[members[members >= 0]]):
-            if self._weigh(links.usable() & (ids != meter_id))[1][sure].min() < -SURE_NATS / 2:
+            if self._weigh(usable & (ids != meter_id))[1][sure].min() < -SURE_NATS / 2:
                 return True
         return False
 
