@@ -144,6 +144,10 @@ class HostedArea:
             self.note.failed_at = None
         self._saved_offset, self.changed = self.note.offset, False
 
+    def shed(self) -> None:
+        if self._monitor:
+            self._monitor.tracker.shed()
+
     def release_saved(self) -> dict[str, bytes]:
         if self._monitor:
             self.pieces = self._monitor.release_saved()

@@ -15,6 +15,8 @@ from topowatch.process import return_freed_memory
 
 MAX_UNSAVED_WORK_SECONDS = 30
 """While catching up, checkpoints come this often, so that a crash does not repeat much."""
+CROWDED_METERS = 40_000
+"""Past this many, trackers give up their caches, which take 7 kB a meter."""
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ class Monitors:
         self._tables: dict[int, TablePartition] = {}
         self._commit: Callable[[int, int], bool] | None = None
         """None from the start of a rebalance until recovery has ended."""
-        self._applied = records.areas
+        self._applied, self._is_crowded = records.areas, False
         self._saved_at, self._unsaved_work = time.monotonic(), 0.0
 
     def keep_only(self, numbers: set[int]) -> None:
@@ -57,6 +59,7 @@ class Monitors:
 
     def resume(self, commit: Callable[[int, int], bool]) -> None:
         self._commit = commit
+        self._apply_records()
         areas = sum(len(hosted.areas) for hosted in self._hosted.values())
         logger.info("Ready; partitions: %s; areas: %d", sorted(self._hosted), areas)
 
@@ -78,6 +81,8 @@ class Monitors:
             started = time.monotonic()
             with self._outlets.metrics.stage("monitor"):
                 hosted.take(packed)
+            for area in hosted.areas.values() if self._is_crowded else ():
+                area.shed()
             self._unsaved_work += time.monotonic() - started
         return offset < hosted.next and not hosted.needs_its_pieces()
 
@@ -125,6 +130,8 @@ class Monitors:
         self._applied = self._records.areas
         for hosted in self._hosted.values():
             hosted.set_records(self._applied)
+        names = {name for hosted in self._hosted.values() for name in hosted.areas} & self._applied.keys()
+        self._is_crowded = sum(len(self._applied[name].meters) for name in names) > CROWDED_METERS
 
     def _save(self, numbers: list[int]) -> None:
         for number in numbers:
