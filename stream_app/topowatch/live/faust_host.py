@@ -19,7 +19,7 @@ from topowatch.live.settings import ServiceSettings
 from topowatch.live.state_table import StateTable
 from topowatch.metrics.collector import Metrics
 
-QUEUED_MESSAGES = 64
+QUEUED_MESSAGES = 32
 """Of up to 1 MB each. When the monitors fall behind, the rest waits in Kafka."""
 STALL_SECONDS = 10
 """A recovery that makes no progress for this long is begun again."""

@@ -10,7 +10,7 @@ from topowatch.live.formats import unpack
 from topowatch.live.hosted_area import HostedArea, Hosting
 from topowatch_core import AreaRecords
 
-MAX_WAITING_READINGS = 300_000
+MAX_WAITING_READINGS = 200_000
 BEHIND_SECONDS, GATHER_SECONDS = 2, 4
 """A worker that is this far behind gathers batches for this long, since large ones cost less a reading."""
 

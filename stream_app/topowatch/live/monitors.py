@@ -97,6 +97,8 @@ class Monitors:
         for hosted in self._hosted.values():
             for area in hosted.areas.values():
                 area.show(at_once=hosted.is_idle)
+        if self._is_crowded:
+            return_freed_memory()
         overdue = time.monotonic() - self._saved_at > self._settings.checkpoint_seconds
         if overdue or self._unsaved_work > MAX_UNSAVED_WORK_SECONDS:
             self._save(list(self._hosted))
