@@ -1,5 +1,6 @@
 """Replays one area. This is what runs in the other processes of `--jobs`, so it needs no table library."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         history = History(monitor) if job.samples_metrics else None
         for readings in sorted_batches(job.readings, meter_ids, skipped):
             alerts += (history or monitor).update(readings)
+            gc.collect(0)  # the collector counts objects, and a few in a cycle can hold megabytes
             advance(len(readings))
         state = {} if job.state is None else monitor.export()
         closing_alerts = (history or monitor).flush()
