@@ -1,5 +1,6 @@
 """All monitors of a worker. Every method runs on one thread, away from Faust's event loop."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -97,6 +98,7 @@ class Monitors:
         for hosted in self._hosted.values():
             for area in hosted.areas.values():
                 area.show(at_once=hosted.is_idle)
+        gc.collect(0)  # it seldom runs by itself here, and a monitor's cycles can hold large arrays
         if self._is_crowded:
             return_freed_memory()
         overdue = time.monotonic() - self._saved_at > self._settings.checkpoint_seconds
