@@ -20,6 +20,8 @@ STRONG_NATS, OVERWHELMING_NATS = 30.0, 60.0
 """Margins that no flaw of a prediction has been seen to reach, for a phase and for a feeder."""
 OWN_LOAD = 0.4
 """The memory from which an error is mostly the household's own load, as behind a service transformer."""
+RESTLESS = 0.25
+"""And that from which one evening's load can pass for a move."""
 OWN_LOAD_NATS, WHOLE_STEP_NATS = 1.0, 1.0
 SUDDEN = 40
 """A change proved within so many intervals is too large for new panels or a charger."""
@@ -50,7 +52,8 @@ class Case:
         self.stride, self.feeder = self.recent.baseline.stride, picture.beliefs.feeder[channels[0]]
         self.onset = self.end - where.age
         self.moves = where.feeder != self.feeder and where.feeder_chance >= SURE
-        self.own_load = max(suspect.memory for suspect in suspects) > OWN_LOAD
+        memory = max(suspect.memory for suspect in suspects)
+        self.own_load, self.restless = memory > OWN_LOAD, memory > RESTLESS
 
     def is_proved(self, progress: Progress) -> bool:
         """If a crowd stands in the way, this also holds the feeder or asks for a fresh pass on it."""
@@ -95,9 +98,11 @@ class Case:
     def _shows_at_all_hours(self, margin: float) -> bool:
         """A reconnection does. New panels or a new charger show at some hours only."""
         where = self.where
-        if where.age * self.stride < SUDDEN and (not self.own_load or margin > UNSURE_NATS):
+        intervals = where.age * self.stride
+        doubtful = self.own_load or (self.restless and intervals >= SUDDEN / 2)
+        if intervals < SUDDEN and (not doubtful or margin > UNSURE_NATS):
             return True
-        if not self.own_load and not self.moves and where.phase_chance >= SURE and margin > ALERT_NATS:
+        if not self.restless and not self.moves and where.phase_chance >= SURE and margin > ALERT_NATS:
             return True
         return bool(where.off_peak_lead >= np.clip(OFF_PEAK_SHARE * where.lead, *OFF_PEAK_NATS))
 

@@ -1,7 +1,5 @@
 """Decides which transformer supplies each site: in general, that of the neighbours who predict it."""
 
-from functools import cache
-
 import numpy as np
 
 from topowatch_core.tracking.beliefs import codes_of
@@ -108,7 +106,7 @@ class _Contest:
     def __init__(self, blocks: Floats, label: Ints, count: int) -> None:
         self.quick = (blocks - blocks.mean(axis=2, keepdims=True)).reshape(len(blocks), -1)
         self.members = [np.flatnonzero(label == transformer) for transformer in range(count)]
-        self.series = cache(lambda transformer: self.quick[self.members[transformer]])
+        self.series = [self.quick[members] for members in self.members]
         self.power = np.einsum("ij,ij->i", self.quick, self.quick)
 
     def sigmas(self, site: int, first: int, second: int) -> float:
@@ -141,5 +139,5 @@ class _Contest:
 
     def _nearest(self, site: int, transformer: int, count: int) -> Ints:
         members = self.members[transformer]
-        nearest = members[(self.power[members] - 2 * self.series(transformer) @ self.quick[site]).argsort()]
+        nearest = members[(self.power[members] - 2 * self.series[transformer] @ self.quick[site]).argsort()]
         return nearest[nearest != site][:count]
