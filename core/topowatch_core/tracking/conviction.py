@@ -33,6 +33,8 @@ TRUSTED = 0.9
 """The confidence that an old answer, or a site's, needs before a change is claimed from it."""
 LEAD_IN = 8
 """Readings before the onset. Without them it is a wrong answer put right, not a change."""
+STALLED = 0.25
+"""Of its earlier rate of new values."""
 SAME_MOMENT = 12
 """Rows within which two changes next to each other are one event."""
 UNSETTLED = 32
@@ -63,7 +65,7 @@ class Case:
             beliefs.transformer_confidence[self.channels[0]] or 1,
         )
         margin = where.log_odds - self._needed(progress)
-        if known < TRUSTED or margin < 0 or where.lead_in < LEAD_IN:
+        if known < TRUSTED or margin < 0 or where.lead_in < LEAD_IN or self._has_stalled():
             return False
         moments = [*picture.switchings(self.feeder), picture.conclusions.upheavals.get(self.feeder, 0)]
         after = [self.onset - moment / self.stride for moment in moments]
@@ -80,13 +82,22 @@ class Case:
 
     def _needed(self, progress: Progress) -> float:
         picture = self.picture
-        days = (self.end * self.stride - progress.first) / INTERVALS_PER_DAY
+        days = max((self.onset * self.stride - progress.first) / INTERVALS_PER_DAY, 1)
         needed = ALERT_NATS + YOUTH_NATS / days**1.5 + OWN_LOAD_NATS * self.own_load
         needed += GUEST_NATS * (not self.recent.seating.resident[self.channels].all())
         if self.moves:
             needed += UNSURE_NATS * (picture.beliefs.feeder_confidence[self.channels[0]] < SURE)
             needed += STRONG_NATS * (picture.circuit(self.feeder) == picture.circuit(self.where.feeder))
         return float(needed)
+
+    def _has_stalled(self) -> bool:
+        """A meter that sticks or falls silent leaves a few readings that fit nowhere. They prove nothing."""
+        start, onset, end = (
+            row * self.stride for row in (self.end - self.recent.reach, self.onset, self.end)
+        )
+        readings = self.recent.window.read(start, end, np.array(self.channels))
+        fresh = (~np.isnan(readings[1:]) & (readings[1:] != readings[:-1])).mean(axis=1)
+        return bool(fresh[onset - start :].mean() < STALLED * fresh[: onset - start].mean())
 
     def _stands_apart(self, margin: float, rows_after: float) -> bool:
         """Whether a case soon after a switching or an upheaval can be judged before the next pass."""
