@@ -1,0 +1,90 @@
+"""What the monitor says when the grid changes, and that it says nothing when only its use does."""
+
+from statistics import median
+
+import pytest
+
+from tests.tracking.towns import town, watch
+
+HOUR = 3600
+
+
+def test_moved_meters_are_found_within_hours_and_dated():
+    outcome = watch(town({"kind": "phase", "count": 8}, {"kind": "feeder", "count": 3}, days=21))
+    pairs = list(zip(outcome.found(), outcome.score.detections, strict=True))
+    assert median(found.delay_hours for _, found in pairs) <= 6
+    assert median(abs(alert.changed_at - found.change.changed_at) for alert, found in pairs) <= HOUR
+    assert outcome.score.false_changes == []
+
+
+def test_an_alert_names_the_meters_it_left_and_those_it_joined():
+    outcome = watch(town({"kind": "phase", "day": 10}))
+    (alert,) = outcome.found()
+    phases = {}
+    for channel in outcome.area.truth().channels:
+        phases.setdefault(channel.meter_id, set()).add(channel.phase)
+    assert alert.evidence.followed
+    assert alert.evidence.follows
+    assert all(alert.before in phases[meter_id] for meter_id in alert.evidence.followed)
+    assert all(alert.after in phases[meter_id] for meter_id in alert.evidence.follows)
+    assert alert.evidence.scores["log_odds"] > 0
+    assert set(alert.evidence.trace.series) == {"meter", "before", "after"}
+
+
+@pytest.mark.parametrize(
+    ("event", "grid"),
+    [
+        ({"kind": "phase", "undo_after_hours": 24}, {}),
+        ({"kind": "phase", "at_once": 2}, {}),
+        ({"kind": "phase", "outage_hours": 3}, {}),
+        ({"kind": "rewire"}, {}),
+        ({"kind": "transfer"}, {}),
+        ({"kind": "transfer", "undo_after_hours": 24}, {}),
+        ({"kind": "transfer", "outage_hours": 3}, {}),
+        ({"kind": "transfer_across"}, {}),
+        ({"kind": "transfer_across"}, {"phase_names_differ": True}),
+        ({"kind": "ring_then_open"}, {}),
+        ({"kind": "bar"}, {"bars": [3], "ties": 0}),
+        ({"kind": "bar"}, {"bars": [5], "ties": 0}),
+    ],
+    ids=lambda value: "-".join(f"{key}={item}" for key, item in value.items()),
+)
+def test_a_hard_event_is_found_and_nothing_else(event, grid):
+    outcome = watch(town(event | {"day": 10.4}, days=15, grid=grid))
+    assert outcome.found()
+    assert outcome.score.false_changes == []
+    assert outcome.figures["switches_wrong"] == 0
+
+
+@pytest.mark.parametrize("kind", ["lateral", "transfer"])
+def test_the_alerts_of_one_event_share_a_group(kind):
+    outcome = watch(town({"kind": kind, "day": 10.4}, days=16, seed=2))
+    alerts = outcome.found()
+    assert len(alerts) > 1
+    assert len({alert.to_dict()["group"] for alert in alerts}) == 1
+    assert outcome.score.false_changes == []
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_feeder_fed_from_its_far_end_shows_its_tie_and_mostly_its_head(seed):
+    outcome = watch(town({"kind": "backfeed", "day": 10.4}, days=13, seed=seed))
+    found = {found.change.after: bool(found.alert) for found in outcome.score.detections}
+    assert found["closed"]
+    # The first town's feeder hardly changes its voltages when the head opens: see docs/method.md.
+    assert found["open"] or seed == 1
+    assert outcome.score.false_changes == []
+
+
+def test_wrong_switch_records_are_mismatches_and_not_changes():
+    outcome = watch(town(days=6, records={"switches_wrong": 2}))
+    assert len([alert for alert in outcome.of_kind("record_mismatch") if alert.field == "state"]) == 2
+    assert outcome.of_kind("switch_change") == []
+    assert outcome.figures["switches_wrong"] == 0
+
+
+@pytest.mark.parametrize("kind", ["town-winter", "town-summer"])
+def test_everyday_disturbances_are_no_changes(kind):
+    everyday = ("tap", "outage", "pv", "charger", "heat_pump", "replace", "gap", "leave", "blown_fuse")
+    outcome = watch(town(*({"kind": name, "count": 4} for name in everyday), kind=kind, days=24))
+    assert outcome.score.false_changes == []
+    assert outcome.figures["phase"] >= 99

@@ -1,0 +1,104 @@
+"""Where the monitor puts meters when nothing changes, whatever the records say."""
+
+import pytest
+
+from tests.tracking.towns import town, watch
+from topowatch_core.scoring import calibrate
+
+ALL_RECORDED = {"phase_blank": 0, "phase_wrong": 0}
+
+
+@pytest.mark.parametrize(
+    ("kind", "days", "phase", "feeder"),
+    [
+        ("town-winter", 10, 99.5, 99),
+        ("town-summer", 10, 99, 98),
+        ("town-coarse", 18, 98, 96),
+        ("town-no-records", 10, 99.5, 98),
+        ("town-single-phase", 14, 99, 90),
+        ("town-polled", 28, 98, 96),
+        ("us-feeder", 18, 99.5, 99),
+    ],
+)
+def test_each_kind_of_grid_is_placed_right_and_in_silence(kind, days, phase, feeder):
+    outcome = watch(town(kind=kind, days=days))
+    assert outcome.figures["phase"] >= phase
+    assert outcome.figures["feeder"] >= feeder
+    assert outcome.score.false_changes == []
+    calibration = calibrate(outcome.score.confidences())
+    assert calibration.error <= 0.03
+    assert calibration.right_when_sure >= 0.99
+
+
+def test_the_first_hours_give_no_answer_and_two_days_give_phases():
+    assert {channel.phase for channel in watch(town(days=1)).topology.channels} == {""}
+    assert watch(town(days=2)).figures["phase"] >= 90
+
+
+@pytest.mark.parametrize("errors", [{"phase_blank": 0.95}, {"phase_wrong": 0.3, "feeder_wrong": 0.3}])
+def test_the_grouping_holds_with_few_or_bad_records(errors):
+    figures = watch(town(days=18, records=ALL_RECORDED | errors)).figures
+    assert figures["phase_grouping"] >= 99
+    assert figures["feeder"] >= 97
+
+
+def test_wrong_records_are_reported_once_each():
+    outcome = watch(town(days=10))
+    wrong = outcome.score.wrong_records
+    assert sum(record.reported for record in wrong) >= 0.9 * len(wrong) > 20
+    assert outcome.score.false_mismatches == outcome.score.repeats == []
+    assert set(outcome.topology.phase_names.values()) == {"majority"}
+
+
+def test_phase_a_for_everyone_names_nothing_and_raises_no_flood():
+    outcome = watch(town(days=6, records=ALL_RECORDED | {"all_phase_a": True}))
+    assert set(outcome.topology.phase_names.values()) == {"nothing"}
+    assert [alert for alert in outcome.of_kind("record_mismatch") if alert.field == "phase"] == []
+    assert outcome.figures["phase_grouping"] >= 99.5
+
+
+def test_a_few_confirmed_phases_outvote_a_wrong_majority():
+    outcome = watch(town(days=6, records=ALL_RECORDED | {"phase_wrong": 0.7, "phase_confirmed": 0.05}))
+    assert set(outcome.topology.phase_names.values()) == {"field"}
+    assert outcome.figures["phase"] >= 99.5
+
+
+def test_names_without_records_are_the_same_in_every_run_and_week():
+    def names(days):
+        channels = watch(town(kind="town-no-records", days=days)).topology.channels
+        return {(channel.meter_id, channel.channel): (channel.phase, channel.feeder) for channel in channels}
+
+    early, late = names(6), names(18)
+    assert names(6) == early
+    assert sum(early[key] == late[key] for key in early) >= 0.97 * len(early)
+
+
+def test_a_meter_recorded_on_the_wrong_transformer_is_reported():
+    outcome = watch(town(days=10, seed=1, records={"transformer_wrong": 3, "feeder_wrong": 0}))
+    true = {channel.meter_id: channel.transformer for channel in outcome.area.truth().channels}
+    misrecorded = {m.meter_id for m in outcome.area.records.meters if m.transformer != true[m.meter_id]}
+    assert len(misrecorded) == 3
+    assert misrecorded <= {alert.subject for alert in outcome.of_kind("record_mismatch")}
+    assert all(
+        c.transformer == true[c.meter_id] for c in outcome.topology.channels if c.meter_id in misrecorded
+    )
+
+
+def test_a_meter_of_another_area_fits_nowhere():
+    outcome = watch(town(days=10, grid={"strays": 2}))
+    grid = outcome.area.grid
+    strays = {home.meter_id for home in grid.homes if grid.sections[home.node] in grid.outside} - {""}
+    assert len(strays) == 2
+    assert {alert.subject for alert in outcome.alerts if alert.field == "fits_nowhere"} == strays
+
+
+def test_a_newcomer_is_placed_within_two_days():
+    outcome = watch(town({"kind": "join", "day": 9, "at_once": 4}, days=11))
+    joined = {happening.subject for happening in outcome.happenings}
+
+    def places(channels):
+        return {(c.meter_id, c.channel): (c.phase, c.feeder) for c in channels if c.meter_id in joined}
+
+    assert len(joined) == 4
+    assert places(outcome.topology.channels) == places(outcome.area.truth().channels)
+    assert outcome.score.false_changes == []
