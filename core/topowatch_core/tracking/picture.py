@@ -14,6 +14,8 @@ from topowatch_core.tracking.beliefs import ANSWER_FROM, Beliefs, letters
 from topowatch_core.tracking.layout import Layout
 from topowatch_core.tracking.maths import Ints
 
+UNRECORDED_FEEDER = 0.98
+"""The most confidence in a feeder that no record names: it may be a branch of one, or two taken for one."""
 SWITCH_ANSWER_FROM = 0.95
 """More than the records can give by themselves: a state that voltage cannot show stays undecided."""
 
@@ -186,7 +188,8 @@ class Picture:
         names = self.names(beliefs.transformer[channel])
         letter = letters(beliefs.phase[channel : channel + 1]) if beliefs.phase[channel] >= 0 else ""
         phase = _answer(letter, beliefs.phase_confidence[channel] * names.certainty)
-        feeder = _answer(beliefs.feeder[channel], beliefs.feeder_confidence[channel])
+        ceiling = 1 if beliefs.feeder[channel] in self.layout.feeders else UNRECORDED_FEEDER
+        feeder = _answer(beliefs.feeder[channel], min(beliefs.feeder_confidence[channel], ceiling))
         transformer = _answer(beliefs.transformer[channel], beliefs.transformer_confidence[channel])
         epistemic, aleatoric = float(beliefs.epistemic[channel]), float(beliefs.aleatoric[channel])
         return ChannelAnswer(

@@ -6,6 +6,7 @@ from topowatch_core.alerts import Alert, Evidence
 from topowatch_core.tracking.history import History
 from topowatch_core.tracking.picture import Picture
 
+CAUSE = "fits_nowhere"
 POOR_FIT, NO_FIT = 2.5, 8.0
 """A site's prediction error over the area's usual one: worth a look, and beyond any service cable."""
 MOST_EXPLAINED = 0.35
@@ -16,7 +17,7 @@ FEWEST_ROWS, FEWEST_SITES = 180, 12
 
 
 def find_strays(picture: Picture, history: History, now: int) -> list[Alert]:
-    """Marks them in the beliefs, and reports those that are new."""
+    """Marks them in the beliefs, and reports each once."""
     beliefs, neighbourhood = picture.beliefs, history.neighbourhood
     columns = neighbourhood.columns
     if len(history.intervals) < FEWEST_ROWS or len(columns) < FEWEST_SITES:
@@ -32,17 +33,16 @@ def find_strays(picture: Picture, history: History, now: int) -> list[Alert]:
         if missed.var() > max((1 - MOST_EXPLAINED) * own.var(), 2 * (POOR_FIT * usual) ** 2):
             stray[site] = misfit[site] > NO_FIT or not _may_follow_a_busbar(picture, history, site, own)
 
-    new = {picture.channels.meter_ids[column]: site for site, column in enumerate(columns) if stray[site]}
-    for column in columns[beliefs.stray[columns]]:
-        new.pop(picture.channels.meter_ids[column], None)
+    found = {picture.channels.meter_ids[column]: site for site, column in enumerate(columns) if stray[site]}
+    reported = picture.conclusions.settled
+    new = {meter_id: site for meter_id, site in found.items() if (meter_id, CAUSE, "") not in reported}
+    reported |= {(meter_id, CAUSE, "") for meter_id in new}
     beliefs.stray[columns] = stray
     for confidence in (beliefs.transformer_confidence, beliefs.feeder_confidence, beliefs.phase_confidence):
         confidence[columns[stray]] = 0
     area = picture.records.area
     return [
-        Alert(
-            "data_quality", area, meter_id, "fits_nowhere", "", "", now, now, 0.9, "", Evidence(scores=scores)
-        )
+        Alert("data_quality", area, meter_id, CAUSE, "", "", now, now, 0.9, "", Evidence(scores=scores))
         for meter_id, site in sorted(new.items())
         for scores in [{"error_over_usual": round(float(misfit[site]), 1)}]
     ]
