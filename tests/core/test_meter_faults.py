@@ -171,6 +171,18 @@ def test_a_clock_an_hour_off_is_one_alert_and_recovers(rows, detail, phases):
     assert_same_volts(volts(monitor, area)[-8:], area.voltage[-8:])
 
 
+@pytest.mark.parametrize("hours", [-5, 9])
+def test_a_clock_in_another_time_zone_is_one_alert_and_no_topology_change(hours):
+    area = table(days=9)
+    meter = area.meters(phases=1)[0]
+    columns = area.columns(meter)
+    area.voltage[ONSET:, columns] = np.roll(area.voltage[:, columns], 4 * hours, axis=0)[ONSET:]
+    monitor, alerts = replay(area)
+    assert causes(alerts) == [("clock_offset", meter)]
+    assert alerts[0].after == "off by an unknown time"
+    assert np.isnan(volts(monitor, area)[-96:, columns]).all()
+
+
 def test_two_values_for_one_reading_are_both_dropped():
     area = table(days=1)
     readings, meter = area.readings(), area.meters(phases=1)[0]

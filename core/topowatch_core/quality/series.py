@@ -1,4 +1,4 @@
-"""Faults in which every value is plausible: a meter that is stuck, or whose clock is an hour or two off.
+"""Faults in which every value is plausible: a meter that is stuck, or whose clock is off.
 
 Most of a meter's voltage is the level that the whole area shares. A stuck meter does not follow that
 level; a meter with a wrong clock follows it late or early.
@@ -33,6 +33,10 @@ SURE_STEPS = np.float32(2)
 """An unchanged value counts in full when the level has moved by this many steps of the meter."""
 FINE_METER_SURPRISE = np.float32(0.25)
 """A fine meter shows its own home's load, so it must move even where the level does not."""
+CLEAR_MOVE = np.float32(0.8) * VOLT
+"""An hourly step of the level that a healthy meter rarely hides with its own load."""
+LONE_CHANNELS, LONE_SHARE = 6, 0.04
+"""If more than both miss such a step, they are a part of the grid with a supply of its own."""
 SYMPTOMS = (
     Symptom("stuck_value", "does not follow the area's voltage", mask_at=6, alert_at=24, ceiling=24),
     *(
@@ -40,6 +44,7 @@ SYMPTOMS = (
         for words in SHIFTS.values()
         for side in ("ahead", "behind")
     ),
+    Symptom("clock_offset", "off by an unknown time", mask_at=7, alert_at=14, ceiling=14),
 )
 """Healthy meters reach a mask in about 2 of 100,000 readings, and stay far below an alert."""
 
@@ -81,6 +86,7 @@ class Series(Stateful):
             earlier = slice(LONGEST_SHIFT - shift, -shift)
             evidence[:, 2 * n + 1] = _preference(misfit[now], np.square(hourly[now] - shared[earlier]))
             evidence[:, 2 * n + 2] = _preference(misfit[earlier], np.square(hourly[earlier] - shared[now]))
+        evidence[:, -1] = _missed_moves(hourly[now], shared[now])
         np.copyto(evidence, 0, where=np.isnan(evidence))
         masked, findings = self.suspicion.add(grid.start, evidence)
         if masked.any():
@@ -106,6 +112,18 @@ class Series(Stateful):
 def _preference(misfit: NDArray[np.float32], shifted_misfit: NDArray[np.float32]) -> NDArray[np.float32]:
     """How much better a shifted clock fits, between -1 and 1 so that one switched load proves nothing."""
     return (misfit - shifted_misfit) / (misfit + shifted_misfit + LOCAL_NOISE**2) - CLOCK_DOUBT
+
+
+def _missed_moves(hourly: NDArray[np.float32], shared: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Of the clear moves of the level that nearly all follow: 1 for missing one, -1.5 for matching it."""
+    evidence = np.zeros_like(hourly)
+    rows = np.flatnonzero(np.abs(shared) > CLEAR_MOVE)
+    share = hourly[rows] / shared[rows]
+    missed, seen = share < 0.4, ~np.isnan(share)
+    alone = missed.sum(axis=1) <= np.maximum(LONE_CHANNELS, LONE_SHARE * seen.sum(axis=1))
+    # One that does not move at all is stuck, which has its own symptom.
+    evidence[rows] = (missed - 1.5 * (np.abs(share - 1) < 0.25)) * ((share != 0) & alone[:, None])
+    return evidence
 
 
 def _median_by_row(values: NDArray[np.float32]) -> NDArray[np.float32]:
