@@ -7,6 +7,7 @@ from topowatch_core.tracking.destinations import Destination
 from topowatch_core.tracking.examination import Suspect
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import Progress
+from topowatch_core.tracking.recent import LOOK_BACK
 
 ALERT_NATS = 4.0
 """Log odds for a change. On top of the priors this asks about 20 nats of the data."""
@@ -16,6 +17,8 @@ GUEST_NATS = 6.0
 """More is asked of a meter that has only borrowed another's site."""
 UNSURE_NATS = 11.0
 """And of one whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
+SLOW_FROM, SLOW_NATS = 40, 0.08
+"""And per row beyond so many, where proof is usually quick: a slight lead for days is a drifting load."""
 STRONG_NATS, OVERWHELMING_NATS = 30.0, 60.0
 """Margins that no flaw of a prediction has been seen to reach, for a phase and for a feeder."""
 OWN_LOAD = 0.4
@@ -85,6 +88,8 @@ class Case:
         days = max((self.onset * self.stride - progress.first) / INTERVALS_PER_DAY, 1)
         needed = ALERT_NATS + YOUTH_NATS / days**1.5 + OWN_LOAD_NATS * self.own_load
         needed += GUEST_NATS * (not self.recent.seating.resident[self.channels].all())
+        if self.recent.reach == LOOK_BACK:
+            needed += SLOW_NATS * max(self.where.age - SLOW_FROM, 0)
         if self.moves:
             needed += UNSURE_NATS * (picture.beliefs.feeder_confidence[self.channels[0]] < SURE)
             needed += STRONG_NATS * (picture.circuit(self.feeder) == picture.circuit(self.where.feeder))
