@@ -46,7 +46,7 @@ SYMPTOMS = (
     ),
     Symptom("clock_offset", "off by an unknown time", mask_at=7, alert_at=14, ceiling=14),
 )
-"""Healthy meters reach a mask in about 2 of 100,000 readings, and stay far below an alert."""
+"""Healthy meters reach a mask in up to 4 of 10,000 readings, and stay far below an alert."""
 
 
 class Series(Stateful):
