@@ -52,20 +52,15 @@ def measure(broker: str, prefix: str, folder: Path, meters: int) -> dict[str, fl
     last = day.time == day.time[-1]
     with Worker(broker, prefix, *case.record_files, ["--session-seconds", str(SESSION_SECONDS)]) as worker:
         worker.wait_ready()
-        written = _changelog_bytes(settings)
         for span, readings in {"day": day.take(~last), "interval": day.take(last)}.items():
-            started, before = worker.metric(CPU), written
+            started, began = worker.metric(CPU), time.time()
             _deliver(readings, names, settings, worker)
-            spent, written, count = (
-                worker.metric(CPU) - started,
-                _changelog_bytes(settings),
-                len(readings) * len(names),
-            )
+            spent, count = worker.metric(CPU) - started, len(readings) * len(names)
             figures |= {f"{span}_cpu_seconds": spent, f"{span}_readings": count}
-            figures[f"{span}_changelog_bytes"] = written - before
+            figures[f"{span}_changelog_bytes"] = written = _changelog_bytes(settings, began)
             print(
                 f"  one {span}, {count:,} readings: {spent:.1f} CPU-seconds, "
-                f"changelog {(written - before) / channels:,.0f} B a channel"
+                f"changelog {written / channels:,.0f} B a channel"
             )
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
         figures["peak_bytes"] = peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
@@ -136,7 +131,7 @@ def _deliver(readings: Readings, names: list[str], settings: KafkaSettings, work
         time.sleep(12)
 
 
-def _changelog_bytes(settings: KafkaSettings) -> int:
-    return sum(
-        len(message.value() or b"") for message in read_messages(settings.broker, settings.topic("state"))
-    )
+def _changelog_bytes(settings: KafkaSettings, since: float) -> int:
+    """By the messages' stamps, because compaction shrinks the topic meanwhile."""
+    messages = read_messages(settings.broker, settings.topic("state"))
+    return sum(len(message.value() or b"") for message in messages if message.timestamp()[1] >= 1000 * since)
