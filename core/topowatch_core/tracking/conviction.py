@@ -7,7 +7,6 @@ from topowatch_core.tracking.destinations import Destination
 from topowatch_core.tracking.examination import Suspect
 from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import Progress
-from topowatch_core.tracking.recent import LOOK_BACK
 
 ALERT_NATS = 4.0
 """Log odds for a change. On top of the priors this asks about 20 nats of the data."""
@@ -23,7 +22,7 @@ STRONG_NATS, OVERWHELMING_NATS = 30.0, 60.0
 """Margins that no flaw of a prediction has been seen to reach, for a phase and for a feeder."""
 OWN_LOAD = 0.4
 """The memory from which an error is mostly the household's own load, as behind a service transformer."""
-RESTLESS = 0.25
+RESTLESS_MEMORY = 0.25
 """And that from which one evening's load can pass for a move."""
 OWN_LOAD_NATS, WHOLE_STEP_NATS = 1.0, 1.0
 SUDDEN = 40
@@ -58,7 +57,7 @@ class Case:
         self.onset = self.end - where.age
         self.moves = where.feeder != self.feeder and where.feeder_chance >= SURE
         memory = max(suspect.memory for suspect in suspects)
-        self.own_load, self.restless = memory > OWN_LOAD, memory > RESTLESS
+        self.own_load, self.restless = memory > OWN_LOAD, memory > RESTLESS_MEMORY
 
     def is_proved(self, progress: Progress) -> bool:
         """If a crowd stands in the way, this also holds the feeder or asks for a fresh pass on it."""
@@ -88,7 +87,7 @@ class Case:
         days = max((self.onset * self.stride - progress.first) / INTERVALS_PER_DAY, 1)
         needed = ALERT_NATS + YOUTH_NATS / days**1.5 + OWN_LOAD_NATS * self.own_load
         needed += GUEST_NATS * (not self.recent.seating.resident[self.channels].all())
-        if self.recent.reach == LOOK_BACK:
+        if not self.recent.noisy:
             needed += SLOW_NATS * max(self.where.age - SLOW_FROM, 0)
         if self.moves:
             needed += UNSURE_NATS * (picture.beliefs.feeder_confidence[self.channels[0]] < SURE)

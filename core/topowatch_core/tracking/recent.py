@@ -43,8 +43,8 @@ class Recent:
             seating,
         )
         self.channels, self.sites = len(seating.site), len(neighbourhood.columns)
-        noisy = np.median(neighbourhood.error[: self.sites]) > NOISY_VOLTS and baseline.stride == 1
-        self.reach = LONG_LOOK_BACK if noisy else LOOK_BACK
+        self.noisy = np.median(neighbourhood.error[: self.sites]) > NOISY_VOLTS and baseline.stride == 1
+        self.reach = LONG_LOOK_BACK if self.noisy else LOOK_BACK
         self.shed()
         self._revision = window.revision
         centres = BASE_VOLTS * baseline.centre[neighbourhood.columns]

@@ -139,5 +139,5 @@ class _Contest:
 
     def _nearest(self, site: int, transformer: int, count: int) -> Ints:
         members = self.members[transformer]
-        nearest = members[(self.power[members] - 2 * self.series[transformer] @ self.quick[site]).argsort()]
+        nearest = members[(self.power[members] - 2 * (self.series[transformer] @ self.quick[site])).argsort()]
         return nearest[nearest != site][:count]
