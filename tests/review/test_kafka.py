@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -14,8 +15,8 @@ from tests.review.examples import RECORDS, change, decide, snapshot, statuses
 from topowatch.live.sender import Sender
 from topowatch.live.settings import KafkaSettings
 from topowatch.review.kafka import KafkaStore
-from topowatch_core.alerts import iso_time
 from topowatch_core.records import AreaRecords, MeterRecord
+from topowatch_sim import SCENARIOS, Event
 
 PHASE, SWITCH = change(), change("S3", "open", "closed")
 
@@ -105,7 +106,12 @@ def test_either_of_two_workers_shows_the_fleet_and_decisions_outlive_them(settin
     def own_areas(worker):
         return {one.labels["area"] for one in worker.samples("topowatch_stream_time_seconds")}
 
-    case = Case.simulate(tmp_path / "case", areas=4, days=6)
+    def names_rest_on_the_field(area):
+        return "field" in api(first, f"area?area={area}")["phase_names"].values()
+
+    # Nothing is switched, since a transformer's names stand for a while after that.
+    scenario = SCENARIOS["small"].but(areas=4, days=5, events=[Event(kind="wrong_scale", day=2.4)])
+    case = Case.of(scenario, tmp_path / "case")
     head_end = HeadEnd(settings.broker, settings.prefix)
     head_end.send(case.readings.take(case.day < 4))
     options = (settings.broker, settings.prefix, *case.record_files, QUICK)
@@ -113,24 +119,21 @@ def test_either_of_two_workers_shows_the_fleet_and_decisions_outlive_them(settin
         wait_until(lambda: own_areas(first) and own_areas(second), "both workers to hold areas")
         wait_until(lambda: shows_the_fleet(first) and shows_the_fleet(second), "both to show every area")
 
-        # One confirmation of a three-phase meter is enough to fix its transformer's three names.
-        area = min(own_areas(second))
-        meter = next(meter for meter in case.records[area].meters if len(meter.phase) == 3)
-        alert = change(meter.meter_id, meter.phase[::-1], meter.phase, day=400, area=area)
-        store.add_alerts([alert])
-        wait_until(lambda: api(first, f"alerts/{alert.id}"), "the alert")
-        assert "field" not in api(first, f"area?area={area}")["phase_names"].values()
-        assert (
-            fetch(f"{first.url}/api/decisions", decision(alert.id, "confirm", value=meter.phase)).status
-            == 200
+        # In every area, whichever worker has it. One three-phase meter fixes its transformer's three names.
+        for area, records in case.records.items():
+            assert not names_rest_on_the_field(area)
+            meter = next(meter for meter in records.meters if len(meter.phase) == 3)
+            alert = change(meter.meter_id, meter.phase[::-1], meter.phase, day=400, area=area)
+            store.add_alerts([alert])
+            wait_until(partial(api, first, f"alerts/{alert.id}"), "the alert")
+            confirmation = decision(alert.id, "confirm", value=meter.phase)
+            assert fetch(f"{first.url}/api/decisions", confirmation).status == 200
+        wait_until(
+            lambda: api(second, "alerts?status=confirmed")["total"] == len(case.records),
+            "the other worker to see them",
         )
-        wait_until(lambda: api(second, "alerts?status=confirmed")["total"], "the other worker to see it")
-        # A worker hands confirmations to its monitors before it makes a snapshot.
         head_end.send(case.readings.take(case.day == 4))
-        fifth_day = iso_time(int(case.readings.time[case.day == 4][0]))
-        wait_until(lambda: api(first, f"area?area={area}")["as_of"] >= fifth_day, "a later snapshot")
-        head_end.send(case.readings.take(case.day > 4))
-        wait_until(lambda: "field" in api(first, f"area?area={area}")["phase_names"].values(), "its monitor")
+        wait_until(lambda: all(map(names_rest_on_the_field, case.records)), "the monitors' next pass")
 
         first.kill()
         assert second.stop() == 0

@@ -78,6 +78,8 @@ class Monitors:
         if self._applied is not self._records.areas:
             self._apply_records()
         hosted = self._hosted[number]
+        # A confirmation that waited for `tend` could miss the daily pass that these readings set off.
+        hosted.set_records(self._applied)
         if offset == hosted.next:
             started = time.monotonic()
             with self._outlets.metrics.stage("monitor"):
