@@ -5,7 +5,7 @@ import subprocess
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +26,8 @@ from topowatch_sim import SCENARIOS, Event, Fleet, Scenario
 
 QUICK = ["--idle-seconds", "2", "--partitions", "4", "--session-seconds", "6"]
 """For tests in which all of a delivery is on the topic at once."""
+PATIENT = [*QUICK, "--idle-seconds", "3600"]
+"""For deliveries in parts: no pause of a busy machine is taken for their end. See `Case.judge_the_rest`."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,13 @@ class Case:
     def wait_until_judged(self, workers: Sequence[Worker], areas: Iterable[str] | None = None) -> None:
         wait_until(lambda: self.is_judged(workers, areas), "the last interval to be judged", 300)
 
+    def judge_the_rest(self, patient: Worker, broker: str, prefix: str) -> None:
+        """Hands over to a worker that soon takes the input for ended."""
+        assert patient.stop() == 0
+        with Worker(broker, prefix, *self.record_files, QUICK) as worker:
+            self.wait_until_judged([worker])
+            assert worker.stop() == 0
+
     def assert_nothing_is_lost(self, broker: str, prefix: str) -> None:
         """For workers that have stopped: they said what replay says, and saved every voltage."""
         live, replayed = alerts_on(broker, prefix), self.replayed_alerts
@@ -155,7 +164,7 @@ class HeadEnd:
         settings = KafkaSettings(broker=broker, prefix=prefix, partitions=partitions)
         self.topic = settings.topic("readings")
         self._partitions = ensure_topics(settings, {self.topic: {}})[self.topic]
-        self._sender = Sender(settings)
+        self._sender, self._sent = Sender(settings), 0
 
     def partitions_of(self, readings: Readings) -> np.ndarray:
         of_meter = [zlib.crc32(meter_id.encode()) % self._partitions for meter_id in readings.meter_ids]
@@ -167,6 +176,12 @@ class HeadEnd:
         ):
             self._sender.send(self.topic, text.encode(), partition=partition)
         self._sender.flush()
+        self._sent += len(readings)
+
+    def wait_until_read(self, worker: Worker) -> None:
+        """By the intake of a worker that has been the only one."""
+        consumed = partial(worker.metric, "topowatch_consumed_messages_total", topic=self.topic)
+        wait_until(lambda: consumed() >= self._sent, "the intake to read all that was sent")
 
     def send_raw(self, *values: bytes | None) -> None:
         for value in values:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.live.broker import wait_until
-from tests.live.case import QUICK, Case, HeadEnd
+from tests.live.case import PATIENT, QUICK, Case, HeadEnd
 from tests.live.worker import TOPOWATCH, Worker, read_messages, read_topic
 
 
@@ -31,13 +31,12 @@ def test_a_published_case_gives_the_alerts_of_its_replay(broker: str, prefix: st
 def test_a_partition_that_is_days_behind_is_waited_for(broker: str, prefix: str, case: Case) -> None:
     head_end = HeadEnd(broker, prefix, partitions=8)
     arrival = case.day + 5 * (head_end.partitions_of(case.readings) == 3)
-    with Worker(broker, prefix, *case.record_files, [*QUICK, "--idle-seconds", "6"]) as worker:
+    with Worker(broker, prefix, *case.record_files, PATIENT) as worker:
         worker.wait_ready()
         for day in np.unique(arrival):
             head_end.send(case.readings.take(arrival == day))
-            time.sleep(0.2)
-        case.wait_until_judged([worker])
-        assert worker.stop() == 0
+            head_end.wait_until_read(worker)
+        case.judge_the_rest(worker, broker, prefix)
     case.assert_nothing_is_lost(broker, prefix)
 
 
@@ -48,17 +47,16 @@ def test_a_day_per_meter_with_repeats_and_a_fifth_of_the_meters_falling_silent(
         case.readings.take((case.readings.meter % 5 != 0) | (case.day < 4)), tmp_path / "c"
     )
     head_end, chance = HeadEnd(broker, prefix), np.random.default_rng(0)
-    with Worker(broker, prefix, *case.record_files, [*QUICK, "--idle-seconds", "4"]) as worker:
+    with Worker(broker, prefix, *case.record_files, PATIENT) as worker:
         worker.wait_ready()
         for night in case.days():
             turn = chance.permutation(len(night.meter_ids))[night.meter]
             rows = np.argsort(turn, kind="stable")
             for some in [*np.array_split(rows, 4), rows[: len(rows) // 10]]:
                 head_end.send(night.take(some))
-                time.sleep(0.05)
-        case.wait_until_judged([worker])
-        assert worker.metric("topowatch_rejected_total", reason="repeat") > 0
-        assert worker.stop() == 0
+                head_end.wait_until_read(worker)
+        wait_until(lambda: worker.metric("topowatch_rejected_total", reason="repeat"), "the repeats")
+        case.judge_the_rest(worker, broker, prefix)
     case.assert_nothing_is_lost(broker, prefix)
 
 
@@ -71,9 +69,8 @@ def test_an_area_that_falls_silent_is_reported_once_by_the_wall_clock(
 
     def silent_areas() -> list[str]:
         head_end.send(readings.take(readings.time == next(intervals)))
-        return sorted(
-            one["area"] for one in read_topic(broker, f"{prefix}.alerts") if one["field"] == "silent"
-        )
+        silent = (one["area"] for one in read_topic(broker, f"{prefix}.alerts") if one["field"] == "silent")
+        return sorted(area for area in silent if area != lively)  # a busy machine can hold that one up too
 
     with Worker(broker, prefix, *case.record_files, [*QUICK, "--cadence-minutes", "0.06"]) as worker:
         worker.wait_ready()

@@ -1,6 +1,7 @@
 """A worker's monitors without Kafka, so that the order of events is the test's own."""
 
 import time
+from itertools import count
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -32,6 +33,26 @@ def running_monitors(review: ReviewStore) -> Monitors:
     return monitors
 
 
+def delivery(at: float) -> bytes:
+    [packed] = pack_deliveries([(RECORDS.area, Readings.from_arrays(["m1"], [START], [230]))], at)
+    return packed
+
+
+def test_an_area_is_reported_once_it_has_been_silent_for_longer_than_the_patience() -> None:
+    review = store_with()
+    monitors, offsets = running_monitors(review), count()
+
+    def reports_after(message: bytes) -> int:
+        monitors.take(0, next(offsets), message)
+        return sum(standing.alert.field == "silent" for standing in review.queue())
+
+    def mark(minutes: int) -> bytes:
+        return pack(Mark(START, START + 60 * minutes, idle=False))
+
+    messages = [delivery(START), mark(50), delivery(START + 60 * 55), mark(110), mark(120), mark(300)]
+    assert list(map(reports_after, messages)) == [0, 0, 0, 0, 1, 1]
+
+
 def test_a_confirmation_counts_from_the_very_next_readings() -> None:
     alert, confirmed_when_fed = change("m1", "A", "B"), []
     review = store_with(alert)
@@ -42,8 +63,7 @@ def test_a_confirmation_counts_from_the_very_next_readings() -> None:
         return []
 
     decide(review, alert, "confirm", "B")
-    [delivery] = pack_deliveries([(RECORDS.area, Readings.from_arrays(["m1"], [START], [230]))], time.time())
     with patch.object(AreaMonitor, "update", update):
-        assert monitors.take(0, 0, delivery)
+        assert monitors.take(0, 0, delivery(time.time()))
         assert monitors.take(0, 1, pack(Mark(None, time.time(), idle=False)))
     assert confirmed_when_fed == [True]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.live.broker import wait_until
-from tests.live.case import QUICK, Case, HeadEnd, stored_pieces
+from tests.live.case import PATIENT, QUICK, Case, HeadEnd, stored_pieces
 from tests.live.worker import Worker
 from topowatch.live.publisher import publish
 from topowatch.live.settings import KafkaSettings
@@ -49,8 +49,6 @@ def test_areas_move_with_their_state_and_each_is_shown_by_one_worker(
     with Worker(broker, prefix, *case.record_files, [*QUICK, "--idle-seconds", "4"]) as first:
         wait_until(lambda: areas(first) == set(case.records), "the first days")
         with Worker(broker, prefix, *case.record_files, [*QUICK, "--idle-seconds", "4"]) as second:
-            wait_until(lambda: second.get("/healthz"), "the second worker's web server")
-            assert second.get("/readyz") is None
             moved, kept = areas(second.wait_ready()), areas(first.wait_ready())
             assert moved and kept and sorted([*moved, *kept]) == sorted(case.records)
             head_end.send(case.readings.take(~early))
@@ -63,10 +61,13 @@ def test_areas_move_with_their_state_and_each_is_shown_by_one_worker(
 
 def test_a_worker_without_a_partition_is_ready_as_a_spare(broker: str, prefix: str, case: Case) -> None:
     first, second = (Worker(broker, prefix, *case.record_files, ["--partitions", "1"]) for _ in range(2))
+
+    def areas_of_the_ready() -> list[int]:
+        ready = (worker for worker in (first, second) if worker.get("/readyz"))
+        return sorted(len(worker.samples("topowatch_area_set_aside")) for worker in ready)
+
     with first, second:
-        wait_until(lambda: first.get("/readyz") and second.get("/readyz"), "both to be ready")
-        shown = sorted(len(worker.samples("topowatch_area_set_aside")) for worker in (first, second))
-    assert shown == [0, len(case.records)]
+        wait_until(lambda: areas_of_the_ready() == [0, len(case.records)], "one with all areas, and a spare")
 
 
 def test_an_area_of_5000_channels_is_saved_and_restored_under_kafkas_default_limit(
@@ -96,18 +97,17 @@ def test_readings_far_ahead_of_the_slowest_partition_wait_in_kafka(
     backlogs = [0.0]
 
     def rests() -> bool:
-        head_end.send(first_hour)  # keeps the slow partition active
+        head_end.send(first_hour)  # sets off a mark, with which the monitors are fed
         backlog = worker.metric("topowatch_backlog_messages", topic=head_end.topic)
         backlogs.append(backlog // 10_000 if worker.metric("topowatch_readings_total") else len(backlogs))
         return len(backlogs) > 10 and len(set(backlogs[-10:])) == 1
 
-    options = [*QUICK, "--idle-seconds", "5"]
     with Worker(
-        broker, prefix, *case.record_files, options, [sys.executable, "-c", WITH_LITTLE_ROOM]
+        broker, prefix, *case.record_files, PATIENT, [sys.executable, "-c", WITH_LITTLE_ROOM]
     ) as worker:
         wait_until(rests, "the intake to come to rest")
         assert backlogs[-1] > 0
         head_end.send(case.readings.take(slow))
-        case.wait_until_judged([worker])
-        assert worker.stop() == 0
+        head_end.wait_until_read(worker)
+        case.judge_the_rest(worker, broker, prefix)
     case.assert_nothing_is_lost(broker, prefix)

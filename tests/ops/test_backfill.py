@@ -20,7 +20,7 @@ HOUR = 3600
 
 @pytest.fixture(scope="module")
 def area():
-    return Area(AWKWARD_NAME, 0, END, Event(kind="phase", day=6.4), Event(kind="transfer", day=8.8))
+    return Area(AWKWARD_NAME, 0, END, Event(kind="phase", day=6.4), Event(kind="transfer_across", day=8.8))
 
 
 @pytest.fixture(scope="module")
@@ -61,11 +61,12 @@ def test_a_backfilled_replay_fills_every_panel_but_the_live_ones(server, area, b
 
 def test_the_timeline_shows_each_switch_that_turned(server, area, replays):
     (timeline,) = (target for title, target in queries("area") if title == "Switch states")
+    undecided = STATE_VALUES[""]
     shown = {
-        series["metric"]["switch"]: [int(value) for _, value in series["values"]]
+        series["metric"]["switch"]: [int(value) for _, value in series["values"] if int(value) != undecided]
         for series in results(server, timeline, AWKWARD_NAME, area.start + 7 * 24 * HOUR, END)
     }
-    turned = {switch: states[-1] for switch, states in shown.items() if states[0] != states[-1]}
+    turned = {switch: states[-1] for switch, states in shown.items() if len(set(states)) > 1}
     assert turned == {switch: STATE_VALUES[state] for switch, state in area.switchings()}
 
 

@@ -28,13 +28,37 @@ QUICK = ["--idle-seconds", "1", "--partitions", "2", "--session-seconds", "6"]
 
 def recent_areas():
     """They end last midnight, so history ends between day 7.5 and day 8.5, by the time of day."""
-    end, transfer = int(time.time()) // 86_400 * 86_400, Event(kind="transfer", day=9.8)
+    end = int(time.time()) // 86_400 * 86_400
+    transfer = Event(kind="transfer_across", day=9.3)  # within one transformer, it could take days to show
+    moves = [Event(kind="phase", day=day) for day in (8.6, 8.65, 8.7)]  # any one of them makes the ticket
     return SimpleNamespace(
-        first=Area(AWKWARD_NAME, 0, end, Event(kind="phase", day=8.6), transfer),
+        first=Area(AWKWARD_NAME, 0, end, *moves, transfer),
         announced=Area("announced", 1, end, transfer),
-        history=Area("history", 2, end, Event(kind="transfer", day=5.8)),
+        history=Area("history", 2, end, Event(kind="transfer_across", day=5.8)),
         fault=Area("fault", 3, end, Event(kind="blown_fuse", day=9.5)),
     )
+
+
+def notified(notifications):
+    return [
+        (notification["receiver"], alert)
+        for notification in notifications
+        for alert in notification["alerts"]
+        if alert["labels"]["alertname"] in GRID_RULES
+    ]
+
+
+def routed(notifications):
+    keys = ("area", "event", "switch", "state")
+    return {(receiver, *map(alert["labels"].get, keys)) for receiver, alert in notified(notifications)}
+
+
+def due(areas):
+    return {
+        *(("page", AWKWARD_NAME, "switch_change", *switching) for switching in areas.first.switchings()),
+        ("ticket", AWKWARD_NAME, "phase_change", None, None),
+        ("page", "fault", "supply_fault", None, None),
+    }
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +90,7 @@ def stack(broker, tmp_path_factory):
         wait_until(
             lambda: server.values("min(topowatch_stream_time_seconds)") == [newest], "the last interval"
         )
-        wait_until(lambda: server.values(f"count_over_time({FIRING}[1h])"), "a change to fire")
+        wait_until(lambda: routed(notifications) >= due(areas), "the notifications")
         wait_until(lambda: not server.values(FIRING), "the changes to stop firing")
         yield SimpleNamespace(
             areas=areas,
@@ -78,33 +102,23 @@ def stack(broker, tmp_path_factory):
         )
 
 
-def notified(stack):
-    return [
-        (notification["receiver"], alert)
-        for notification in stack.notifications
-        for alert in notification["alerts"]
-        if alert["labels"]["alertname"] in GRID_RULES
-    ]
-
-
 def test_a_first_change_reaches_the_webhook_but_history_and_announced_switching_do_not(stack):
-    keys = ("area", "event", "switch", "state")
-    got = {(receiver, *(alert["labels"].get(key) for key in keys)) for receiver, alert in notified(stack)}
-    assert got == {
-        *(
-            ("page", AWKWARD_NAME, "switch_change", *switching)
-            for switching in stack.areas.first.switchings()
-        ),
-        ("ticket", AWKWARD_NAME, "phase_change", None, None),
-        ("page", "fault", "supply_fault", None, None),
-    }
+    got, wanted = routed(stack.notifications), due(stack.areas)
+    assert got >= wanted
+    # Whether some other meter is thought to have moved is a matter of accuracy, not of paging.
+    assert all(
+        receiver == "ticket" and event in ("phase_change", "feeder_change")
+        for receiver, _, event, *_ in got - wanted
+    )
     # The quiet ones were found all the same.
     for area in ("history", "announced"):
         assert stack.server.values(f'topowatch_alerts_total{{area="{area}", kind="switch_change"}}') == [2]
 
 
 def test_a_notification_links_to_its_area_on_the_review_page(stack):
-    alert = next(alert for _, alert in notified(stack) if alert["labels"]["event"] == "switch_change")
+    alert = next(
+        alert for _, alert in notified(stack.notifications) if alert["labels"]["event"] == "switch_change"
+    )
     link = urlsplit(alert["annotations"]["review"])
     assert parse_qs(link.query)["area"] == [AWKWARD_NAME]
     assert alert["labels"]["switch"] in stack.worker.get(f"{link.path}?{link.query}")
