@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from topowatch.files.form import ReadingFormat
-from topowatch.live.decoding import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Decoded, decode
+from topowatch.live.decoding import EXCERPT_BYTES, MAX_MESSAGE_BYTES, OBJECTS_AT_A_TIME, Decoded, decode
 
 GOOD = {"timestamp": "2026-01-05T00:15:00Z", "meter_id": "007", "channel": "L2", "voltage": 231.5}
 READ = ("007", 1, 1_767_572_100, 231.5)
@@ -86,6 +86,16 @@ def test_a_bad_message_is_refused_and_its_neighbours_are_read(value: bytes | Non
 def test_a_bad_item_does_not_take_its_array_with_it(bad: object) -> None:
     decoded = decode([message([GOOD, bad, GOOD])], ReadingFormat())
     assert (rows(decoded), len(decoded.refusals)) == ([READ] * 2, 1)
+
+
+def test_each_refusal_in_a_large_poll_shows_its_own_object() -> None:
+    bad = [GOOD | {"meter_id": str(number), "timestamp": number} for number in range(4)]
+    many = [GOOD] * OBJECTS_AT_A_TIME
+    contents = [[*many, bad[0]], [], bad[1], [bad[2], *many], GOOD, [GOOD, bad[3]]]
+    decoded = decode(list(map(message, contents)), ReadingFormat())
+    assert rows(decoded) == [READ] * (2 * len(many) + 2)
+    refused = [(refusal.message, json.loads(refusal.content)) for refusal in decoded.refusals]
+    assert refused == list(zip((0, 2, 3, 5), bad, strict=True))
 
 
 def test_estimates_and_other_quantities_are_counted_but_not_refused() -> None:

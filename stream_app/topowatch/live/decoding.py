@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,6 +23,8 @@ MAX_MESSAGE_BYTES = 8 * 2**20
 MAX_OBJECTS, MAX_KEYS, MAX_FORMS = 200_000, 200, 100
 """In one message. Each different set of keys takes a millisecond to make sense of."""
 EXCERPT_BYTES = 4096
+OBJECTS_AT_A_TIME = 4096
+"""So few are still in the processor's cache when they become columns, which halves the time."""
 _ADVICE = {skip.reason: advice for skip, advice in ADVICE.items()} | {
     "missing_value": "the reading has no voltage",
     "wrong_clock": "the stamp is more than a year ahead; set the meter's clock",
@@ -55,13 +58,13 @@ class Part:
     """The readings of all objects that have the same keys."""
 
     readings: Readings
-    rows: NDArray[np.intp]  # [readings], index into objects
-    objects: Sequence[Any]
+    rows: NDArray[np.intp]  # [readings], the object that each came from
+    object_at: Callable[[int], Any]
     messages: NDArray[np.intp]  # [objects], the message that held each
 
     def refusals(self, rows: NDArray[np.intp], reason: str) -> Iterator[Refusal]:
         for row in np.unique(rows).tolist():
-            yield Refusal(int(self.messages[row]), reason, _ADVICE[reason], _excerpt(self.objects[row]))
+            yield Refusal(int(self.messages[row]), reason, _ADVICE[reason], _excerpt(self.object_at(row)))
 
 
 @dataclass(slots=True)
@@ -75,9 +78,10 @@ class Decoded:
 def decode(values: Sequence[bytes | None], form: ReadingFormat) -> Decoded:
     decoded = Decoded()
     plain: list[_Plain] = []
-    ends: list[int] = []
+    frames: list[pl.DataFrame] = []
+    ends, framed = [0], 0
     others: dict[tuple[str, ...], list[tuple[int, dict[str, str]]]] = defaultdict(list)
-    for value in values:
+    for number, value in enumerate(values):
         try:
             content = _decode_plain(value) if value and len(value) <= MAX_MESSAGE_BYTES else None
         except ValueError:
@@ -87,16 +91,20 @@ def decode(values: Sequence[bytes | None], form: ReadingFormat) -> Decoded:
         elif type(content) is list:
             plain += content
         else:
-            for cells in _any_objects(value or b"", len(ends), decoded.refusals):
-                others[tuple(cells)].append((len(ends), cells))
-        ends.append(len(plain))
-    if plain:
-        messages = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-        _add_part(decoded, _plain_frame(plain), plain, messages, form)
+            for cells in _any_objects(value or b"", number, decoded.refusals):
+                others[tuple(cells)].append((number, cells))
+        ends.append(framed + len(plain))
+        if len(plain) >= OBJECTS_AT_A_TIME:
+            frames.append(_plain_frame(plain))
+            plain, framed = [], ends[-1]
+    if ends[-1]:
+        messages = np.repeat(np.arange(len(values)), np.diff(ends))
+        frame = pl.concat([*frames, _plain_frame(plain)], rechunk=True)
+        _add_part(decoded, frame, _plain_objects(values, messages, ends), messages, form)
     for keys, rows in others.items():
         objects = [cells for _, cells in rows]
         frame = pl.DataFrame({key: [cells[key] for cells in objects] for key in keys})
-        _add_part(decoded, frame, objects, np.array([message for message, _ in rows]), form)
+        _add_part(decoded, frame, objects.__getitem__, np.array([message for message, _ in rows]), form)
     return decoded
 
 
@@ -109,6 +117,17 @@ def _plain_frame(plain: list[_Plain]) -> pl.DataFrame:
             pl.Series("voltage", [one.voltage for one in plain], pl.Float64),
         ]
     )
+
+
+def _plain_objects(values: Sequence[Any], messages: NDArray, starts: list[int]) -> Callable[[int], _Plain]:
+    """Few objects are ever looked at again, so they are decoded anew instead of being kept."""
+    content_of = lru_cache(1)(lambda message: _decode_plain(values[message]))
+
+    def object_at(row: int) -> _Plain:
+        content = content_of(message := int(messages[row]))
+        return content[row - starts[message]] if isinstance(content, list) else content
+
+    return object_at
 
 
 def _any_objects(value: bytes, message: int, refusals: list[Refusal]) -> list[dict[str, str]]:
@@ -145,17 +164,21 @@ def _text(cell: Any) -> str:
 
 
 def _add_part(
-    decoded: Decoded, frame: pl.DataFrame, objects: Sequence[Any], messages: NDArray, form: ReadingFormat
+    decoded: Decoded,
+    frame: pl.DataFrame,
+    object_at: Callable[[int], Any],
+    messages: NDArray,
+    form: ReadingFormat,
 ) -> None:
     try:
         normalised = normalise(frame, form)
     except BadInput as problem:
         decoded.refusals += (
-            Refusal(message, "malformed", str(problem)[:EXCERPT_BYTES], _excerpt(one))
-            for message, one in zip(messages.tolist(), objects, strict=True)
+            Refusal(message, "malformed", str(problem)[:EXCERPT_BYTES], _excerpt(object_at(row)))
+            for row, message in enumerate(messages.tolist())
         )
         return
-    part = Part(normalised.readings, normalised.rows, objects, messages)
+    part = Part(normalised.readings, normalised.rows, object_at, messages)
     decoded.parts.append(part)
     for reason, rows in normalised.refused.items():
         if reason in _ADVICE:
