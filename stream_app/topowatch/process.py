@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 COLLECT_AFTER_OBJECTS = 50_000
 """Python's 700 has the collector walk the imported modules again and again."""
@@ -18,6 +20,17 @@ def tune() -> None:
         os.environ.setdefault(pool, "1")
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # spares a last walk over everything that is about to go
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """For large imports: the collector never walks what is made here, which would free nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def keep_freed_memory() -> None:

@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from tests.files.reading import HEADER, epoch, read, write
-from topowatch.files import tables, text
+from topowatch.files import cells, tables, text
 
 T1, T2 = "2026-01-31T14:15:00Z", "2026-01-31T14:30:00Z"
 ROWS = [
@@ -218,3 +218,9 @@ def test_a_file_read_in_many_pieces_loses_no_row(tmp_path, monkeypatch, name):
         tmp_path / name
     )
     assert read(tmp_path / name) == ([(t, "M", "L1", 230) for t in times], {})
+
+
+def test_a_channel_that_first_comes_after_many_rows_is_told_from_the_others(tmp_path):
+    rows = [f"2026-01-05T00:00Z,m{number},L1,230\n" for number in range(cells.FIRST_ROWS)]
+    readings, _ = read(write(tmp_path, HEADER + "".join(rows) + "2026-01-05T00:15Z,m0,L3,231\n"))
+    assert readings[-1][1:] == ("m0", "L3", 231)

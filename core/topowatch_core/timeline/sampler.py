@@ -21,8 +21,8 @@ class Sampler(Stateful):
         self._sample = Log()
 
     def add(self, rows: Rows, sources: int) -> None:
-        stride = max(1, sources // SAMPLED_SOURCES)
-        self._sample.add(rows.take(rows.source % stride == 0))
+        is_sampled = np.arange(sources) % max(1, sources // SAMPLED_SOURCES) == 0
+        self._sample.add(rows.take(np.flatnonzero(is_sampled.take(rows.source))))
         sample = self._sample.rows()
         self._sample.replace(sample.take(np.argsort(sample.time, kind="stable")[-KEPT_READINGS:]))
 

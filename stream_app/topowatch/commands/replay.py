@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from topowatch.process import keep_freed_memory
+from topowatch.process import keep_freed_memory, lasting_objects
 from topowatch.setting_groups import MonitorOptions, ReadingsSettings, RecordsSettings
 
 
@@ -18,7 +18,8 @@ class Settings(MonitorOptions, RecordsSettings, ReadingsSettings):
 
 
 def run(settings: Settings) -> None:
-    from topowatch.replay.pool import area_runner
+    with lasting_objects():
+        from topowatch.replay.pool import area_runner
 
     keep_freed_memory()
     if settings.jobs > 1:
@@ -27,7 +28,8 @@ def run(settings: Settings) -> None:
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with area_runner(settings.jobs) as run_areas:
-            from topowatch.replay.run import replay
+            with lasting_objects():
+                from topowatch.replay.run import replay
 
             print(*replay(settings, run_areas), sep="\n")
     finally:

@@ -5,6 +5,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 NO_VALUE = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+FEW_VALUES, FIRST_ROWS = 4, 1024
+"""With so few values, as of channels and units, comparing is three times as fast as hashing."""
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -19,6 +21,15 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:
     """The different values, and for each row its index into them, so that each is parsed once."""
+    values = text.head(FIRST_ROWS).unique(maintain_order=True)
+    if len(values) <= FEW_VALUES:
+        index, found = np.zeros(len(text), np.uint8), 0
+        for number, value in enumerate(values):
+            matches = (text == value).to_numpy()
+            index += matches * np.uint8(number)
+            found += np.count_nonzero(matches)
+        if found == len(text):
+            return values, index.astype(np.intp)
     values = text.unique(maintain_order=True)
     return values, text.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
 
