@@ -27,7 +27,7 @@ def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:
         for number, value in enumerate(values):
             matches = (text == value).to_numpy()
             index += matches * np.uint8(number)
-            found += np.count_nonzero(matches)
+            found += int(np.count_nonzero(matches))
         if found == len(text):
             return values, index.astype(np.intp)
     values = text.unique(maintain_order=True)
