@@ -13,8 +13,9 @@ from topowatch.errors import BadInput
 from topowatch.files.cells import clean_ids
 from topowatch.files.corrections import corrected_meters, corrected_switches
 from topowatch.files.form import ReadingFormat
-from topowatch.files.outputs import csv_bytes, whole_file
+from topowatch.files.outputs import whole_file
 from topowatch.files.records import load_records
+from topowatch.files.safe_csv import csv_bytes
 from topowatch.files.spelling import PHASE_SPELLINGS, read_phase
 from topowatch_core import AreaRecords, MeterRecord, SwitchRecord
 

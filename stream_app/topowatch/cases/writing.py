@@ -10,7 +10,8 @@ import polars as pl
 from tqdm import tqdm
 
 from topowatch.errors import BadInput
-from topowatch.files.outputs import csv_bytes, write_file
+from topowatch.files.outputs import write_file
+from topowatch.files.safe_csv import csv_bytes
 from topowatch_core.alerts import iso_time
 from topowatch_core.readings import TERMINALS, Readings
 from topowatch_core.records import AreaRecords, SwitchRecord

@@ -1,14 +1,17 @@
 """Writes the records back in the file's own columns and spellings, with some cells corrected."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
+
+import polars as pl
 
 from topowatch.files.cells import clean_ids
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.headers import positions_named
-from topowatch.files.outputs import csv_bytes
 from topowatch.files.record_rows import read_meter_table, read_switch_table
 from topowatch.files.record_table import RecordTable
+from topowatch.files.safe_csv import csv_of_columns
 from topowatch.files.spelling import phase_spelling_of, state_spelling_of
 from topowatch_core.records import CLOSED, PHASES
 
@@ -41,10 +44,13 @@ def _corrected(
         if named := positions_named(header, role):
             position[role] = named[0]
     # The writer escapes cells again where they need it, so an earlier export's escapes come off first.
-    columns = [clean_ids(column).to_list() for column in table.frame]
-    columns += [[""] * len(table.places) for _ in header[len(columns) :]]
+    columns = [clean_ids(column) for column in table.frame]
+    columns += [pl.repeat("", table.frame.height, eager=True) for _ in header[len(columns) :]]
+    new_cells: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then row
     for row, name in enumerate(table.column(id_role)):
         for role, text in corrections.get(name, {}).items():
             if role in position:
-                columns[position[role]][row] = spell.get(role, str)(text)
-    return csv_bytes(header, zip(*columns, strict=True))
+                new_cells[position[role]][row] = spell.get(role, str)(text)
+    for at, cells in new_cells.items():
+        columns[at] = columns[at].scatter(list(cells), list(cells.values()))
+    return csv_of_columns(header, columns)

@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from topowatch.files.outputs import csv_bytes, whole_file, write_file
+from topowatch.files.outputs import whole_file, write_file
+from topowatch.files.safe_csv import csv_bytes
 from topowatch.metrics.backfill import write_openmetrics
 from topowatch.replay.findings import Findings
 from topowatch_core.alerts import iso_time

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from topowatch.files.corrections import corrected_meters, corrected_switches
-from topowatch.files.outputs import csv_bytes
+from topowatch.files.safe_csv import csv_bytes
 from topowatch.review.corrections import latest_corrections, outstanding_corrections
 from topowatch.review.decisions import Refused
 from topowatch.review.snapshot import Snapshot, is_decided
