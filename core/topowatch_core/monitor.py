@@ -142,9 +142,9 @@ class AreaMonitor(Stateful):
         return self._archive.export(arrays, self._timeline.first)
 
     def release_saved(self) -> dict[str, bytes]:
-        """The last export is safely stored: drop the copy of the window that it holds.
+        """The last export is safely stored: drop the copy of the state that it holds.
 
-        Returns that export with those pieces empty, as later ones will have them until they change.
+        Returns that export with its pieces empty, as later ones will have them until they change.
         """
         return self._archive.release_saved()
 

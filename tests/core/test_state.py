@@ -10,7 +10,7 @@ import pytest
 from tests.core.area import DAY, assert_same_volts, causes, cut, every, feed, replay, table, volts
 from tests.core.sample_state import EXPECTED, SAMPLES
 from topowatch_core import AreaMonitor, AreaRecords, MeterRecord, Methods, Readings, StateError, SwitchRecord
-from topowatch_core.state.pieces import VERSION
+from topowatch_core.state.pieces import RELEASED, VERSION
 
 
 def size(pieces):
@@ -87,6 +87,24 @@ def test_one_more_interval_rewrites_little():
     rewritten = changed(before, monitor.export())
     assert sum(name.startswith("window") for name in rewritten) == 1
     assert size(rewritten) < size(before) / 2
+
+
+def test_after_a_release_only_what_has_changed_is_exported_and_the_stored_rest_completes_it():
+    area = table(days=3)
+    readings, monitor, twin = area.readings(), AreaMonitor(area.records), AreaMonitor(area.records)
+    early = readings.time < readings.time.max() - 7200
+    for one in (monitor, twin):
+        one.update(readings.take(early))
+    stored = monitor.export()
+    released = monitor.release_saved()
+    assert [name for name, piece in released.items() if piece != RELEASED] == ["manifest"]
+    assert monitor.export() == released
+
+    for one in (monitor, twin):
+        one.update(readings.take(~early))
+    later = monitor.export()
+    assert any(piece == RELEASED for name, piece in later.items() if name.startswith("array-"))
+    assert {name: piece or stored[name] for name, piece in later.items()} == twin.export()
 
 
 def test_state_stops_growing_and_a_full_window_restores():

@@ -10,7 +10,7 @@ from topowatch.live.batches import MAX_MESSAGE_BYTES, Delivery, Mark, pack_deliv
 from topowatch.live.checkpoints import AreaNote, Checkpoint, TablePartition
 from topowatch.live.formats import FORMAT_VERSION, unpack
 from topowatch_core import Readings
-from topowatch_core.state.archive import RELEASED
+from topowatch_core.state.pieces import RELEASED
 
 SAMPLES = Path(__file__).parent / "samples"
 Log = list[tuple[str, bytes | None]]

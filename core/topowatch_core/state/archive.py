@@ -1,8 +1,6 @@
 """Sorts a monitor's state into groups so that few of them change from one save to the next."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +16,6 @@ OWN_GROUP_BYTES = 2048
 OPEN_DAY_INTERVALS = 8
 """Until a day is finished it is saved in parts of two hours, so a save does not rewrite the whole day."""
 SMALL, ARRAY, SPAN = "small", "array-", "window-"
-RELEASED = b""
-"""Stands for a piece that is stored elsewhere, and has not changed since."""
-T = TypeVar("T")
 
 
 class Archive:
@@ -43,15 +38,16 @@ class Archive:
             saved = None if start // INTERVALS_PER_DAY in self._touched_days else self._groups.get(name)
             groups[name] = saved or self._span_group(start, stop)
         self._touched_days.clear()
-        self._groups = {name: _reused(group, self._groups.get(name)) for name, group in groups.items()}
+        same = {
+            name: old for name, old in self._groups.items() if name in groups and old.stands_for(groups[name])
+        }
+        self._groups = groups | same
         pieces = to_pieces(self.area, self._groups)
         self._pieces = {name: _reused(piece, self._pieces.get(name)) for name, piece in pieces.items()}
         return dict(self._pieces)
 
     def release_saved(self) -> dict[str, bytes]:
-        for name, group in self._groups.items():
-            if name.startswith(SPAN):
-                self._groups[name] = replace(group, pieces=(RELEASED,) * len(group.pieces))
+        self._groups = {name: group.released() for name, group in self._groups.items()}
         self._pieces = to_pieces(self.area, self._groups) if self._groups else {}
         return dict(self._pieces)
 
@@ -85,5 +81,5 @@ class Archive:
         return Group.of({"start": np.asarray(start), "steps": steps, "heard": heard}, deflated=True)
 
 
-def _reused(new: T, old: T | None) -> T:
+def _reused(new: bytes, old: bytes | None) -> bytes:
     return old if old is not None and old == new else new

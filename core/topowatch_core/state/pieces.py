@@ -4,9 +4,10 @@ manifest     {"version": 1, "area": ..., "groups": {group: [number of pieces, CR
 GROUP.0 ...  {array name: [dtype, shape, bytes]}, deflated if the manifest says so
 """
 
+import hashlib
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -18,6 +19,8 @@ VERSION = 1
 MANIFEST = "manifest"
 PIECE_BYTES = 500_000
 """Half of Kafka's default message limit."""
+RELEASED = b""
+"""Stands for a piece that is stored elsewhere, and has not changed since."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,8 @@ class Group:
     pieces: tuple[bytes, ...]
     checksum: int
     deflated: bool
+    digest: bytes = b""
+    """Of the content, once that is released. The checksum is too short to prove that nothing has changed."""
 
     @classmethod
     def of(cls, arrays: Mapping[str, NDArray], deflated: bool = False) -> "Group":
@@ -38,6 +43,15 @@ class Group:
             data = zlib.compress(data, 1)
         pieces = tuple(data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES))
         return cls(pieces, zlib.crc32(data), deflated)
+
+    def released(self) -> "Group":
+        if self.digest:
+            return self
+        digest = hashlib.sha256(b"".join(self.pieces)).digest()
+        return replace(self, pieces=(RELEASED,) * len(self.pieces), digest=digest)
+
+    def stands_for(self, other: "Group") -> bool:
+        return self.checksum == other.checksum and self == (other.released() if self.digest else other)
 
     def arrays(self) -> dict[str, NDArray]:
         data = b"".join(self.pieces)

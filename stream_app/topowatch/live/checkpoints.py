@@ -7,7 +7,7 @@ import msgspec
 
 from topowatch.errors import Failure
 from topowatch.live.formats import pack, unpack
-from topowatch_core.state.archive import RELEASED
+from topowatch_core.state.pieces import RELEASED
 
 INDEX_PIECE_BYTES = 500_000
 MANIFEST = "manifest"

@@ -21,6 +21,10 @@ from topowatch.metrics.collector import Metrics
 
 QUEUED_MESSAGES = 32
 """Of up to 1 MB each. When the monitors fall behind, the rest waits in Kafka."""
+FETCH_BYTES = 12 * 2**20
+"""Of all partitions together. Larger answers, which the client copies, show in the peak of memory."""
+FETCH_WAIT_MS = 300
+"""While a fetch waits for partitions that have nothing new, one with a backlog gets nothing either."""
 STALL_SECONDS = 10
 """A recovery that makes no progress for this long is begun again."""
 
@@ -115,6 +119,8 @@ class FaustHost:
 
     async def _assigned(self, *_: Any, **__: Any) -> None:
         self._assignment = object()
+        fetcher = self._consumer._fetcher  # Faust has no settings for these
+        fetcher._fetch_max_bytes, fetcher._fetch_max_wait_ms = FETCH_BYTES, FETCH_WAIT_MS
         # Not waited for: Faust lets recovery end only after this returns.
         self._thread.submit(self._monitors.keep_only, set(self._table.partitions_held))
 
@@ -228,5 +234,5 @@ def _faust_settings(settings: ServiceSettings) -> dict[str, Any]:
         "broker_rebalance_timeout": 300,  # the checkpoint that comes first must fit in
         # A look-up that failed while the broker was away would leave the group without topics until the next.
         "consumer_metadata_max_age_ms": 5_000,
-        "consumer_max_fetch_size": 4 * 2**20,
+        "consumer_max_fetch_size": 2 * 2**20,
     }

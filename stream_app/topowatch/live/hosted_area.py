@@ -14,18 +14,20 @@ from topowatch.monitor_factory import MonitorFactory
 from topowatch.review.snapshot import Snapshot
 from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError
 from topowatch_core.quality.findings import quality_alert
-from topowatch_core.state.archive import RELEASED
+from topowatch_core.state.pieces import RELEASED
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Hosting:
     """What all areas of a worker share."""
 
     factory: MonitorFactory
     outlets: Outlets
     patience_seconds: float
+    is_crowded: bool = False
+    """Memory is short, so trackers give up their caches after each use."""
 
 
 class HostedArea:
@@ -144,10 +146,6 @@ class HostedArea:
             self.note.failed_at = None
         self._saved_offset, self.changed = self.note.offset, False
 
-    def shed(self) -> None:
-        if self._monitor:
-            self._monitor.tracker.shed()
-
     def release_saved(self) -> dict[str, bytes]:
         if self._monitor:
             self.pieces = self._monitor.release_saved()
@@ -179,6 +177,8 @@ class HostedArea:
 
     def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:
         self.changed, self._shown = True, False
+        if self._hosting.is_crowded:
+            monitor.tracker.shed()
         self._outlets.alert(alerts)
         self._outlets.metrics.observe(monitor, alerts)
 

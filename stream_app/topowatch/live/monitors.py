@@ -32,7 +32,7 @@ class Monitors:
         self._tables: dict[int, TablePartition] = {}
         self._commit: Callable[[int, int], bool] | None = None
         """None from the start of a rebalance until recovery has ended."""
-        self._applied, self._is_crowded = records.areas, False
+        self._applied = records.areas
         self._saved_at, self._unsaved_work = time.monotonic(), 0.0
 
     def keep_only(self, numbers: set[int]) -> None:
@@ -84,8 +84,6 @@ class Monitors:
             started = time.monotonic()
             with self._outlets.metrics.stage("monitor"):
                 hosted.take(packed)
-            for area in hosted.areas.values() if self._is_crowded else ():
-                area.shed()
             self._unsaved_work += time.monotonic() - started
         return offset < hosted.next and not hosted.needs_its_pieces()
 
@@ -101,7 +99,7 @@ class Monitors:
             for area in hosted.areas.values():
                 area.show(at_once=hosted.is_idle)
         gc.collect(0)  # it seldom runs by itself here, and a monitor's cycles can hold large arrays
-        if self._is_crowded:
+        if self._hosting.is_crowded:
             return_freed_memory()
         overdue = time.monotonic() - self._saved_at > self._settings.checkpoint_seconds
         if overdue or self._unsaved_work > MAX_UNSAVED_WORK_SECONDS:
@@ -127,7 +125,7 @@ class Monitors:
         self.keep_only(self._hosted.keys() - {number})
 
     def _release_saved(self, number: int) -> None:
-        """A second copy of every window would nearly double a worker's memory."""
+        """A second copy of every area's state would nearly double a worker's memory."""
         for name, area in self._hosted[number].areas.items():
             self._tables[number].hold(name, area.release_saved())
         return_freed_memory()
@@ -137,7 +135,7 @@ class Monitors:
         for hosted in self._hosted.values():
             hosted.set_records(self._applied)
         names = {name for hosted in self._hosted.values() for name in hosted.areas} & self._applied.keys()
-        self._is_crowded = sum(len(self._applied[name].meters) for name in names) > CROWDED_METERS
+        self._hosting.is_crowded = sum(len(self._applied[name].meters) for name in names) > CROWDED_METERS
 
     def _save(self, numbers: list[int]) -> None:
         for number in numbers:
