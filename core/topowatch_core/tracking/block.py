@@ -3,10 +3,11 @@
 import numpy as np
 
 from topowatch_core.methods.interface import ChannelMethod, Methods, Sample, Verdict
-from topowatch_core.readings import INTERVAL_SECONDS
+from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.tracking.beliefs import codes_of
 from topowatch_core.tracking.feeder_names import FeederChoices
 from topowatch_core.tracking.feeders import Drops
+from topowatch_core.tracking.filling import covariance_of
 from topowatch_core.tracking.history import History
 from topowatch_core.tracking.maths import Floats, Ints, one_hot, smallest, softmax
 from topowatch_core.tracking.naming import name_groups, placeholders
@@ -20,6 +21,9 @@ MOST_LANDMARKS = 800
 """Channels that are grouped with dense algebra. Any others take after the nearest of these."""
 BUSBAR_VOLTS = 0.05
 """Quick movements of a drop that are smaller than this cannot tell one feeder from another within hours."""
+NATS_PER_DAY, TIED_SHARE = (2.0, 3.5), 0.1
+"""A day or two of weather and habits can mislead the whole grouping, whatever its own statistics say.
+Less so where this share of the channels are of polyphase meters, which hold the groups apart."""
 CHANGED_NATS = 6.0
 """The prior on the place that a change alert gave, instead of the record."""
 
@@ -35,8 +39,8 @@ class Block:
         self.signal = _even_out(less_trend(rows if usable.all() else rows[:, usable], TREND_REACH))
         self.rows = self.signal.shape[1]
         self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // MOST_LANDMARKS) == 0)
-        chosen = self.signal[self.landmarks]
-        self.covariance = (chosen @ chosen.T).astype(float) / self.rows
+        seen = ~np.isnan(history.rows[sites[self.landmarks]])[:, usable][:, TREND_REACH:-TREND_REACH]
+        self.covariance = covariance_of(self.signal[self.landmarks], seen)
 
     def survey(self, methods: Methods, switched: int) -> None:
         choices = FeederChoices(self.picture, self.name, self.columns, self.meter)
@@ -90,7 +94,9 @@ class Block:
             )
             overturned = fresh & (scores.argmax(axis=1) != beliefs.phase[columns])
             prior = naming.prior + (carried * ~overturned)[:, None] * one_hot(beliefs.phase[columns], 3)
-            sure = grouping.certainty(prior[self.landmarks][:, naming.names])
+            days = self.rows * self.history.baseline.stride / INTERVALS_PER_DAY
+            most = days * NATS_PER_DAY[bool(polyphase.mean() >= TIED_SHARE)]
+            sure = grouping.certainty(prior[self.landmarks][:, naming.names], most)
             certainty[:] = np.median(sure)
             certainty[self.landmarks] = sure
             posterior = per_meter_posterior(scores + prior, self.meter)

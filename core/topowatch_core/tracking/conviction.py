@@ -18,6 +18,8 @@ UNSURE_NATS = 11.0
 """And of one whose feeder was in doubt: beside the busbar, a little drift looks like a move."""
 SLOW_FROM, SLOW_NATS = 40, 0.08
 """And per row beyond so many, where proof is usually quick: a slight lead for days is a drifting load."""
+TURN_FROM, TURN_SIGMAS = 32, 6.5
+"""From this age in rows, it must also have turned so clearly towards its new place."""
 STRONG_NATS, OVERWHELMING_NATS = 30.0, 60.0
 """Margins that no flaw of a prediction has been seen to reach, for a phase and for a feeder."""
 OWN_LOAD = 0.4
@@ -45,11 +47,23 @@ CROWD_HOLD = 8
 """Rows. While its neighbours misbehave too, it is unclear who has moved."""
 
 
+def is_known(picture: Picture, channels: list[int]) -> bool:
+    """A change is claimed only from an answer that was trusted."""
+    beliefs = picture.beliefs
+    transformer = beliefs.transformer_confidence[channels[0]] or 1
+    return bool(min(beliefs.phase_confidence[channels].min(), transformer) >= TRUSTED)
+
+
 class Case:
     """The `channels` of one meter or cluster, and where the examinations of `suspects` put them."""
 
     def __init__(
-        self, picture: Picture, where: Destination, channels: list[int], suspects: list[Suspect]
+        self,
+        picture: Picture,
+        where: Destination,
+        channels: list[int],
+        suspects: list[Suspect],
+        progress: Progress,
     ) -> None:
         self.picture, self.where, self.channels, self.suspects = picture, where, channels, suspects
         self.recent, self.end = suspects[0].recent, suspects[0].end
@@ -58,16 +72,12 @@ class Case:
         self.moves = where.feeder != self.feeder and where.feeder_chance >= SURE
         memory = max(suspect.memory for suspect in suspects)
         self.own_load, self.restless = memory > OWN_LOAD, memory > RESTLESS_MEMORY
+        self.progress, self.margin = progress, where.log_odds - self._needed(progress)
 
-    def is_proved(self, progress: Progress) -> bool:
+    def is_proved(self) -> bool:
         """If a crowd stands in the way, this also holds the feeder or asks for a fresh pass on it."""
-        picture, where, beliefs = self.picture, self.where, self.picture.beliefs
-        known = min(
-            beliefs.phase_confidence[self.channels].min(),
-            beliefs.transformer_confidence[self.channels[0]] or 1,
-        )
-        margin = where.log_odds - self._needed(progress)
-        if known < TRUSTED or margin < 0 or where.lead_in < LEAD_IN or self._has_stalled():
+        picture, where, progress, margin = self.picture, self.where, self.progress, self.margin
+        if margin < 0 or where.lead_in < LEAD_IN or self._has_stalled():
             return False
         moments = [*picture.switchings(self.feeder), picture.conclusions.upheavals.get(self.feeder, 0)]
         after = [self.onset - moment / self.stride for moment in moments]
@@ -80,7 +90,7 @@ class Case:
             return False
         if unsettled and not self._stands_apart(margin, min(after)):
             return False
-        return self._shows_at_all_hours(margin) and self._took_whole_step()
+        return self._shows_at_all_hours(margin) and self._took_whole_step() and self._has_turned()
 
     def _needed(self, progress: Progress) -> float:
         picture = self.picture
@@ -127,3 +137,12 @@ class Case:
         if not doubtful or where.feeder != self.feeder or where.sites[0] < 0:
             return True
         return self.suspects[0].whole_step(int(where.sites[0]), where.readings) >= WHOLE_STEP_NATS
+
+    def _has_turned(self) -> bool:
+        """For a slow case, unless own loads give the errors so much memory that slopes mean little."""
+        where = self.where
+        if where.age < TURN_FROM or self.recent.usual_memory:
+            return True
+        pairs = zip(self.suspects, where.sites.tolist(), strict=True)
+        turns = [suspect.turn(site, where.readings) for suspect, site in pairs if site >= 0]
+        return max(turns, default=0) >= TURN_SIGMAS

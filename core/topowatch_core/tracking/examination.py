@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from topowatch_core.readings import INTERVALS_PER_DAY
-from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean, sum_to_end
+from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean, slope_of, sum_to_end
 from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.surprise import level_agreement, log_densities
 from topowatch_core.tracking.upheavals import TAP_VOLTS, along_phase_steps
@@ -25,6 +25,10 @@ DRIFT_NATS = 0.02
 """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
 CROWDED = 4.0
 """A neighbour is out of line once its own error variance has grown so many times."""
+ALIKE, LARGE = 0.5, 0.4
+"""It shares the suspect's fate if the suspect's error explains this much of its own, with this slope."""
+OTHER_STEPS_FROM = 16
+"""Readings from which a step between other phases can be told from chance."""
 MISLED_NATS = 200.0
 BUSY_HOURS = 11
 """Panels, a charger or a heat pump work for at most this long in a day."""
@@ -63,6 +67,7 @@ class Suspect:
         )
         self.voltage = self.voltages[series, self.seen]
         self.missed = self.voltage - self.predicted[self.subject, self.seen]
+        self.resolution = float(recent.resolution[series])
         self.home = recent.seating.site_place[recent.home[series]]
         self.siblings = recent.other_phases(recent.home[series])
 
@@ -73,7 +78,10 @@ class Suspect:
         """Ranks all sites roughly, and gives the lead in nats of the best explanation elsewhere."""
         recent, missed, site_place = self.recent, self.missed, self.recent.seating.site_place
         both = log_densities(
-            np.stack([missed, missed[::-1]]), self.memory, self.error**2 * np.array([1, RESTLESS])
+            np.stack([missed, missed[::-1]]),
+            self.memory,
+            self.error**2 * np.array([1, RESTLESS]),
+            self.resolution,
         )
         self.before = np.append(0, both[0, :-1].cumsum()) - both[0].sum()
         # The sites are ranked on what came after the break in its own error, if that shows one.
@@ -117,7 +125,7 @@ class Suspect:
         variance[-len(excuses) + 1] *= RESTLESS
         usually = 0.7 * self._rough_variance(apart[:, : max(self.late, FEWEST_READINGS)])
         variance[-2:] = np.maximum(variance[-2:], usually)
-        densities = log_densities(candidates[:, ::-1], self.memory, variance)[:, ::-1]
+        densities = log_densities(candidates[:, ::-1], self.memory, variance, self.resolution)[:, ::-1]
         gains = sum_to_end(densities) + self.before
         gains[:, 1 - FEWEST_READINGS :] = IMPOSSIBLE
         # Each place's chance is shared between its sites, and the plain step where there is one.
@@ -165,8 +173,22 @@ class Suspect:
         """
         step = self._steps(self.recent.seating.site_place[[site]])[0] * self.recent.step_share
         errors = (self.missed - np.array([[1], [PART_STEP]], np.float32) * step)[:, : -readings - 1 : -1]
-        whole, part = log_densities(errors, self.memory, np.full(2, self.error**2)).sum(axis=1)
+        whole, part = log_densities(errors, self.memory, np.full(2, self.error**2), self.resolution).sum(
+            axis=1
+        )
         return float(whole - part)
+
+    def turn(self, site: int, readings: int) -> float:
+        """Standard errors by which it has leant further towards that site in its last readings than before.
+
+        A poor prediction leans part of the way all along, and some days add up to a slight lead by chance.
+        """
+        towards = self.missed - self._missed_at(np.array([site]), slice(None))[0]
+        onset = max(len(towards) - readings, FEWEST_READINGS)
+        (before, doubt_before), (after, doubt_after) = (
+            slope_of(self.missed[part], towards[part]) for part in (slice(onset), slice(onset, None))
+        )
+        return float((after - before) / np.hypot(doubt_before, doubt_after))
 
     def _missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
         errors = self.predicted[sites][:, self.seen[readings]]
@@ -176,8 +198,11 @@ class Suspect:
         return errors
 
     def _steps(self, places: Ints) -> Floats:
-        """[places, readings]: from the mean at home to that of each place."""
-        return self.recent.steps_to(places, self.recent.home[self.series], self.predicted)[:, self.seen]
+        """[places, readings]: from the mean at home to that of each, less the suspect's share in them."""
+        recent = self.recent
+        steps = recent.steps_to(places, recent.home[self.series], self.predicted)[:, self.seen]
+        leaning = np.bincount(recent.seating.site_place, self.leaning) / np.maximum(recent.place_sizes, 1)
+        return steps + (leaning[self.home] - leaning[places]).astype(np.float32)[:, None] * self.missed
 
     def _without_main_donors(self) -> Floats:
         """[2, readings]. A neighbour that moved spoils the prediction too: the error without one, and two."""
@@ -216,11 +241,15 @@ class Suspect:
             return 1
         sites = np.concatenate([self.recent.place_sites[place] for place in (self.home, *self.siblings)])
         slips, wild = self._out_of_line(sites, slice(onset, None))
-        return (
-            int(along_phase_steps(slips[wild], self._steps(self.siblings)[:, onset:]).sum())
-            if wild.any()
-            else 0
-        )
+        if not wild.any():
+            return 0
+        moves, own = np.nan_to_num(np.diff(slips[wild])), np.diff(self.missed[onset:])
+        along, power, own_power = moves @ own, (moves * moves).sum(axis=1), own @ own
+        alike = (along**2 > ALIKE * own_power * power) & (np.abs(along) > LARGE * own_power)
+        if len(own) >= OTHER_STEPS_FROM:
+            steps = self._steps(self.siblings)[:, onset:]
+            alike |= along_phase_steps(slips[wild], steps) & (power > ALIKE * own_power)
+        return int(alike.sum())
 
     def _rough_variance(self, errors: Floats) -> Floats:
         whitened = errors[:, 1:] - self.memory * errors[:, :-1]

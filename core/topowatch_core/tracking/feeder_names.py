@@ -38,7 +38,9 @@ class FeederChoices:
                 {f for f in picture.beliefs.feeder[columns] if f and f not in layout.feeders}
             )
         self.held = self._codes(list(picture.beliefs.feeder[self.first]))
-        self.guess = np.where(self.held >= 0, self.held, self.recorded)
+        # The search starts from the records, so that one bad pass cannot merge two feeders for good.
+        first, second = (self.held, self.recorded) if self.sparse else (self.recorded, self.held)
+        self.guess = np.where(first >= 0, first, second)
 
     def prior(self, carried: Floats) -> Floats:
         """[meters, names], in nats, of which each channel's answer so far has `carried`."""

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from topowatch_core.tracking.maths import Floats, Ints, one_hot
+from topowatch_core.tracking.maths import Flags, Floats, Ints, one_hot
 
 FILL_DONORS = 8
+PATCHY = 0.05
+"""The share of gaps from which filling them distorts a covariance."""
+LEAK = 1.0
+"""What filling takes off the distance between two neighbours, as a share of the nearest one's, per gap."""
 
 
 def fill_gaps(rows: Floats, sources: Ints, donors: Ints, weights: Floats) -> Floats:
@@ -32,3 +36,23 @@ def fill_weights_for(distance: Floats) -> Floats:
     return (1 / np.maximum(distance, max(0.5 * float(np.median(distance[:, 0])), 1e-4)) ** 2).astype(
         np.float32
     )
+
+
+def covariance_of(filled: Floats, seen: Flags) -> Floats:
+    """Of [sites, rows] that sum to zero in each row.
+
+    A filled gap makes a meter look like its donors, right or wrong. So the distance between two close sites
+    is taken from the rows in which both have a reading. For others, having all rows matters more.
+    """
+    rows, missing = filled.shape[1], 1 - np.count_nonzero(seen) / seen.size
+    covariance = (filled @ filled.T).astype(float) / rows
+    if missing < PATCHY or len(filled) < 2:
+        return covariance
+    distance = covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance
+    readings, present = filled * seen, seen.astype(np.float32)
+    squares, pairs = (readings * readings) @ present.T, np.maximum(present @ present.T, 1)
+    measured = (squares + squares.T - 2 * readings @ readings.T) / pairs
+    bias = (LEAK * missing * np.median(np.partition(distance, 1)[:, 1])) ** 2
+    excess = (measured - distance) * bias / (bias + 2 * distance**2 * (1 / pairs - 1 / rows) + 1e-18)
+    middle = excess.mean(axis=0)
+    return covariance + (middle + middle[:, None] - middle.mean() - excess) / 2

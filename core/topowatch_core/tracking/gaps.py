@@ -3,6 +3,7 @@
 A *zone* is a few neighbouring channels of one feeder and phase. Nobody records where on a feeder a
 switch sits, so every pair of zones across a link is a candidate. Where the link is closed, the right
 pair moves as one: the steps of its gap are small beside the steps that both take against the busbar.
+At a feeder's head the gap is from its start to the busbar, and the yardstick is the drop along it.
 """
 
 from collections.abc import Callable
@@ -53,6 +54,15 @@ class Gaps:
         """The channels in any zone, and [zones, those channels] with a 1 for each member."""
         channels = np.unique(self.zones[self.zones >= 0])
         return channels, weighted_sums(np.searchsorted(channels, self.zones), self.zones >= 0, len(channels))
+
+    @property
+    def is_head(self) -> Flags:
+        """[pairs]: between a feeder's start and its busbar. The swing is then that along the feeder."""
+        return self.ends[:, 0] == self.ends[:, 4]
+
+    def busbars(self, pairs: Ints) -> Ints:
+        """The zones that stand for a busbar in these pairs."""
+        return np.union1d(self.ends[pairs, 5], self.ends[pairs[~self.is_head[pairs]], 4])
 
     def only(self, pairs: Flags) -> "Gaps":
         """These pairs, and the zones that they use."""

@@ -1,6 +1,6 @@
 """An area's watched links, and the switch states that they speak for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from topowatch_core.tracking.districts import Arrangements, District, find_distr
 from topowatch_core.tracking.evidence import meter_ids, trace_of
 from topowatch_core.tracking.gaps import Gaps
 from topowatch_core.tracking.maths import Flags, Floats, Ints
-from topowatch_core.tracking.phases import RENAMINGS
 from topowatch_core.tracking.picture import SWITCH_ANSWER_FROM, Picture, state_name, stated
 
+BACKFED_DEPTH = 1.0
+"""Square volts: enough to put a feeder behind every other, until a pass measures it."""
 ONE_OPERATION = 16
 """Intervals. The second half of a transfer may be dated a little apart from the first."""
 
@@ -24,6 +25,8 @@ class Watched:
     graph: str
     """A digest of the switch graph that the links belong to."""
     metered: list[str]
+    fed_by: list[str]
+    """The transformer whose phase names each metered feeder bears."""
     live: list[str]
     seated: Ints  # [channels], since when each had been in its place
     since: Ints  # [links], the interval from which its present state holds
@@ -103,9 +106,8 @@ class Links:
                         "switch_change", area, self.ids[switch], *change, *times, stated(sure), group, shown
                     )
                 )
-        before = dict(picture.conclusions.supply)
         picture.follow_switches()
-        self._rename_transferred(before)
+        self._forget_backfed(district)
         return alerts
 
     def evidence(
@@ -124,17 +126,18 @@ class Links:
         trace = trace_of(intervals, {"from": zone_voltage[zones[0]], "to": zone_voltage[zones[1]]})
         return Evidence(sides[0], sides[1], scores, trace)
 
-    def _rename_transferred(self, before: dict[str, str]) -> None:
-        """A section takes the phase names of its new transformer."""
-        picture, supply = self.picture, self.picture.conclusions.supply
-        transferred = {feeder for feeder in before if supply[feeder] != before[feeder]}
-        for link in np.flatnonzero(self.joined()):
-            a, b = self.ends[link]
-            renaming = RENAMINGS[self.gaps.renaming_prior[link].argmax()]
-            if (a in transferred) == (b in transferred) or (renaming == np.arange(3)).all():
-                continue
-            renaming = renaming if a in transferred else np.argsort(renaming)
-            section = {feeder for feeder in transferred if picture.circuit(feeder) == picture.circuit(a)}
-            for beliefs in (picture.beliefs, picture.sites):
-                mine = np.array([feeder in section for feeder in beliefs.feeder]) & (beliefs.phase >= 0)
-                beliefs.phase[mine], beliefs.rephased[mine] = renaming[beliefs.phase[mine]], True
+    def _forget_backfed(self, district: District) -> None:
+        """The first meters of a feeder whose head is open no longer stand for any busbar."""
+        picture, gaps, ends = self.picture, self.gaps, self.picture.layout.ends
+        heads = [switch for switch in district.switches if picture.layout.transformers & {*ends[switch]}]
+        fed = {node for switch in heads if self.beliefs[switch].closed for node in ends[switch]}
+        backfed = list({node for switch in heads for node in ends[switch]} - fed)
+        for beliefs in (picture.beliefs, picture.sites):
+            mine = np.isin(beliefs.feeder, backfed)
+            beliefs.depth[mine] += BACKFED_DEPTH
+            beliefs.beside_busbar[mine] = False
+        zones, busbars = gaps.zones.copy(), gaps.busbars(np.arange(len(gaps.link)))
+        zones[busbars] = np.where(
+            np.isin(picture.beliefs.feeder[zones[busbars]], backfed), -1, zones[busbars]
+        )
+        self.gaps = replace(gaps, zones=zones)

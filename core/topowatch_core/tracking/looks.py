@@ -4,7 +4,7 @@ import numpy as np
 
 from topowatch_core.tracking.maths import Floats
 
-SPANS = ((8, 2), (16, 4), (32, 8), (64, 16), (128, 32))
+SPANS = ((6, 2), (16, 4), (48, 16), (128, 32))
 """Each span of rows is looked at every so many rows. Short ones are early, long ones are sensitive."""
 
 

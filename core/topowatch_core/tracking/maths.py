@@ -16,7 +16,12 @@ TAIL = 5.0
 
 def student_log_density(square: Floats, variance: Floats | float) -> Floats:
     """Up to a constant, for a value whose square is given."""
-    return -0.5 * (np.log(variance) + (TAIL + 1) * np.log1p(square / (TAIL * variance)))
+    return student_tail(square / variance) - 0.5 * np.log(variance)
+
+
+def student_tail(square: Floats) -> Floats:
+    """The same at unit scale."""
+    return -(TAIL + 1) / 2 * np.log1p(square * (1 / TAIL))
 
 
 def log_sum(scores: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
@@ -55,3 +60,11 @@ def masked_mean(values: Floats, axis: int) -> Floats:
     missing = np.isnan(values)
     count = values.shape[axis] - missing.sum(axis=axis, dtype=np.int32)
     return np.where(missing, 0, values).sum(axis=axis) / np.maximum(count, 1).astype(values.dtype)
+
+
+def slope_of(values: Floats, against: Floats) -> tuple[float, float]:
+    """The slope of a least-squares line, and its standard error."""
+    against = against - against.mean()
+    power = float(against @ against) + 1e-9
+    slope = float(against @ values) / power
+    return slope, float(np.sqrt((values - slope * against).var() / power + 1e-9))

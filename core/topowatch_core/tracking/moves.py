@@ -2,7 +2,7 @@
 
 from topowatch_core.alerts import Alert
 from topowatch_core.readings import INTERVALS_PER_DAY
-from topowatch_core.tracking.conviction import OWN_LOAD, Case
+from topowatch_core.tracking.conviction import LEAD_IN, OWN_LOAD, Case, is_known
 from topowatch_core.tracking.destinations import weigh
 from topowatch_core.tracking.examination import Suspect
 from topowatch_core.tracking.looks import SPANS
@@ -10,14 +10,15 @@ from topowatch_core.tracking.picture import Picture
 from topowatch_core.tracking.progress import Progress
 from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.reconnections import Reconnections
+from topowatch_core.tracking.screening import SUDDEN_SPAN
 
 WATCH_FROM = 2 * INTERVALS_PER_DAY
 """Before that there is no answer sure enough to have changed."""
 WORTH_EXAMINING = 7.0, 5.0
 """The rough lead that earns a full examination; less where own load makes rough figures rougher."""
-FOLLOW_UP_NATS = -6.0
-"""A case this open is examined again soon, whatever the screen says."""
-CLEARED_NATS = -12.0
+FOLLOW_UP_NATS = -10.0
+"""A case this close to proof is examined again soon, whatever the screen says."""
+CLEARED_NATS = -16.0
 """After a case this hopeless, the rows that made it are not looked at again."""
 MAIN_DONOR = 0.15
 """The weight from which a donor's leaving spoils a prediction."""
@@ -40,10 +41,11 @@ class Moves:
         name = str(examined[0])
         if end < progress.rests.get(f"{name}/{span}", 0) or name in progress.follow_ups:
             return []
-        if self._left_today(channels + self._main_donors(series)):
+        if not is_known(picture, channels) or self._left_today(channels + self._main_donors(series)):
             return []
 
-        progress.rests[f"{name}/{span}"] = end + span // 2
+        if span > SUDDEN_SPAN:
+            progress.rests[f"{name}/{span}"] = end + span // 2
         start = max(end - recent.reach, int(recent.seating.since[channels].max()))
         suspects = [Suspect(recent, one, start, end, span, examined) for one in examined]
         suspects = [suspect for suspect in suspects if suspect.has_readings()]
@@ -54,15 +56,20 @@ class Moves:
         where = weigh(
             picture, channels[: len(suspects)], [suspect.examine() for suspect in suspects], is_meter
         )
-        if where.log_odds > FOLLOW_UP_NATS and where.age < recent.reach - 16:
+        case = Case(picture, where, channels, suspects, progress)
+        if case.margin > FOLLOW_UP_NATS and where.age < recent.reach - 16 and where.lead_in >= LEAD_IN:
             wait = 2 * (1 + where.age // 24)
             progress.follow_ups[name] = end + wait, where.age + wait
-        elif where.log_odds < CLEARED_NATS:
+        elif case.margin < CLEARED_NATS:
             progress.rests |= {f"{name}/{shorter}": end + span for shorter, _ in SPANS if shorter <= span}
-        if not Case(picture, where, channels, suspects).is_proved(progress):
+        if not case.is_proved():
             return []
         if is_meter:
             return self.reconnections.of_meter(channels, where, end, now)
+        if not recent.usual_memory:
+            # Along a cable, the group may as well have stayed while its neighbours' lateral was turned.
+            picture.conclusions.upheavals.setdefault(case.feeder, case.onset * self.stride)
+            return []
         return self.reconnections.of_cluster(channels, series, where, end, now)
 
     def _main_donors(self, series: int) -> list[int]:

@@ -18,8 +18,6 @@ RENAMINGS = np.array(list(permutations(range(3))))
 NATS_PER_SIGMA = 3.0
 """Log odds per standard error of a correlation. Linear, not square, since most error is not sampling."""
 BRANCH_NATS_PER_SIGMA = 2.2
-ROWS_PER_NAT = 48
-"""A day or two of weather and habits can mislead the whole grouping, whatever its own statistics say."""
 OPPOSITION = 0.75
 RECORD_PULL = 0.2
 """A channel's own neighbours pull with about 1, so records only tip a balance."""
@@ -33,14 +31,17 @@ class Grouping:
     branches: Floats  # [branches, channels], 1 for a member
     doubts: Floats  # [branches, renamings], log odds that the branch's groups should be renamed so
 
-    def certainty(self, prior: Floats) -> Floats:
+    def certainty(self, prior: Floats, most: float) -> Floats:
         """[channels]. A channel can be surely with its neighbours while all of them are in the wrong group.
 
-        `prior` [channels, 3] is what the records say for each group, in nats.
+        `prior` [channels, 3] is what the records say for each group, and voltage alone says at `most` so
+        much for a branch. Both are nats.
         """
         groups = self.scores.argmax(axis=1)
         witness = np.take_along_axis(prior, RENAMINGS[:, groups].T, axis=1)
-        odds = np.exp(np.minimum(self.doubts + self.branches @ (witness - witness[:, :1]), 0))
+        odds = np.exp(
+            np.minimum(np.maximum(self.doubts, -most) + self.branches @ (witness - witness[:, :1]), 0)
+        )
         # Two renamings that differ only on a phase that the branch lacks would count twice.
         wrong = np.stack([odds[:, RENAMINGS[:, a] != a].max(axis=1) for a in range(3)], axis=1)
         return 1 / (1 + (wrong[:, groups] * self.branches).max(axis=0, initial=0))
@@ -87,7 +88,7 @@ def group_phases(
         _branch_sigmas(matrix, branches, groups, rows) for matrix in (similarity, correlation_of(covariance))
     ]
     support = BRANCH_NATS_PER_SIGMA * (2 * sigmas[0] + sigmas[1]) / 3
-    return Grouping(scores, branches, -np.minimum(support, rows / ROWS_PER_NAT))
+    return Grouping(scores, branches, -support)
 
 
 def per_meter_posterior(scores: Floats, meter: Ints) -> Floats:

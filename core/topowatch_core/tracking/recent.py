@@ -43,7 +43,13 @@ class Recent:
             seating,
         )
         self.channels, self.sites = len(seating.site), len(neighbourhood.columns)
-        self.noisy = np.median(neighbourhood.error[: self.sites]) > NOISY_VOLTS and baseline.stride == 1
+        usual = float(np.median(neighbourhood.memory[: self.sites]))
+        # Where errors have little memory, waiting for two readings in a row would only waste readings.
+        self.usual_memory = usual if usual > 0.3 else 0.0
+        self.step_share = 1 - usual / 3
+        """Of the step between two places' means. Where own loads drive the errors, some of it is theirs."""
+        large = np.median(neighbourhood.error[: self.sites]) > NOISY_VOLTS
+        self.noisy = (large or self.usual_memory > 0) and baseline.stride == 1
         self.reach = LONG_LOOK_BACK if self.noisy else LOOK_BACK
         self.shed()
         self._revision = window.revision
@@ -65,15 +71,11 @@ class Recent:
         self.subject = np.concatenate([seating.site, np.arange(len(neighbourhood.donors))[clusters]])
         self.memory = np.concatenate([seating.memory, neighbourhood.memory[clusters]])
         self.error = np.concatenate([seating.error, neighbourhood.error[clusters]])
+        self.resolution = np.pad(self.baseline.resolution, (0, len(self.error) - len(self.baseline.centre)))
         self.place = np.concatenate(
             [seating.place, np.where((places == places[:, :1]).all(axis=1), places[:, 0], -1)]
         )
         self.home = np.concatenate([seating.site, members[:, 0]])
-        usual = float(np.median(neighbourhood.memory[: self.sites]))
-        # Where errors have little memory, waiting for two readings in a row would only waste readings.
-        self.usual_memory = usual if usual > 0.3 else 0.0
-        self.step_share = 1 - usual / 3
-        """Of the step between two places' means. Where own loads drive the errors, some of it is theirs."""
         order = np.lexsort((self.levels[: self.sites], seating.site_place))
         count = np.bincount(seating.site_place)
         self.place_sizes, self.place_sites = count, np.split(order, np.cumsum(count)[:-1])

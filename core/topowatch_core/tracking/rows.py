@@ -13,6 +13,8 @@ from topowatch_core.tracking.maths import Floats, Ints, masked_mean
 from topowatch_core.window import Window
 
 BASE_VOLTS = 230.0
+RESOLUTION_ROWS, FEWEST_STEPS = 192, 8
+"""A channel's resolution is read off so many rows, if its voltage has moved so often in them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,7 @@ class Baseline:
     centre: Floats  # [channels], per unit; channels that came later have none
     reference: Ints  # the channels whose mean is the shared level
     offsets: Floats  # [channels], when in the interval each is read, from 0 to 1
+    resolution: Floats  # [channels], volts; 0 if it is not known
 
     def rows(self, window: Window, start: int, stop: int) -> Floats:
         """[channels, stop - start], volts on a 230 V base; NaN is missing."""
@@ -60,7 +63,17 @@ def fit_baseline(deviation: Floats, offsets: list[int]) -> Baseline:
     count = seen.sum(axis=0, dtype=np.int32)
     reference = np.flatnonzero(count >= max(1.0, 0.5 * np.median(count[count > 0])))
     moments = np.array(offsets[: len(count)], np.float32) / INTERVAL_SECONDS
-    return Baseline(find_stride(seen), masked_mean(deviation, axis=0), reference, moments)
+    stride = find_stride(seen)
+    resolution = _resolution(deviation[-RESOLUTION_ROWS * stride :], stride)
+    return Baseline(stride, masked_mean(deviation, axis=0), reference, moments, resolution)
+
+
+def _resolution(deviation: Floats, stride: int) -> Floats:
+    """[channels]: the smallest step between two readings, if there are enough steps to show it."""
+    steps = np.abs(deviation[stride:] - deviation[:-stride])
+    moved = steps > 0
+    smallest = steps.min(axis=0, where=moved, initial=np.inf)
+    return np.where(np.count_nonzero(moved, axis=0) >= FEWEST_STEPS, BASE_VOLTS * smallest, 0)
 
 
 def less_trend(rows: Floats, reach: int) -> Floats:

@@ -8,8 +8,10 @@ from topowatch_core.tracking.maths import Flags, Floats, Ints
 from topowatch_core.tracking.recent import Recent
 
 MISFIT_SIGMAS = 2.5
-LEAD_NATS, STEP_LEAD_NATS = 7.0, 5.5
+LEAD_NATS, STEP_LEAD_NATS = 8.0, 5.5
 """Lenient: the screen only chooses what gets the full examination."""
+SUDDEN_SPAN, NATS_PER_SIGMA = 16, 0.1
+"""A span this short is too short for a clear lead, so a gross misfit counts towards it."""
 WILDEST = 6.0
 """Errors are clipped at this many scales, so that one spike is not a suspect."""
 HOME_LEEWAY = 2.5
@@ -45,7 +47,8 @@ class _Screening:
         self.surprise = surprise.clip(-WILDEST, WILDEST, out=surprise)
         self.count = np.maximum(looks.spans.astype(np.float32) - looks.sums(gaps.astype(np.float32)), 1)
         self.total = looks.sums(surprise)
-        self.energy = looks.sums(surprise * surprise) - self.total**2 / self.count
+        self.power = looks.sums(surprise * surprise)
+        self.energy = self.power - self.total**2 / self.count
 
     def follows_other_phase(self) -> Flags:
         """[series, looks]. Where its own load drowns the misfit, an error may still follow that step."""
@@ -65,9 +68,10 @@ class _Screening:
     def fits_better_elsewhere(self) -> Flags:
         """[series, looks]. Only the worst fits of each look are compared with every site."""
         recent, looks, channels = self.recent, self.looks, self.recent.channels
+        # With its level: clipped, a large shift would otherwise look like a perfect fit.
         # A Student-t of unit scale has a variance of 5/3, and its sample variance is unsteady.
         misfit = (
-            (0.6 * self.energy[:channels] - self.count[:channels]) / np.sqrt(3 * self.count[:channels])
+            (0.6 * self.power[:channels] - self.count[:channels]) / np.sqrt(3 * self.count[:channels])
         ).T
         misfit[:, recent.place[:channels] < 0] = 0
         sites, found = self._whiten(self.predicted[recent.landmarks]), np.zeros(self.count.shape, bool)
@@ -78,8 +82,9 @@ class _Screening:
             if number:
                 series = np.argpartition(-worst, number - 1, axis=1)[:, :number]
                 lead = self._lead(sites, series, ends - span - looks.first, span)
-                poor = np.take_along_axis(worst, series, axis=1) > MISFIT_SIGMAS
-                found[series, own[:, None]] = poor & (lead > LEAD_NATS)
+                sigmas = np.take_along_axis(worst, series, axis=1)
+                credit = NATS_PER_SIGMA * sigmas * (span <= SUDDEN_SPAN)
+                found[series, own[:, None]] = (sigmas > MISFIT_SIGMAS) & (lead + credit > LEAD_NATS)
         return found
 
     def _whiten(self, rows: Floats) -> Floats:

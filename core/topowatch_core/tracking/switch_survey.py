@@ -12,7 +12,7 @@ from topowatch_core.tracking.links import ONE_OPERATION, Links, Watched, watched
 from topowatch_core.tracking.maths import Floats, softmax
 from topowatch_core.tracking.picture import Picture, SwitchBelief
 from topowatch_core.tracking.recent import LOOK_BACK
-from topowatch_core.tracking.zoning import LEARN_FROM, UNLEARNT_DOUBT, lay_out, learn
+from topowatch_core.tracking.zoning import LEARN_FROM, lay_out, learn, unsettle
 
 RECORD_NATS, KNOWN_NATS = 1.2, 6.0
 """The prior for a state from its record, and from the field or from having long been clear."""
@@ -31,7 +31,9 @@ def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links
     live = sorted({*metered, *(node for transformer in unnamed for node in layout.heads[transformer])})
     ends, _ = watched_links(find_districts(layout, set(metered), set(live)))
     since, gaps = np.zeros(len(ends), int), lay_out(picture, history, ends)
-    links = Links(picture, gaps, Watched(layout.digest, metered, live, picture.beliefs.since.copy(), since))
+    fed_by = [picture.conclusions.supply.get(feeder, "") for feeder in metered]
+    watched = Watched(layout.digest, metered, fed_by, live, picture.beliefs.since.copy(), since)
+    links = Links(picture, gaps, watched)
     for district, own in zip(links.districts, links.slices, strict=True):
         changed = max(links.beliefs[switch].changed for switch in district.switches)
         since[own] = changed and changed + ONE_OPERATION
@@ -83,7 +85,7 @@ def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links
     pairs, own_start = np.arange(len(gaps.link)), np.where(young, 0, which[: len(ends)])[gaps.link]
     steps = Steps(*(part[pairs, own_start][:, None] for part in (sums.count, sums.gap, sums.swing)))
     links.gaps = learn(gaps, steps, links.joined(), np.ones(len(ends), bool))
-    links.gaps.doubt[young[links.gaps.link]] = UNLEARNT_DOUBT
+    unsettle(links.gaps, young[links.gaps.link])
     return links, alerts
 
 

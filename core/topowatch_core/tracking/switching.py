@@ -10,7 +10,7 @@ from topowatch_core.tracking.looks import Looks
 from topowatch_core.tracking.maths import Flags, Floats, log_sum, softmax, student_log_density, sum_to_end
 from topowatch_core.tracking.phases import RENAMINGS
 from topowatch_core.tracking.recent import LOOK_BACK, Recent
-from topowatch_core.tracking.zoning import UNLEARNT_DOUBT, learn
+from topowatch_core.tracking.zoning import learn, unsettle
 
 SUSPECT_NATS = 4.0
 SWITCHING_PRIOR = -10.5
@@ -65,7 +65,7 @@ class Hearing:
             return []
         best = fitting[totals[fitting].argmax()]
         span = int(self.scores[best].argmax())
-        if EXAMINED_SPANS[span] < MOVER_FOUND_WITHIN and self._rests_on_one_meter(sure):
+        if EXAMINED_SPANS[span] < MOVER_FOUND_WITHIN and self._rests_on_one_witness(sure):
             return []
         flipped = np.zeros(len(links.ends), bool)
         flipped[self.own] = sure
@@ -73,10 +73,7 @@ class Hearing:
         zone_voltage = gaps.zone_voltage(self.voltage, links.usable())
         steps = gaps.steps(zone_voltage, lambda values: _last_sums(values)[:, [span]])
         links.gaps = learn(gaps, steps, closed, flipped & closed)
-        # Current takes new paths now, so what was learnt about the district's other links is less certain.
-        links.gaps.doubt[(links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop)] = (
-            UNLEARNT_DOUBT
-        )
+        unsettle(links.gaps, (links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
         zone_voltage = links.gaps.zone_voltage(self.voltage, links.usable())
         onset = self.end - _age(links.gaps, zone_voltage, flipped, closed, int(EXAMINED_SPANS[span]))
         # Not the onset: if that were dated too early, the rows before it would argue for a flip back.
@@ -111,24 +108,29 @@ class Hearing:
         margins = [log_sum(totals[flip]) - log_sum(totals[~flip]) if flip.any() else -50 for flip in flips.T]
         return scores, np.array(margins)
 
-    def _rests_on_one_meter(self, sure: Flags) -> bool:
-        """One meter that moved or went wrong changes a gap too, so a flip must show without each."""
+    def _rests_on_one_witness(self, sure: Flags) -> bool:
+        """A flip must show without each meter beside the link, which may have moved or gone wrong, and
+        without each feeder that stands for a busbar, which may have been switched itself."""
         links, gaps = self.links, self.gaps
         odds = gaps.closed_odds(gaps.steps(gaps.zone_voltage(self.voltage, links.usable()), _last_sums))
         order = np.lexsort((-odds.max(axis=1), gaps.phases // 3, gaps.link))
         closest = order[np.flatnonzero(np.diff((3 * gaps.link + gaps.phases // 3)[order], prepend=-1))]
-        members = gaps.zones[gaps.ends[closest[sure[gaps.link[closest] - self.own.start]], :2]]
-        ids = np.array(links.picture.channels.meter_ids)
-        usable = links.usable()
-        for meter_id in np.unique(ids[members[members >= 0]]):
-            if self._weigh(usable & (ids != meter_id))[1][sure].min() < -SURE_NATS / 2:
-                return True
-        return False
+        closest = closest[sure[gaps.link[closest] - self.own.start]]
+        usable, picture = links.usable(), links.picture
+        meters, feeders = np.array(picture.channels.meter_ids), picture.beliefs.feeder
+        sides, busbars = gaps.zones[gaps.ends[closest, :2]], gaps.zones[gaps.busbars(closest)]
+        return any(
+            self._weigh(usable & (names != name))[1][sure].min() < -SURE_NATS / 2
+            for names, members in ((meters, sides), (feeders, busbars))
+            for name in np.unique(names[members[members >= 0]])
+        )
 
 
 def _age(gaps: Gaps, zone_voltage: Floats, flipped: Flags, closed: Flags, span: int) -> int:
     """Rows since the gaps of the flipped links began, or ceased, to hold still."""
-    renaming = RENAMINGS[gaps.renaming_prior.argmax(axis=1)][gaps.link]
+    steps = gaps.steps(zone_voltage, lambda values: values[:, -span:].sum(axis=1, keepdims=True))
+    odds = np.where(closed[:, None], gaps.by_renaming(gaps.closed_odds(steps))[:, :, 0], gaps.renaming_prior)
+    renaming = RENAMINGS[odds.argmax(axis=1)][gaps.link]
     matching = renaming[np.arange(len(renaming)), gaps.phases // 3] == gaps.phases % 3
     pairs = np.flatnonzero(flipped[gaps.link] & matching)
     reach = min(LOOK_BACK, 2 * span + 24)

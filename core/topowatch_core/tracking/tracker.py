@@ -27,6 +27,7 @@ from topowatch_core.tracking.storage import export_state, restore_state
 from topowatch_core.tracking.strays import find_strays
 from topowatch_core.tracking.survey import AFTER_SWITCHING, survey
 from topowatch_core.tracking.switch_survey import survey_switches
+from topowatch_core.tracking.transfers import rename_transferred
 from topowatch_core.tracking.upheavals import FEWEST_CHANNELS, note_upheavals
 from topowatch_core.tracking.watch import watch
 from topowatch_core.window import Window
@@ -97,6 +98,8 @@ class Tracker:
         )
         thorough, history = survey_is_due(progress, bool(misplaced)), None
         if thorough or progress.day >= progress.next_refit:
+            if recent and self.links:
+                rename_transferred(self.links, recent, midnight // recent.baseline.stride)
             history = fit_history(picture, self.window, recent, progress.first, midnight, thorough)
         alerts = self._pass(history, thorough, now) if history else []
         plan_refit(progress, picture.conclusions)

@@ -1,8 +1,7 @@
 """Chooses the zones and pairs through which links are watched, and learns how each pair behaves."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -16,12 +15,16 @@ COARSE_VOLTS = 0.2
 MOST_ZONES = 7
 """Per feeder and phase."""
 LARGEST_ZONE = 5
+PER_FEEDER = 2
+"""Members of a busbar's zone, so that it does not rest on one feeder."""
 ZONING_ROWS = 672
 SHALLOW = 0.15
 """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
-TIE_SHARES, HEAD_SHARES = (0.7, 0.04), (0.8, 0.15)
+TIE_SHARES, HEAD_SHARES = (0.7, 0.04), (25.0, 1.5)
 """The gap's variance over the swing's, open and closed, until a link's own history is known."""
 UNLEARNT_DOUBT, LEARNT_DOUBT = (0.65, 0.85), 0.3
+OPEN_HEAD_DOUBT, CLOSED_HEAD_DOUBT = 0.65, 0.55
+"""A closed head's share hardly depends on what is switched further out."""
 CONTRAST = 6.0
 """The least that moving a switch is taken to change that share by."""
 OTHER_NAMES_NATS = -5.0
@@ -47,8 +50,10 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
             )
             if min(busbars) < 0:
                 continue
-            if from_busbar and (outwards := zoning.feeder(a, phase_a, deep=False)):
-                found = [(outwards[0], busbars[0], outwards[-1], *[busbars[0]] * 3)]
+            if from_busbar:
+                # Fed from its far end, a feeder's start is far from the busbar and close to its other end.
+                outwards, busbar = zoning.feeder(a, phase_a, deep=False), busbars[0]
+                found = [(x, busbar, y, busbar, x, busbar) for x in outwards[:1] for y in outwards[1:][-1:]]
             else:
                 sides = zoning.feeder(a, phase_a, deep=True), zoning.feeder(b, phase_b, deep=True)
                 found = [(x, y, x, y, *busbars) for x in sides[0] for y in sides[1]]
@@ -64,7 +69,7 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
     step_noise = 1.2 * (1 + 1 / lag) * _zone_noise(history, zones)[ends]
     both_busbars = np.where(ends[:, 4] == ends[:, 5], 4 * step_noise[:, 4], step_noise[:, 4:].sum(axis=1))
     swing_noise = np.where(
-        is_head[:, 0], step_noise[:, 2:4].sum(axis=1), step_noise[:, 2:4].sum(1) + both_busbars
+        is_head[:, 0], step_noise[:, [2, 4]].sum(axis=1), step_noise[:, 2:4].sum(1) + both_busbars
     )
     return Gaps(
         lag,
@@ -92,13 +97,18 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     seen = np.maximum(gap - noise[learnt, 0], 1e-7) / swing
     was_closed = state[learnt] == 1
     share[learnt, 0] = np.where(
-        was_closed, np.maximum(share[learnt, 0], CONTRAST * seen), np.minimum(seen, 1.5)
+        was_closed,
+        np.maximum(share[learnt, 0], CONTRAST * seen),
+        np.minimum(seen, np.maximum(share[learnt, 0], 1.5)),
     )
     share[learnt, 1] = np.where(was_closed, seen, np.minimum(share[learnt, 1], seen / CONTRAST))
     doubt[learnt, state[learnt]] = np.sqrt(LEARNT_DOUBT**2 + 12 / count[learnt])
+    # How voltage falls along a feeder that is fed from afar varies with the hour.
+    doubt[gaps.is_head, 0] = OPEN_HEAD_DOUBT
 
     # A closed link shows where it sits, and which phases it joins: only those pairs need watching.
-    located = links & closed
+    pairs = np.bincount(gaps.link, None, len(closed))
+    located = links & closed & (np.bincount(gaps.link, count, len(closed)) >= LOCATE_FROM * pairs)
     renaming_prior = gaps.renaming_prior.copy()
     best = gaps.by_renaming(odds)[:, :, 0].argmax(axis=1)
     renaming_prior[located] = np.where(np.arange(6) == best[located, None], 0, -50)
@@ -108,18 +118,19 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     keep = np.zeros(len(key), bool)
     keep[order[np.flatnonzero(np.diff(key[order], prepend=-1))]] = True
     keep &= RENAMINGS[best[gaps.link], gaps.phases // 3] == gaps.phases % 3
-    pinned = (
-        located[gaps.link]
-        & (
-            np.bincount(gaps.link, count, len(closed))
-            >= LOCATE_FROM * np.bincount(gaps.link, None, len(closed))
-        )[gaps.link]
-    )
+    pinned = located[gaps.link]
     keep |= ~pinned
     prior = np.where(pinned, 0, gaps.prior)
     return replace(
         gaps, noise=noise, share=share, doubt=doubt, prior=prior, renaming_prior=renaming_prior
     ).only(keep)
+
+
+def unsettle(gaps: Gaps, pairs: Flags) -> None:
+    """Current takes new paths, so what was learnt about these pairs is less certain."""
+    gaps.doubt[pairs] = np.where(
+        gaps.is_head[pairs, None], (OPEN_HEAD_DOUBT, CLOSED_HEAD_DOUBT), UNLEARNT_DOUBT
+    )
 
 
 class _Zoning:
@@ -159,7 +170,14 @@ class _Zoning:
             self._by_transformer[transformer, phase],
         )
         joined = set(map(circuit, besides))
-        nearest = list(islice((site for site in mine if circuit(feeders[site]) not in joined), LARGEST_ZONE))
+        taken: Counter[str] = Counter()
+        nearest = []
+        for site in mine:
+            taken[circuit(feeders[site])] += 1
+            if circuit(feeders[site]) not in joined and taken[circuit(feeders[site])] <= PER_FEEDER:
+                nearest.append(site)
+            if len(nearest) == LARGEST_ZONE:
+                break
         if not nearest and transformer not in besides:
             nearest = mine[:LARGEST_ZONE]
         return self._number(nearest) if nearest else -1
