@@ -79,7 +79,14 @@ class Case:
         picture, where, progress, margin = self.picture, self.where, self.progress, self.margin
         if margin < 0 or where.lead_in < LEAD_IN or self._has_stalled():
             return False
-        moments = [*picture.switchings(self.feeder), picture.conclusions.upheavals.get(self.feeder, 0)]
+        # Beside a busbar, a prediction leans on other feeders too.
+        donors = [donor for suspect in self.suspects for donor in self.recent.main_donors(suspect.series)]
+        moments = [
+            at
+            for feeder in {self.feeder, *picture.beliefs.feeder[donors]}
+            for at in picture.switchings(feeder)
+        ]
+        moments.append(picture.conclusions.upheavals.get(self.feeder, 0))
         after = [self.onset - moment / self.stride for moment in moments]
         unsettled = any(-SAME_MOMENT <= rows <= UNSETTLED for rows in after)
         if crowd := max(suspect.crowd(where.readings) for suspect in self.suspects):
@@ -117,6 +124,8 @@ class Case:
         """Whether a case soon after a switching or an upheaval can be judged before the next pass."""
         if self.where.feeder == self.feeder:
             return margin > STRONG_NATS and rows_after > SAME_MOMENT
+        if self.feeder in self.picture.backfed():
+            return False  # its first meters were predicted from other feeders, which they have truly left
         beside = self.picture.section_beside(self.feeder, self.picture.circuit(self.where.feeder))
         return margin > OVERWHELMING_NATS or bool(beside)
 

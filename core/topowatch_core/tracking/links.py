@@ -128,10 +128,8 @@ class Links:
 
     def _forget_backfed(self, district: District) -> None:
         """The first meters of a feeder whose head is open no longer stand for any busbar."""
-        picture, gaps, ends = self.picture, self.gaps, self.picture.layout.ends
-        heads = [switch for switch in district.switches if picture.layout.transformers & {*ends[switch]}]
-        fed = {node for switch in heads if self.beliefs[switch].closed for node in ends[switch]}
-        backfed = list({node for switch in heads for node in ends[switch]} - fed)
+        picture, gaps = self.picture, self.gaps
+        backfed = [node for node in picture.backfed() if node in district.nodes]
         for beliefs in (picture.beliefs, picture.sites):
             mine = np.isin(beliefs.feeder, backfed)
             beliefs.depth[mine] += BACKFED_DEPTH

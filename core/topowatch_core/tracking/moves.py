@@ -20,8 +20,6 @@ FOLLOW_UP_NATS = -10.0
 """A case this close to proof is examined again soon, whatever the screen says."""
 CLEARED_NATS = -16.0
 """After a case this hopeless, the rows that made it are not looked at again."""
-MAIN_DONOR = 0.15
-"""The weight from which a donor's leaving spoils a prediction."""
 
 
 class Moves:
@@ -41,7 +39,7 @@ class Moves:
         name = str(examined[0])
         if end < progress.rests.get(f"{name}/{span}", 0) or name in progress.follow_ups:
             return []
-        if not is_known(picture, channels) or self._left_today(channels + self._main_donors(series)):
+        if not is_known(picture, channels) or self._left_today(channels + recent.main_donors(series)):
             return []
 
         if span > SUDDEN_SPAN:
@@ -71,11 +69,6 @@ class Moves:
             picture.conclusions.upheavals.setdefault(case.feeder, case.onset * self.stride)
             return []
         return self.reconnections.of_cluster(channels, series, where, end, now)
-
-    def _main_donors(self, series: int) -> list[int]:
-        neighbourhood, subject = self.recent.neighbourhood, self.recent.subject[series]
-        main = neighbourhood.donors[subject, neighbourhood.weights[subject] > MAIN_DONOR]
-        return neighbourhood.columns[main].tolist()
 
     def _left_today(self, channels: list[int]) -> bool:
         """Until midnight the predictions go on as if it had not."""
