@@ -66,13 +66,25 @@ def test_the_alerts_of_one_event_share_a_group(kind):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_a_feeder_fed_from_its_far_end_shows_its_tie_and_mostly_its_head(seed):
-    outcome = watch(town({"kind": "backfeed", "day": 10.4}, days=13, seed=seed))
-    found = {found.change.after: bool(found.alert) for found in outcome.score.detections}
-    assert found["closed"]
-    # The first town's feeder hardly changes its voltages when the head opens: see docs/method.md.
-    assert found["open"] or seed == 1
+def test_a_feeder_fed_from_its_far_end_shows_its_tie_and_its_head(seed):
+    outcome = watch(town({"kind": "backfeed", "day": 10.4}, days=14, seed=seed))
+    assert {alert.after for alert in outcome.found()} == {"open", "closed"}
     assert outcome.score.false_changes == []
+    assert outcome.figures["switches_wrong"] == 0
+
+
+@pytest.mark.parametrize("seed", [101, 102, 103])
+def test_a_transferred_section_takes_its_new_transformer_s_phase_names(seed):
+    event, grid = {"kind": "transfer_across", "day": 8.4}, {"phase_names_differ": True}
+    outcome = watch(town(event, days=12, seed=seed, grid=grid))
+    assert outcome.found()
+    assert outcome.score.false_changes == []
+    assert outcome.figures["phase"] >= 99.5
+
+
+def test_meters_that_round_alike_are_not_taken_for_neighbours():
+    exact = {"noise_percent": 0.01, "accuracy_class": 0.2, "metered": 1}
+    assert watch(town(kind="town-coarse", days=21, meters=exact)).score.false_changes == []
 
 
 def test_wrong_switch_records_are_mismatches_and_not_changes():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 from topowatch_core.tracking.districts import RING_NATS, UNFED_NATS, find_districts
-from topowatch_core.tracking.filling import fill_gaps
+from topowatch_core.tracking.filling import covariance_of, fill_gaps
 from topowatch_core.tracking.layout import Layout
 from topowatch_core.tracking.naming import name_groups
 from topowatch_core.tracking.surprise import log_densities
@@ -84,6 +84,22 @@ def test_a_gap_is_filled_from_donors_and_a_tap_change_elsewhere_does_not_leak():
 def test_a_meter_s_gain_error_does_not_change_how_well_it_fits(seed, offset, memory):
     errors = np.random.default_rng(seed).normal(0, 0.1, (1, 200)).astype(np.float32)
     usual = np.array([0.01], np.float32)
-    shifted = log_densities(errors + np.float32(offset), memory, usual)
-    assert np.allclose(shifted, log_densities(errors, memory, usual), atol=0.01)
-    assert shifted.sum() > log_densities(3 * errors, memory, usual).sum() + 100
+    shifted = log_densities(errors + np.float32(offset), memory, usual, 0.1)
+    assert np.allclose(shifted, log_densities(errors, memory, usual, 0.1), atol=0.01)
+    assert shifted.sum() > log_densities(3 * errors, memory, usual, 0.1).sum() + 100
+
+
+def test_errors_that_rounding_explains_are_as_likely_as_none():
+    rounding = np.random.default_rng(0).uniform(-0.25, 0.25, 200)
+    errors, usual = np.stack([rounding, 0 * rounding]).astype(np.float32), np.full(2, 0.08, np.float32)
+    coarse, fine = (np.diff(log_densities(errors, 0, usual, step).sum(axis=1))[0] for step in (1, 0))
+    assert abs(coarse) < 3 < 20 < fine
+
+
+def test_a_filled_gap_does_not_make_a_meter_look_like_its_donor():
+    rng = np.random.default_rng(0)
+    rows, seen = rng.normal(size=(20, 4000)), rng.random((20, 4000)) > 0.3
+    filled = np.where(seen, rows, np.roll(rows, 1, axis=0))
+    covariance = covariance_of((filled - filled.mean(axis=0)).astype(np.float32), seen)
+    distance = covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance
+    assert np.allclose(distance.diagonal(1), 2, atol=0.25)
