@@ -43,6 +43,8 @@ SAME_MOMENT = 12
 """Rows within which two changes next to each other are one event."""
 UNSETTLED = 32
 """Rows after a switch has moved in which its feeders' predictions lean on the wrong side of it."""
+SLIGHT = 0.05
+"""The weight from which a donor spoils a prediction if its whole feeder is switched."""
 CROWD_HOLD = 8
 """Rows. While its neighbours misbehave too, it is unclear who has moved."""
 
@@ -80,7 +82,7 @@ class Case:
         if margin < 0 or where.lead_in < LEAD_IN or self._has_stalled():
             return False
         # Beside a busbar, a prediction leans on other feeders too.
-        donors = [donor for suspect in self.suspects for donor in self.recent.main_donors(suspect.series)]
+        donors = [d for suspect in self.suspects for d in self.recent.main_donors(suspect.series, SLIGHT)]
         moments = [
             at
             for feeder in {self.feeder, *picture.beliefs.feeder[donors]}

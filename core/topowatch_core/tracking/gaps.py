@@ -98,10 +98,16 @@ class Gaps:
         gap[missing], swing[missing] = 0, 0
         return Steps(add_up((~missing).astype(np.float32)), add_up(gap * gap), add_up(swing * swing))
 
+    def true_swing(self, steps: Steps) -> Floats:
+        """[pairs, spans]: its variance less the meters' own. A faint one must not make a head look open."""
+        noise = self.noise[:, [1]]
+        least = np.where(self.is_head[:, None], noise, 0.2 * noise)
+        return np.maximum(steps.swing / np.maximum(steps.count, 1) - noise, least)
+
     def closed_odds(self, steps: Steps) -> Floats:
         """[pairs, spans]: the log likelihood ratio of closed to open."""
         count, noise = np.maximum(steps.count, 1), self.noise
-        swing = np.maximum(steps.swing / count - noise[:, [1]], 0.2 * noise[:, [1]])
+        swing = self.true_swing(steps)
         seen = np.log(np.maximum(steps.gap / count, 1e-9))
         sampling = 2 * STEPS_PER_SAMPLE / count
         hours = HOURLY_DOUBT**2 * np.minimum(1, 32 / count)

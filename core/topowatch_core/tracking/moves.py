@@ -20,6 +20,8 @@ FOLLOW_UP_NATS = -10.0
 """A case this close to proof is examined again soon, whatever the screen says."""
 CLEARED_NATS = -16.0
 """After a case this hopeless, the rows that made it are not looked at again."""
+MAIN_DONOR = 0.15
+"""The weight from which a donor's leaving spoils a prediction."""
 
 
 class Moves:
@@ -39,7 +41,9 @@ class Moves:
         name = str(examined[0])
         if end < progress.rests.get(f"{name}/{span}", 0) or name in progress.follow_ups:
             return []
-        if not is_known(picture, channels) or self._left_today(channels + recent.main_donors(series)):
+        if not is_known(picture, channels) or self._left_today(
+            channels + recent.main_donors(series, MAIN_DONOR)
+        ):
             return []
 
         if span > SUDDEN_SPAN:

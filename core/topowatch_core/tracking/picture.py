@@ -118,14 +118,17 @@ class Picture:
             b.changed for ends, b in switches if b.changed and self.circuit(feeder) in map(self.circuit, ends)
         ]
 
-    def backfed(self) -> list[str]:
-        """The feeders that have a switch to a transformer, but none that is closed."""
+    def heads(self) -> dict[str, bool]:
+        """Node with a switch to a transformer -> whether such a switch is closed."""
         heads: dict[str, bool] = {}
         for ends, closed in zip(self.layout.ends, self.closed(), strict=True):
             if len(nodes := set(ends) - self.layout.transformers) == 1:
                 (node,) = nodes
                 heads[node] = closed or heads.get(node, False)
-        return [node for node, closed in heads.items() if not closed]
+        return heads
+
+    def backfed(self) -> list[str]:
+        return [node for node, closed in self.heads().items() if not closed]
 
     def record(self, channel: int) -> MeterRecord:
         meter_id = self.channels.meter_ids[channel]

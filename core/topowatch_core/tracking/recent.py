@@ -18,7 +18,6 @@ from topowatch_core.window import Window
 LOOK_BACK, LONG_LOOK_BACK = 288, 480
 """Rows that any test may use, and that a meter's may where the errors are so large that proof is slow."""
 NOISY_VOLTS = 0.11
-MAIN_DONOR = 0.15
 
 
 @dataclass
@@ -99,10 +98,10 @@ class Recent:
             chosen[self.subject[series]] = True
         return chosen
 
-    def main_donors(self, series: int) -> list[int]:
-        """The channels whose leaving would spoil its prediction."""
+    def main_donors(self, series: int, least: float) -> list[int]:
+        """The channels with more than this weight in its prediction."""
         neighbourhood, subject = self.neighbourhood, self.subject[series]
-        main = neighbourhood.donors[subject, neighbourhood.weights[subject] > MAIN_DONOR]
+        main = neighbourhood.donors[subject, neighbourhood.weights[subject] > least]
         return neighbourhood.columns[main].tolist()
 
     def steps_to(self, places: Ints, site: int, predicted: Floats) -> Floats:

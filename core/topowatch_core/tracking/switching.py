@@ -120,7 +120,7 @@ class Hearing:
         meters, feeders = np.array(picture.channels.meter_ids), picture.beliefs.feeder
         sides, busbars = gaps.zones[gaps.ends[closest, :2]], gaps.zones[gaps.busbars(closest)]
         return any(
-            self._weigh(usable & (names != name))[1][sure].min() < -SURE_NATS / 2
+            self._weigh(usable & (names != name))[1][sure].min() < 0
             for names, members in ((meters, sides), (feeders, busbars))
             for name in np.unique(names[members[members >= 0]])
         )

@@ -10,6 +10,8 @@ from topowatch_core.tracking.upheavals import TAP_VOLTS
 
 NATS_FOR_ALL_VOTES = 12.0
 RECORD_NATS = 3.0
+SWITCHED_NATS = 20.0
+"""For the switches' word, where a section's history is partly that of another transformer."""
 CLEAR_SHARE = 0.85
 """With fewer of the votes than this, or against its record, a site is tested by itself."""
 NATS_PER_SIGMA = 1.5
@@ -24,9 +26,10 @@ NEAREST = 8
 
 def find_transformers(picture: Picture, history: History) -> None:
     beliefs, columns = picture.beliefs, history.neighbourhood.columns
+    transferred, lately = (np.isin(beliefs.feeder[columns], found) for found in _transfers(picture, history))
     expected_names = [
-        picture.presumed_transformer(c) if beliefs.moved[c] else picture.recorded_transformer(c)
-        for c in columns
+        picture.presumed_transformer(column) if has_moved else picture.recorded_transformer(column)
+        for column, has_moved in zip(columns, beliefs.moved[columns] | transferred | lately, strict=True)
     ]
     names = sorted(set(expected_names) - {""})
     if len(names) < 2:
@@ -39,6 +42,7 @@ def find_transformers(picture: Picture, history: History) -> None:
     prior = RECORD_NATS * one_hot(expected, len(names)) - TAP_NATS * _tap_misses(
         history, expected, len(names)
     )
+    prior[lately] = SWITCHED_NATS * one_hot(expected[lately], len(names))
 
     votes, label = history.votes.clip(0), expected
     votes /= votes.sum(axis=1, keepdims=True)
@@ -51,7 +55,7 @@ def find_transformers(picture: Picture, history: History) -> None:
     # Votes go to whichever transformer has more meters beside its busbar, where all look alike.
     unclear = (shares.max(axis=1) < CLEAR_SHARE) | ((label != expected) & (expected >= 0))
     contest = _Contest(blocks, np.where(unclear & (label != expected), -1, label), len(names))
-    for site in np.flatnonzero(unclear & ~across.any(axis=1)).tolist():
+    for site in np.flatnonzero(unclear & ~lately & ~across.any(axis=1)).tolist():
         first, second = np.argsort(-scores[site])[:2]
         second = expected[site] if 0 <= expected[site] != first else second
         sigmas = contest.sigmas(site, first, second)
@@ -71,6 +75,16 @@ def find_transformers(picture: Picture, history: History) -> None:
     beliefs.transformer[columns] = found
     beliefs.transformer_confidence[columns] = softmax(scores / np.sqrt(np.bincount(meter))[meter, None]).max(
         axis=1
+    )
+
+
+def _transfers(picture: Picture, history: History) -> tuple[list[str], list[str]]:
+    """The sections that are fed by another transformer than recorded, and those switched in the history."""
+    heads, supply, home = picture.heads(), picture.conclusions.supply, picture.layout.home
+    sections = [node for node in picture.circuits if supply.get(node) and not heads.get(node)]
+    return (
+        [node for node in sections if supply[node] != home.get(node)],
+        [node for node in sections if max(picture.switchings(node), default=0) >= history.intervals[0]],
     )
 
 

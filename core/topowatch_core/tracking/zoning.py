@@ -93,7 +93,7 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     learnt = np.flatnonzero(links[gaps.link] & (count >= 2 * LEARN_FROM))
     gap = steps.gap[learnt, 0] / count[learnt]
     noise[learnt, 0] = np.clip(0.9 * gap, 1e-6, noise[learnt, 0])
-    swing = np.maximum(steps.swing[learnt, 0] / count[learnt] - noise[learnt, 1], 0.2 * noise[learnt, 1])
+    swing = gaps.true_swing(steps)[learnt, 0]
     seen = np.maximum(gap - noise[learnt, 0], 1e-7) / swing
     was_closed = state[learnt] == 1
     share[learnt, 0] = np.where(
