@@ -100,3 +100,11 @@ def test_everyday_disturbances_are_no_changes(kind):
     outcome = watch(town(*({"kind": name, "count": 4} for name in everyday), kind=kind, days=24))
     assert outcome.score.false_changes == []
     assert outcome.figures["phase"] >= 99
+
+
+@pytest.mark.parametrize("day", [12.4, 14.4])
+def test_a_pass_on_mixed_history_leaves_a_transferred_section_with_its_new_transformer(day):
+    events = {"kind": "tap", "day": 9, "count": 2}, {"kind": "transfer_across", "day": day}
+    outcome = watch(town(*events, days=18, seed=3, records={"feeder_blank": 0.5}))
+    assert outcome.found()
+    assert outcome.figures["transformer"] >= 99
