@@ -126,12 +126,9 @@ class Block:
         position = np.full(len(self.history.votes), meters)
         position[self.sites[self.landmarks]] = drops.meter
         sites = self.sites[self.landmarks]
-        votes = np.zeros((meters, meters + 1))
-        np.add.at(
-            votes,
-            (drops.meter[:, None], position[self.history.nearest[sites]]),
-            self.history.votes[sites].clip(0),
-        )
+        cells = drops.meter[:, None] * (meters + 1) + position[self.history.nearest[sites]]
+        votes = np.bincount(cells.ravel(), self.history.votes[sites].clip(0).ravel(), meters * (meters + 1))
+        votes = votes.reshape(meters, -1)
         return votes[:, :-1] / (votes.sum(axis=1, keepdims=True) + 1e-9)
 
     def _carried(self, confidence: Floats) -> Floats:

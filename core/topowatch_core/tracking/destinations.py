@@ -1,6 +1,7 @@
 """Weighs the examinations of one meter, or one cluster: has it moved, when, and where to?"""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def weigh(
     ]
     wirings, wiring_prior = wirings_of(len(channels))
     # [feeders, wirings, rows]
-    scores = np.sum([table[0][:, wirings[:, k]] for k, table in enumerate(tables)], axis=0)
+    scores = reduce(np.add, (table[0][:, wirings[:, k]] for k, table in enumerate(tables)))
     rewired = (wirings != held).any(axis=1)
     elsewhere = np.array([transformer != home[0] for transformer, _ in feeders])
     named = np.array([picture.names(transformer).basis != "nothing" for transformer, _ in feeders])
@@ -122,7 +123,7 @@ def _table(
         if len(went) >= RIVAL_PLACES
         else np.full(went.shape[1], IMPOSSIBLE)
     )
-    table = np.tile(floor, (len(feeders), 3, 1))
+    table = np.tile(floor.astype(np.float32), (len(feeders), 3, 1))
     own_sites = np.bincount(sites.phase[sites.feeder == feeder] + 1, minlength=4)[1:]
     rivals = np.full((len(feeders), 3), -1)
     index = {place: number for number, place in enumerate(feeders)}
@@ -144,14 +145,12 @@ def _table(
             table[0, phase], rivals[0, phase] = went[rival] - 1, rival
     # A feeder with no site on some phase is as likely as one that a closed switch joins to it.
     circuits = [picture.circuit(name) for _, name in feeders]
-    for number, phase in zip(*np.nonzero(rivals[1:] < 0), strict=True):
-        beside = [
-            r
-            for r, circuit in zip(rivals[:, phase], circuits, strict=True)
-            if r >= 0 and circuit == circuits[number + 1]
-        ]
-        if beside:
-            table[number + 1, phase] = went[max(beside, key=lambda rival: strength[rival])] - 2
+    for number, circuit in enumerate(circuits):
+        if number and circuits.count(circuit) > 1:
+            joined_rivals = rivals[[other == circuit for other in circuits]]
+            for phase in np.flatnonzero((rivals[number] < 0) & (joined_rivals.max(axis=0) >= 0)):
+                beside = joined_rivals[joined_rivals[:, phase] >= 0, phase]
+                table[number, phase] = went[beside[strength[beside].argmax()]] - 2
     stayed = np.logaddexp(examination.stayed, table[0, held])
     table[0, held] = np.where(stayed > IMPOSSIBLE / 2, np.logaddexp(0, stayed + NUISANCE_PRIOR / 2), stayed)
     return table, stayed, rivals

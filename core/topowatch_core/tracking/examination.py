@@ -101,9 +101,8 @@ class Suspect:
         self.cost = self._rough_cost(lately) - self.agreement
         if is_member.sum() > 1:
             self.cost[is_member] = np.inf
-        own = self._rough_cost(
-            missed[late:] - recent.step_share * self._steps(np.append(self.home, self.siblings))[:, late:]
-        )
+        self.steps = self._steps(self.siblings)
+        own = self._rough_cost(np.vstack([missed, missed - recent.step_share * self.steps])[:, late:])
         at_home = site_place == self.home
         elsewhere = min(self.cost.min(where=~at_home, initial=np.inf), own[1:].min(initial=np.inf))
         return float(min(own[0], self.cost.min(where=at_home, initial=np.inf) + 2) - elsewhere)
@@ -116,7 +115,7 @@ class Suspect:
         errors, places = self._missed_at(chosen, slice(None)), np.append(site_place[chosen], self.siblings)
         # Where households differ more than phases do, what counts is the step from one place's mean to
         # another's: it may have taken just that step, or merely resemble a household over there.
-        steps, apart = self._steps(self.siblings), self._without_main_donors()
+        steps, apart = self.steps, self._without_main_donors()
         twin, sibling = np.nonzero(places[: len(chosen), None] == self.siblings)
         excuses = np.vstack([missed, missed, errors[twin] + recent.step_share * steps[sibling], apart])
         candidates = np.vstack([errors, missed - recent.step_share * steps, excuses])
@@ -200,7 +199,7 @@ class Suspect:
     def _steps(self, places: Ints) -> Floats:
         """[places, readings]: from the mean at home to that of each, less the suspect's share in them."""
         recent = self.recent
-        steps = recent.steps_to(places, recent.home[self.series], self.predicted)[:, self.seen]
+        steps = recent.steps_to(places, recent.home[self.series], self.start, self.end)[:, self.seen]
         leaning = np.bincount(recent.seating.site_place, self.leaning) / np.maximum(recent.place_sizes, 1)
         return steps + (leaning[self.home] - leaning[places]).astype(np.float32)[:, None] * self.missed
 
@@ -209,7 +208,9 @@ class Suspect:
         neighbourhood = self.recent.neighbourhood
         weights, donors = neighbourhood.weights[self.subject], neighbourhood.donors[self.subject]
         main = np.argsort(-weights)[:2]
-        others = np.argsort(np.isin(np.arange(len(donors)), main) + (weights == 0), kind="stable")[:3]
+        unfit = weights == 0
+        unfit[main] = True
+        others = np.argsort(unfit, kind="stable")[:3]
         voltages = self.voltages[neighbourhood.columns[donors[[main[-1], *others]]]][:, self.seen]
         voltages = np.where(np.isnan(voltages), self.voltage - self.missed, voltages)
         return self.voltage - np.stack([voltages[:3].mean(axis=0), voltages[1:].mean(axis=0)])
@@ -239,7 +240,7 @@ class Suspect:
         near = np.unique(np.append(donors, neighbourhood.fill_donors[donors]))
         if (np.abs(masked_mean(self._out_of_line(near, slice(onset, None))[0], axis=1)) > TAP_VOLTS).any():
             return 1
-        sites = np.concatenate([self.recent.place_sites[place] for place in (self.home, *self.siblings)])
+        sites = np.flatnonzero(np.isin(self.recent.seating.site_place, [self.home, *self.siblings]))
         slips, wild = self._out_of_line(sites, slice(onset, None))
         if not wild.any():
             return 0
@@ -247,8 +248,7 @@ class Suspect:
         along, power, own_power = moves @ own, (moves * moves).sum(axis=1), own @ own
         alike = (along**2 > ALIKE * own_power * power) & (np.abs(along) > LARGE * own_power)
         if len(own) >= OTHER_STEPS_FROM:
-            steps = self._steps(self.siblings)[:, onset:]
-            alike |= along_phase_steps(slips[wild], steps) & (power > ALIKE * own_power)
+            alike |= along_phase_steps(slips[wild], self.steps[:, onset:]) & (power > ALIKE * own_power)
         return int(alike.sum())
 
     def _rough_variance(self, errors: Floats) -> Floats:

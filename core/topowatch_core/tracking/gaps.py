@@ -132,6 +132,6 @@ class Gaps:
         capped = by_phases.clip(-MOST_PER_PHASE, MOST_PER_PHASE).reshape(-1, 3, 3, odds.shape[1])
         return capped[:, np.arange(3), RENAMINGS].sum(axis=2) + self.renaming_prior[:, :, None]
 
-    def link_odds(self, steps: Steps) -> Floats:
-        """[links, spans]: the log likelihood ratio of closed to open."""
-        return log_sum(self.by_renaming(self.closed_odds(steps)), axis=1)
+    def link_odds(self, odds: Floats) -> Floats:
+        """[links, spans]: the log likelihood ratio of closed to open, from that of each pair."""
+        return log_sum(self.by_renaming(odds), axis=1)

@@ -20,6 +20,8 @@ FOLLOW_UP_NATS = -10.0
 """A case this close to proof is examined again soon, whatever the screen says."""
 CLEARED_NATS = -16.0
 """After a case this hopeless, the rows that made it are not looked at again."""
+REST_ROWS, LONGEST_REST = 4, 32
+"""Rows that a series is not heard for, per fruitless suspicion after the first, and at most."""
 MAIN_DONOR = 0.15
 """The weight from which a donor's leaving spoils a prediction."""
 
@@ -52,6 +54,7 @@ class Moves:
         suspects = [Suspect(recent, one, start, end, span, examined) for one in examined]
         suspects = [suspect for suspect in suspects if suspect.has_readings()]
         if not _worth_examining(suspects, series, followed_up):
+            self._rest(name, end)
             return []
         channels = [suspect.series for suspect in suspects] if is_meter else channels
         # Whole sections change feeder by switching, which is not the meters' story.
@@ -62,7 +65,9 @@ class Moves:
         if case.margin > FOLLOW_UP_NATS and where.age < recent.reach - 16 and where.lead_in >= LEAD_IN:
             wait = 2 * (1 + where.age // 24)
             progress.follow_ups[name] = end + wait, where.age + wait
-        elif case.margin < CLEARED_NATS:
+        else:
+            self._rest(name, end)
+        if case.margin < CLEARED_NATS:
             progress.rests |= {f"{name}/{shorter}": end + span for shorter, _ in SPANS if shorter <= span}
         if not case.is_proved():
             return []
@@ -73,6 +78,14 @@ class Moves:
             picture.conclusions.upheavals.setdefault(case.feeder, case.onset * self.stride)
             return []
         return self.reconnections.of_cluster(channels, series, where, end, now)
+
+    def _rest(self, name: str, end: int) -> None:
+        """A household that keeps setting off the screen is heard less and less often."""
+        progress = self.progress
+        count = progress.fruitless[name] = progress.fruitless.get(name, 0) + 1
+        for span, _ in SPANS:
+            until = end + min(REST_ROWS * (count - 1), LONGEST_REST)
+            progress.rests[f"{name}/{span}"] = max(progress.rests.get(f"{name}/{span}", 0), until)
 
     def _left_today(self, channels: list[int]) -> bool:
         """Until midnight the predictions go on as if it had not."""

@@ -6,6 +6,7 @@ groups, after damping the few strong patterns (sunshine, mostly) that would othe
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -76,7 +77,7 @@ def group_phases(
     for _ in range(10):
         gains = _renaming_gains(_ties(affinity, branches, groups)[0])
         branch, renaming = np.unravel_index(gains.argmax(), gains.shape)
-        if gains[branch, renaming] <= 1e-9:
+        if gains[branch, renaming] <= 1e-4:
             break
         groups = _settle(affinity, np.where(branches[branch] > 0, RENAMINGS[renaming][groups], groups))
 
@@ -105,6 +106,7 @@ def per_meter_posterior(scores: Floats, meter: Ints) -> Floats:
     return posterior
 
 
+@cache
 def wirings_of(terminals: int) -> tuple[Ints, Floats]:
     """Every way to put a meter's terminals on phases, [wirings, terminals], and its log prior."""
     wirings = list(product(range(3), repeat=terminals))
@@ -131,7 +133,7 @@ def _against_busbar(covariance: Floats, groups: Ints) -> Floats:
 
 
 def _damped_correlation(covariance: Floats) -> tuple[Floats, Floats]:
-    strength, patterns = np.linalg.eigh(correlation_of(covariance))
+    strength, patterns = np.linalg.eigh(correlation_of(covariance).astype(np.float32))
     strength = np.maximum(strength, 0)
     knee = max(0.8 * strength[-3], 0.02 * strength[-1], 1e-9)
     centred = patterns - patterns.mean(axis=0)
@@ -181,7 +183,7 @@ def _branches(similarity: Floats) -> Floats:
     """[branches, channels]: nested sets that hang together, whichever the sign. Roughly the cables."""
     count = len(similarity)
     distance = np.maximum(1 - np.abs(correlation_of(similarity)), 0)
-    members = np.eye(2 * count - 1, count)
+    members = np.eye(2 * count - 1, count, dtype=np.float32)
     merges = linkage(distance[np.triu_indices(count, 1)], "average")[:, :2].astype(int).tolist()
     for node, (left, right) in enumerate(merges, count):
         members[node] = members[left] + members[right]
@@ -191,8 +193,8 @@ def _branches(similarity: Floats) -> Floats:
 
 def _ties(affinity: Floats, branches: Floats, groups: Ints) -> tuple[Floats, Floats]:
     """[branches, 3, 3] twice: between a branch's groups and the groups outside it, and inside it."""
-    inside = one_hot(groups, 3)
-    reach = [(branches * inside[:, a]) @ affinity for a in range(3)]
+    inside, affinity = one_hot(groups, 3).astype(np.float32), affinity.astype(np.float32)
+    reach = [branches[:, groups == a] @ affinity[groups == a] for a in range(3)]
     within = np.stack([(part * branches) @ inside for part in reach], axis=1)
     return np.stack([part @ inside for part in reach], axis=1) - within, within
 
@@ -211,5 +213,5 @@ def _branch_sigmas(correlation: Floats, branches: Floats, groups: Ints, rows: in
     sizes = np.maximum(inside.sum(axis=0) - branches @ inside, 1)
     ties, outside = ties / sizes[:, None, :], outside / sizes[:, None, :] / sizes[:, :, None]
     moves = np.eye(3)[RENAMINGS] - np.eye(3)  # [renamings, from, to]
-    variance = np.einsum("rac,rbd,nab,ncd->nr", moves, moves, within, outside, optimize=True)
+    variance = ((moves.transpose(0, 2, 1) @ within[:, None] @ moves) * outside[:, None]).sum(axis=(2, 3))
     return -_renaming_gains(ties) / np.sqrt(np.maximum(variance, 1e-9) / rows)

@@ -18,6 +18,8 @@ class Progress:
     """The day of a lighter pass, for the transformers whose switches have moved."""
     rests: dict[str, int] = field(default_factory=dict)
     """A series and a span -> the row before which the screen's word on it is not taken again."""
+    fruitless: dict[str, int] = field(default_factory=dict)
+    """Series -> how often it has lately been suspected for nothing."""
     follow_ups: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Series -> the end and the span of its next examination."""
     held: dict[str, int] = field(default_factory=dict)
@@ -29,3 +31,5 @@ class Progress:
             self.first = interval
         self.day, self.rests = interval // INTERVALS_PER_DAY, {}
         self.follow_ups = {series: due for series, due in self.follow_ups.items() if int(series) < channels}
+        counts = self.fruitless.items()
+        self.fruitless = {series: n // 2 for series, n in counts if int(series) < channels and n > 1}

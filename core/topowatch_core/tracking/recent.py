@@ -78,7 +78,7 @@ class Recent:
         self.home = np.concatenate([seating.site, members[:, 0]])
         order = np.lexsort((self.levels[: self.sites], seating.site_place))
         count = np.bincount(seating.site_place)
-        self.place_sizes, self.place_sites = count, np.split(order, np.cumsum(count)[:-1])
+        self.place_sizes = count
         rank = np.arange(self.sites) - (np.cumsum(count) - count)[seating.site_place[order]]
         self.landmarks = order[rank % min(3, 1 + self.sites // 200) == 0]
         """Sites spread over every place, that stand for all in the screen."""
@@ -86,7 +86,7 @@ class Recent:
             1 / count[seating.site_place].astype(np.float32),
             (seating.site_place, np.arange(self.sites)),
         )
-        self._place_means = sparse.csr_array(entries)
+        self._averaging, self._means = sparse.csr_array(entries), None
 
     def members(self, series: int) -> Flags:
         """[sites]: those whose own readings make up this series."""
@@ -104,11 +104,10 @@ class Recent:
         main = neighbourhood.donors[subject, neighbourhood.weights[subject] > least]
         return neighbourhood.columns[main].tolist()
 
-    def steps_to(self, places: Ints, site: int, predicted: Floats) -> Floats:
+    def steps_to(self, places: Ints, site: int, start: int, stop: int) -> Floats:
         """[places, rows]: from the mean prediction of a site's own place to that of each other."""
-        home = self.seating.site_place[site]
-        means = np.stack([predicted[self.place_sites[place]].mean(axis=0) for place in (home, *places)])
-        return means[1:] - means[0]
+        means = self.place_means(start, stop)
+        return means[places] - means[self.seating.site_place[site]]
 
     def other_phases(self, site: int) -> Ints:
         places = self.seating.other_phases[site]
@@ -116,11 +115,14 @@ class Recent:
 
     def place_means(self, start: int, stop: int) -> Floats:
         """[places, rows]: the mean prediction over each place's sites."""
-        return self._place_means @ self.predicted(start, stop)[: self.sites]
+        if self._means is None:
+            self._means = self._averaging @ self.predicted(self._start, self._stop)[: self.sites]
+        return self._means[:, start - self._start : stop - self._start]
 
     def shed(self) -> None:
         self._voltage = self._predicted = np.empty((0, 0), np.float32)
         self._origin = self._start = self._stop = -1
+        self._means: Floats | None = None
 
     def cover(self, start: int, stop: int) -> None:
         """Make the rows from `start` to `stop` available."""
@@ -137,7 +139,7 @@ class Recent:
             self._origin = self._start = start
         if stop > self._stop:
             self._compute(self._stop, stop)
-            self._stop = stop
+            self._stop, self._means = stop, None
 
     def voltage(self, start: int, stop: int) -> Floats:
         """[series, rows]; NaN is missing."""

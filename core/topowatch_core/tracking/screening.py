@@ -12,6 +12,8 @@ LEAD_NATS, STEP_LEAD_NATS = 8.0, 5.5
 """Lenient: the screen only chooses what gets the full examination."""
 SUDDEN_SPAN, NATS_PER_SIGMA = 16, 0.1
 """A span this short is too short for a clear lead, so a gross misfit counts towards it."""
+LONG_NATS = 0.06
+"""More is asked per row of a longer one, where proof is usually quick."""
 WILDEST = 6.0
 """Errors are clipped at this many scales, so that one spike is not a suspect."""
 HOME_LEEWAY = 2.5
@@ -63,7 +65,7 @@ class _Screening:
             pull = looks.sums(step[home] * self.surprise) - along[home] * self.total
             lead = (pull - size / (2 * self.scale[:, None])) * self.count
             found |= lead > STEP_LEAD_NATS * self.scale[:, None] * (self.energy + 0.3 * self.count)
-        return found & (recent.place >= 0)[:, None]
+        return found & (recent.place >= 0)[:, None] & (looks.spans >= SUDDEN_SPAN)
 
     def fits_better_elsewhere(self) -> Flags:
         """[series, looks]. Only the worst fits of each look are compared with every site."""
@@ -84,6 +86,7 @@ class _Screening:
                 lead = self._lead(sites, series, ends - span - looks.first, span)
                 sigmas = np.take_along_axis(worst, series, axis=1)
                 credit = NATS_PER_SIGMA * sigmas * (span <= SUDDEN_SPAN)
+                credit -= LONG_NATS * max(span - SUDDEN_SPAN, 0) * (not recent.noisy)
                 found[series, own[:, None]] = (sigmas > MISFIT_SIGMAS) & (lead + credit > LEAD_NATS)
         return found
 

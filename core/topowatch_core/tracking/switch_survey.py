@@ -44,7 +44,7 @@ def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links
     starts, which = np.unique(np.append(since, history.intervals[::INTERVALS_PER_DAY]), return_inverse=True)
     inside = (history.intervals[: -gaps.lag, None] >= starts).astype(np.float32)
     sums = gaps.steps(zone_voltage, lambda values: values @ inside)
-    odds = gaps.link_odds(sums)  # [links, starts]
+    odds = gaps.link_odds(gaps.closed_odds(sums))  # [links, starts]
     is_head = np.array([b in layout.transformers for _, b in ends], bool)
     odds[is_head] = odds[is_head].clip(*HEAD_NATS)
 

@@ -31,7 +31,7 @@ def suspect_districts(links: Links, recent: Recent, looks: Looks) -> list[tuple[
     if not len(gaps.link) or not len(looks.ends):
         return []
     zone_voltage = gaps.zone_voltage(recent.voltage(looks.first - LONGEST_LAG, looks.stop), links.usable())
-    odds = gaps.link_odds(gaps.steps(zone_voltage, looks.sums))
+    odds = gaps.link_odds(gaps.closed_odds(gaps.steps(zone_voltage, looks.sums)))
     flipped = np.where(links.joined()[:, None], -odds, odds) > SUSPECT_NATS
     flipped &= (looks.ends - looks.spans) * recent.baseline.stride > links.watched.since[:, None]
     ends = [looks.ends[flipped[own].any(axis=0)] for own in links.slices]
@@ -40,6 +40,10 @@ def suspect_districts(links: Links, recent: Recent, looks: Looks) -> list[tuple[
 
 def _last_sums(values: Floats) -> Floats:
     return values[:, -len(INSIDE) :] @ INSIDE
+
+
+def _pair_odds(gaps: Gaps, voltage: Floats, usable: Flags) -> Floats:
+    return gaps.closed_odds(gaps.steps(gaps.zone_voltage(voltage, usable), _last_sums))
 
 
 class Hearing:
@@ -51,7 +55,10 @@ class Hearing:
         self.gaps = links.gaps.only((links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
         self.options, self.voltage = links.around(self.district), recent.voltage(end - LOOK_BACK, end)
         self.flips = self.options.joined != self.options.joined[0]  # [arrangements, links]
-        self.scores, self.margins = self._weigh(links.usable())
+        self.usable = links.usable()
+        self.pair_odds = _pair_odds(self.gaps, self.voltage, self.usable)
+        self.odds = self.gaps.link_odds(self.pair_odds)[self.own]
+        self.scores, self.margins = self._weigh(self.odds)
 
     def in_doubt(self) -> bool:
         return bool(self.margins.max() > -SURE_NATS / 2)
@@ -70,11 +77,11 @@ class Hearing:
         flipped = np.zeros(len(links.ends), bool)
         flipped[self.own] = sure
         closed, gaps = links.joined() ^ flipped, links.gaps
-        zone_voltage = gaps.zone_voltage(self.voltage, links.usable())
+        zone_voltage = gaps.zone_voltage(self.voltage, self.usable)
         steps = gaps.steps(zone_voltage, lambda values: _last_sums(values)[:, [span]])
         links.gaps = learn(gaps, steps, closed, flipped & closed)
         unsettle(links.gaps, (links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
-        zone_voltage = links.gaps.zone_voltage(self.voltage, links.usable())
+        zone_voltage = links.gaps.zone_voltage(self.voltage, self.usable)
         onset = self.end - _age(links.gaps, zone_voltage, flipped, closed, int(EXAMINED_SPANS[span]))
         # Not the onset: if that were dated too early, the rows before it would argue for a flip back.
         links.watched.since[flipped] = self.end * self.stride
@@ -88,11 +95,9 @@ class Hearing:
             self.district, options.closed[best], chance, onset * self.stride, now, evidence
         )
 
-    def _weigh(self, usable: Flags) -> tuple[Floats, Floats]:
-        """Log odds [arrangements, spans], and for each link the log odds that it has flipped."""
-        gaps, options, flips = self.gaps, self.options, self.flips
-        steps = gaps.steps(gaps.zone_voltage(self.voltage, usable), _last_sums)
-        odds = gaps.link_odds(steps)[self.own]
+    def _weigh(self, odds: Floats) -> tuple[Floats, Floats]:
+        """From `odds` [links, spans]: those of [arrangements, spans], and that each link has flipped."""
+        options, flips = self.options, self.flips
         too_early = (self.end - EXAMINED_SPANS) * self.stride <= self.links.watched.since[self.own, None]
         evidence = np.where(too_early, -50, np.where(options.joined[0, :, None], -odds, odds))
         # A ring that has just been closed is usually opened elsewhere at once.
@@ -105,25 +110,24 @@ class Hearing:
             flips @ evidence + prior[:, None] + np.log(np.where(moved[:, None] > 0, rows, rows / rows.sum()))
         )
         totals = log_sum(scores, axis=1)
-        margins = [log_sum(totals[flip]) - log_sum(totals[~flip]) if flip.any() else -50 for flip in flips.T]
-        return scores, np.array(margins)
+        flipped, kept = (log_sum(np.where(side, totals, -1e9), axis=1) for side in (flips.T, ~flips.T))
+        return scores, flipped - kept
 
     def _rests_on_one_witness(self, sure: Flags) -> bool:
         """A flip must show without each meter beside the link, which may have moved or gone wrong, and
         without each feeder that stands for a busbar, which may have been switched itself."""
-        links, gaps = self.links, self.gaps
-        odds = gaps.closed_odds(gaps.steps(gaps.zone_voltage(self.voltage, links.usable()), _last_sums))
-        order = np.lexsort((-odds.max(axis=1), gaps.phases // 3, gaps.link))
+        picture, mine = self.links.picture, sure[self.gaps.link - self.own.start]
+        gaps, best = self.gaps.only(mine), self.pair_odds[mine].max(axis=1)
+        order = np.lexsort((-best, gaps.phases // 3, gaps.link))
         closest = order[np.flatnonzero(np.diff((3 * gaps.link + gaps.phases // 3)[order], prepend=-1))]
-        closest = closest[sure[gaps.link[closest] - self.own.start]]
-        usable, picture = links.usable(), links.picture
-        meters, feeders = np.array(picture.channels.meter_ids), picture.beliefs.feeder
         sides, busbars = gaps.zones[gaps.ends[closest, :2]], gaps.zones[gaps.busbars(closest)]
-        return any(
-            self._weigh(usable & (names != name))[1][sure].min() < 0
-            for names, members in ((meters, sides), (feeders, busbars))
-            for name in np.unique(names[members[members >= 0]])
-        )
+        meters = np.array(picture.channels.meter_ids)
+        for names, members in ((meters, sides), (picture.beliefs.feeder, busbars)):
+            for name in np.unique(names[members[members >= 0]]):
+                odds = gaps.link_odds(_pair_odds(gaps, self.voltage, self.usable & (names != name)))[self.own]
+                if self._weigh(np.where(sure[:, None], odds, self.odds))[1][sure].min() < 0:
+                    return True
+        return False
 
 
 def _age(gaps: Gaps, zone_voltage: Floats, flipped: Flags, closed: Flags, span: int) -> int:

@@ -38,7 +38,7 @@ def note_upheavals(picture: Picture, recent: Recent, stop: int) -> bool:
         recent.cover(stop - LOOK_BACK, stop)
         predicted = recent.predicted(stop - LOOK_BACK, stop)
         missed = recent.voltage(stop - LOOK_BACK, stop)[columns[sites]] - predicted[sites]
-        steps = recent.steps_to(recent.other_phases(sites[0]), sites[0], predicted)
+        steps = recent.steps_to(recent.other_phases(sites[0]), sites[0], stop - LOOK_BACK, stop)
         rephased = along_phase_steps(missed[:, -RECENT_ROWS:], steps[:, -RECENT_ROWS:])
         sites, missed = sites[rephased], missed[rephased]
         meters = {picture.channels.meter_ids[column] for column in columns[sites]}

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -34,6 +35,7 @@ LEARN_FROM, LOCATE_FROM = 24, 120
 
 def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) -> Gaps:
     zoning = _Zoning(picture, history)
+    zones_of, busbar_of = cache(zoning.feeder), cache(zoning.busbar)
     pairs, renaming_prior = [], np.full((len(links), 6), -50.0)
     renaming_prior[:, 0] = 0
     for link, (a, b) in enumerate(links):
@@ -45,17 +47,17 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
         for phases in range(9) if transformers[0] != transformers[1] else (0, 4, 8):
             phase_a, phase_b = divmod(phases, 3)
             busbars = (
-                zoning.busbar(transformers[0], phase_a, a, b),
-                zoning.busbar(transformers[1], phase_b, a, b),
+                busbar_of(transformers[0], phase_a, a, b),
+                busbar_of(transformers[1], phase_b, a, b),
             )
             if min(busbars) < 0:
                 continue
             if from_busbar:
                 # Fed from its far end, a feeder's start is far from the busbar and close to its other end.
-                outwards, busbar = zoning.feeder(a, phase_a, deep=False), busbars[0]
+                outwards, busbar = zones_of(a, phase_a, deep=False), busbars[0]
                 found = [(x, busbar, y, busbar, x, busbar) for x in outwards[:1] for y in outwards[1:][-1:]]
             else:
-                sides = zoning.feeder(a, phase_a, deep=True), zoning.feeder(b, phase_b, deep=True)
+                sides = zones_of(a, phase_a, deep=True), zones_of(b, phase_b, deep=True)
                 found = [(x, y, x, y, *busbars) for x in sides[0] for y in sides[1]]
             pairs += [(link, phases, from_busbar, len(found), *ends) for ends in found]
 
