@@ -12,7 +12,7 @@ from itertools import combinations, permutations, product
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from topowatch_core.tracking.maths import Floats, Ints, correlation_of, one_hot, softmax
+from topowatch_core.tracking.maths import Flags, Floats, Ints, correlation_of, one_hot, softmax
 
 RENAMINGS = np.array(list(permutations(range(3))))
 """[6, 3]; the first changes nothing."""
@@ -89,7 +89,7 @@ def group_phases(
         _branch_sigmas(matrix, branches, groups, rows) for matrix in (similarity, correlation_of(covariance))
     ]
     support = BRANCH_NATS_PER_SIGMA * (2 * sigmas[0] + sigmas[1]) / 3
-    return Grouping(scores, branches, -support)
+    return Grouping(scores, branches, np.where(_regroups(branches, inside), -support, -np.inf))
 
 
 def per_meter_posterior(scores: Floats, meter: Ints) -> Floats:
@@ -203,6 +203,14 @@ def _renaming_gains(ties: Floats) -> Floats:
     """[branches, renamings]: what the grouping gains if a whole branch's phases are renamed."""
     totals = ties[:, np.arange(3), RENAMINGS].sum(axis=2)
     return totals - totals[:, :1]
+
+
+def _regroups(branches: Floats, inside: Floats) -> Flags:
+    """[branches, renamings]: whether it changes who is grouped with whom, and not only a group's name."""
+    within = branches @ inside
+    shared = inside.sum(axis=0) > within
+    changes = (RENAMINGS != np.arange(3)) & (within > 0)[:, None]
+    return (changes & (shared[:, None] | shared[:, RENAMINGS])).any(axis=2)
 
 
 def _branch_sigmas(correlation: Floats, branches: Floats, groups: Ints, rows: int) -> Floats:

@@ -35,6 +35,8 @@ class Seating:
 
 
 class Recent:
+    _means: Floats | None
+
     def __init__(self, window: Window, baseline: Baseline, neighbourhood: Neighbourhood, seating: Seating):
         self.window, self.baseline, self.neighbourhood, self.seating = (
             window,
@@ -122,7 +124,7 @@ class Recent:
     def shed(self) -> None:
         self._voltage = self._predicted = np.empty((0, 0), np.float32)
         self._origin = self._start = self._stop = -1
-        self._means: Floats | None = None
+        self._means = None
 
     def cover(self, start: int, stop: int) -> None:
         """Make the rows from `start` to `stop` available."""

@@ -9,6 +9,7 @@ from topowatch_core.tracking.block import Block
 from topowatch_core.tracking.history import FEWEST_ROWS, History
 from topowatch_core.tracking.maths import Ints
 from topowatch_core.tracking.picture import Picture
+from topowatch_core.tracking.sections import regather_sections
 from topowatch_core.tracking.transformers import find_transformers
 
 AFTER_SWITCHING = 3 * INTERVALS_PER_DAY // 2
@@ -39,6 +40,8 @@ def survey(picture: Picture, history: History, methods: Methods, thorough: bool)
             Block(picture, history, name, sites, usable).survey(methods, switched)
             if switched > history.intervals[0]:
                 _keep_better_answers(picture, columns[sites], before)
+    if thorough and not methods.feeder:
+        regather_sections(picture, columns)
 
 
 def _keep_better_answers(picture: Picture, columns: Ints, before: Beliefs) -> None:

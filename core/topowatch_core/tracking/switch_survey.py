@@ -9,7 +9,7 @@ from topowatch_core.tracking.districts import District, find_districts
 from topowatch_core.tracking.gaps import Steps
 from topowatch_core.tracking.history import History
 from topowatch_core.tracking.links import ONE_OPERATION, Links, Watched, watched_links
-from topowatch_core.tracking.maths import Floats, softmax
+from topowatch_core.tracking.maths import Flags, Floats, softmax
 from topowatch_core.tracking.picture import Picture, SwitchBelief
 from topowatch_core.tracking.recent import LOOK_BACK
 from topowatch_core.tracking.zoning import LEARN_FROM, lay_out, learn, unsettle
@@ -60,10 +60,7 @@ def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links
             closed != links.around(district).closed[0]
         )
         if not overturned.any():
-            for belief, is_closed, sure in zip(beliefs, closed.tolist(), chance.tolist(), strict=True):
-                belief.closed = is_closed
-                belief.confidence = max(sure, belief.confidence * belief.established)
-                belief.established |= sure >= ESTABLISHED and rows >= ESTABLISH_FROM
+            _adopt(beliefs, closed, chance, rows)
         elif chance[overturned].min() >= CERTAIN:
             # The watch missed it. The day from which the new arrangement fits best is its date.
             support = (
@@ -71,6 +68,13 @@ def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links
                 - links.joined()[own] @ odds[own]
             )
             day = start + int((support[start:] >= 0.9 * support[start:].max()).argmax())
+            if starts[day] <= history.intervals[0] and not any(belief.changed for belief in beliefs):
+                # It has been so all along: we were wrong, and the records are to be judged again.
+                _adopt(beliefs, closed, chance, rows)
+                wrong = {links.ids[switch] for switch in np.array(district.switches)[overturned]}
+                settled = picture.conclusions.settled
+                settled -= {key for key in settled if key[0] in wrong and key[1] == "state"}
+                continue
             since[own], which[own] = max(starts[day], history.intervals[0]), day
             shown = (
                 zone_voltage[:, -LOOK_BACK:],
@@ -87,6 +91,13 @@ def survey_switches(picture: Picture, history: History, now: int) -> tuple[Links
     links.gaps = learn(gaps, steps, links.joined(), np.ones(len(ends), bool))
     unsettle(links.gaps, young[links.gaps.link])
     return links, alerts
+
+
+def _adopt(beliefs: list[SwitchBelief], closed: Flags, chance: Floats, rows: int) -> None:
+    for belief, is_closed, sure in zip(beliefs, closed.tolist(), chance.tolist(), strict=True):
+        belief.closed = is_closed
+        belief.confidence = max(sure, belief.confidence * belief.established)
+        belief.established |= sure >= ESTABLISHED and rows >= ESTABLISH_FROM
 
 
 def _likeliest(links: Links, district: District, odds: Floats, now: int) -> tuple[np.ndarray, Floats]:
