@@ -87,9 +87,10 @@ def test_meters_that_round_alike_are_not_taken_for_neighbours():
     assert watch(town(kind="town-coarse", days=21, meters=exact)).score.false_changes == []
 
 
-def test_wrong_switch_records_are_mismatches_and_not_changes():
-    outcome = watch(town(days=6, records={"switches_wrong": 2}))
-    assert len([alert for alert in outcome.of_kind("record_mismatch") if alert.field == "state"]) == 2
+@pytest.mark.parametrize("seed", [7, 100, 101, 103])
+def test_wrong_switch_records_are_mismatches_and_not_changes(seed):
+    outcome = watch(town(days=10, seed=seed, records={"switches_wrong": 4}))
+    assert len([alert for alert in outcome.of_kind("record_mismatch") if alert.field == "state"]) == 4
     assert outcome.of_kind("switch_change") == []
     assert outcome.figures["switches_wrong"] == 0
 
@@ -104,7 +105,7 @@ def test_everyday_disturbances_are_no_changes(kind):
 
 @pytest.mark.parametrize("day", [12.4, 14.4])
 def test_a_pass_on_mixed_history_leaves_a_transferred_section_with_its_new_transformer(day):
-    events = {"kind": "tap", "day": 9, "count": 2}, {"kind": "transfer_across", "day": day}
+    events = {"kind": "tap", "day": 9}, {"kind": "transfer_across", "day": day}
     outcome = watch(town(*events, days=18, seed=3, records={"feeder_blank": 0.5}))
     assert outcome.found()
     assert outcome.figures["transformer"] >= 99

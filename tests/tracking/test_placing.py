@@ -32,7 +32,7 @@ def test_each_kind_of_grid_is_placed_right_and_in_silence(kind, days, phase, fee
 
 def test_the_first_hours_give_no_answer_and_two_days_give_phases():
     assert {channel.phase for channel in watch(town(days=1)).topology.channels} == {""}
-    assert watch(town(days=2)).figures["phase"] >= 90
+    assert watch(town(days=2)).figures["phase"] >= 95
 
 
 @pytest.mark.parametrize("errors", [{"phase_blank": 0.95}, {"phase_wrong": 0.3, "feeder_wrong": 0.3}])
