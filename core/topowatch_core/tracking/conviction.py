@@ -138,6 +138,8 @@ class Case:
         doubtful = self.own_load or (self.restless and intervals >= SUDDEN / 2)
         if intervals < SUDDEN and (not doubtful or margin > UNSURE_NATS):
             return True
+        if margin > STRONG_NATS and not self.recent.usual_memory:
+            return True
         if not self.restless and not self.moves and where.phase_chance >= SURE and margin > ALERT_NATS:
             return True
         return bool(where.off_peak_lead >= np.clip(OFF_PEAK_SHARE * where.lead, *OFF_PEAK_NATS))

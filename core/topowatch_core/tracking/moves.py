@@ -22,6 +22,8 @@ CLEARED_NATS = -16.0
 """After a case this hopeless, the rows that made it are not looked at again."""
 REST_ROWS, LONGEST_REST = 4, 32
 """Rows that a series is not heard for, per fruitless suspicion after the first, and at most."""
+LEAD_ROWS = 112
+"""Before twice the span that looked wrong: enough to know a quiet meter's offset."""
 MAIN_DONOR = 0.15
 """The weight from which a donor's leaving spoils a prediction."""
 
@@ -50,7 +52,8 @@ class Moves:
 
         if span > SUDDEN_SPAN:
             progress.rests[f"{name}/{span}"] = end + span // 2
-        start = max(end - recent.reach, int(recent.seating.since[channels].max()))
+        reach = recent.reach if recent.noisy else min(recent.reach, 2 * span + LEAD_ROWS)
+        start = max(end - reach, int(recent.seating.since[channels].max()))
         suspects = [Suspect(recent, one, start, end, span, examined) for one in examined]
         suspects = [suspect for suspect in suspects if suspect.has_readings()]
         if not _worth_examining(suspects, series, followed_up):

@@ -209,7 +209,7 @@ def _regroups(branches: Floats, inside: Floats) -> Flags:
     """[branches, renamings]: whether it changes who is grouped with whom, and not only a group's name."""
     within = branches @ inside
     shared = inside.sum(axis=0) > within
-    changes = (RENAMINGS != np.arange(3)) & (within > 0)[:, None]
+    changes = (np.arange(3) != RENAMINGS) & (within > 0)[:, None]
     return (changes & (shared[:, None] | shared[:, RENAMINGS])).any(axis=2)
 
 
