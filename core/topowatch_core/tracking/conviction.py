@@ -3,6 +3,7 @@
 import numpy as np
 
 from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.tracking.crosschecks import crowd, turn, whole_step
 from topowatch_core.tracking.destinations import Destination
 from topowatch_core.tracking.examination import Suspect
 from topowatch_core.tracking.picture import Picture
@@ -91,9 +92,9 @@ class Case:
         moments.append(picture.conclusions.upheavals.get(self.feeder, 0))
         after = [self.onset - moment / self.stride for moment in moments]
         unsettled = any(-SAME_MOMENT <= rows <= UNSETTLED for rows in after)
-        if crowd := max(suspect.crowd(where.readings) for suspect in self.suspects):
+        if others := max(crowd(suspect, where.readings) for suspect in self.suspects):
             progress.held[self.feeder] = max(progress.held.get(self.feeder, 0), self.end + CROWD_HOLD)
-            if crowd > 1 and where.age >= SAME_MOMENT and not unsettled:
+            if others > 1 and where.age >= SAME_MOMENT and not unsettled:
                 picture.conclusions.upheavals.setdefault(self.feeder, self.onset * self.stride)
         if self.end <= progress.held.get(self.feeder, 0):
             return False
@@ -149,7 +150,7 @@ class Case:
         doubtful = self.own_load and len(self.suspects) == 1 and where.log_odds < STRONG_NATS
         if not doubtful or where.feeder != self.feeder or where.sites[0] < 0:
             return True
-        return self.suspects[0].whole_step(int(where.sites[0]), where.readings) >= WHOLE_STEP_NATS
+        return whole_step(self.suspects[0], int(where.sites[0]), where.readings) >= WHOLE_STEP_NATS
 
     def _has_turned(self) -> bool:
         """For a slow case, unless own loads give the errors so much memory that slopes mean little."""
@@ -157,5 +158,5 @@ class Case:
         if where.age < TURN_FROM or self.recent.usual_memory:
             return True
         pairs = zip(self.suspects, where.sites.tolist(), strict=True)
-        turns = [suspect.turn(site, where.readings) for suspect, site in pairs if site >= 0]
+        turns = [turn(suspect, site, where.readings) for suspect, site in pairs if site >= 0]
         return max(turns, default=0) >= TURN_SIGMAS

@@ -9,26 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from topowatch_core.readings import INTERVALS_PER_DAY
-from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean, slope_of, sum_to_end
+from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean, sum_to_end
 from topowatch_core.tracking.recent import Recent
 from topowatch_core.tracking.surprise import level_agreement, log_densities
-from topowatch_core.tracking.upheavals import TAP_VOLTS, along_phase_steps
 
 RIVAL_PLACES = 7
 SITES_PER_PLACE = 3
 """Only the best few sites of the best few places are worth the exact calculation."""
 RANKING_READINGS = 128
-PART_STEP = 0.45
 RESTLESS = 6.0
 """What a new charger or new panels may multiply the variance by."""
 DRIFT_NATS = 0.02
 """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
 CROWDED = 4.0
 """A neighbour is out of line once its own error variance has grown so many times."""
-ALIKE, LARGE = 0.5, 0.4
-"""It shares the suspect's fate if the suspect's error explains this much of its own, with this slope."""
-OTHER_STEPS_FROM = 16
-"""Readings from which a step between other phases can be told from chance."""
 MISLED_NATS = 200.0
 BUSY_HOURS = 11
 """Panels, a charger or a heat pump work for at most this long in a day."""
@@ -93,7 +87,7 @@ class Suspect:
         is_member = self.is_member = recent.members(self.series)
         self.leaning = recent.neighbourhood.leaning_on(is_member)
         late = max(late, len(missed) - RANKING_READINGS)
-        lately = self._missed_at(slice(recent.sites), slice(late, None))
+        lately = self.missed_at(slice(recent.sites), slice(late, None))
         # A meter takes its gain error along, so its new level says where it went.
         offset = missed[max(0, self.late - 32) : max(self.late, 1)].mean() - recent.levels[self.subject]
         surprise = lately[:, -16:].mean(axis=1) - offset - recent.levels[: recent.sites]
@@ -101,7 +95,7 @@ class Suspect:
         self.cost = self._rough_cost(lately) - self.agreement
         if is_member.sum() > 1:
             self.cost[is_member] = np.inf
-        self.steps = self._steps(self.siblings)
+        self.steps = self.steps_to(self.siblings)
         own = self._rough_cost(np.vstack([missed, missed - recent.step_share * self.steps])[:, late:])
         at_home = site_place == self.home
         elsewhere = min(self.cost.min(where=~at_home, initial=np.inf), own[1:].min(initial=np.inf))
@@ -112,7 +106,7 @@ class Suspect:
         recent, missed, count = self.recent, self.missed, len(self.seen)
         site_place, site_error = recent.seating.site_place, recent.neighbourhood.error
         chosen = _shortlist(self.cost, site_place, [self.home, *self.siblings.tolist()])
-        errors, places = self._missed_at(chosen, slice(None)), np.append(site_place[chosen], self.siblings)
+        errors, places = self.missed_at(chosen, slice(None)), np.append(site_place[chosen], self.siblings)
         # Where households differ more than phases do, what counts is the step from one place's mean to
         # another's: it may have taken just that step, or merely resemble a household over there.
         steps, apart = self.steps, self._without_main_donors()
@@ -136,7 +130,7 @@ class Suspect:
         # A site whose own meter disagrees with it is predicted from someone who has left.
         share[: len(chosen)] -= (
             MISLED_NATS
-            * self._out_of_line(chosen, slice(self.late, None))[1]
+            * self.out_of_line(chosen, slice(self.late, None))[1]
             * (places[: len(chosen)] != self.home)
         )
         went = (
@@ -165,38 +159,14 @@ class Suspect:
             *self._leads(lead),
         )
 
-    def whole_step(self, site: int, readings: int) -> float:
-        """Nats by which its last readings took the whole step to that site's place, and not under half.
-
-        A household whose habits resemble another phase's load drifts part of the way.
-        """
-        step = self._steps(self.recent.seating.site_place[[site]])[0] * self.recent.step_share
-        errors = (self.missed - np.array([[1], [PART_STEP]], np.float32) * step)[:, : -readings - 1 : -1]
-        whole, part = log_densities(errors, self.memory, np.full(2, self.error**2), self.resolution).sum(
-            axis=1
-        )
-        return float(whole - part)
-
-    def turn(self, site: int, readings: int) -> float:
-        """Standard errors by which it has leant further towards that site in its last readings than before.
-
-        A poor prediction leans part of the way all along, and some days add up to a slight lead by chance.
-        """
-        towards = self.missed - self._missed_at(np.array([site]), slice(None))[0]
-        onset = max(len(towards) - readings, FEWEST_READINGS)
-        (before, doubt_before), (after, doubt_after) = (
-            slope_of(self.missed[part], towards[part]) for part in (slice(onset), slice(onset, None))
-        )
-        return float((after - before) / np.hypot(doubt_before, doubt_after))
-
-    def _missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
+    def missed_at(self, sites: Ints | slice, readings: slice) -> Floats:
         errors = self.predicted[sites][:, self.seen[readings]]
         np.subtract(self.voltage[readings], errors, out=errors)
         leaning = self.leaning[sites]
         errors[leaning != 0] += leaning[leaning != 0, None] * self.missed[readings]
         return errors
 
-    def _steps(self, places: Ints) -> Floats:
+    def steps_to(self, places: Ints) -> Floats:
         """[places, readings]: from the mean at home to that of each, less the suspect's share in them."""
         recent = self.recent
         steps = recent.steps_to(places, recent.home[self.series], self.start, self.end)[:, self.seen]
@@ -215,7 +185,7 @@ class Suspect:
         voltages = np.where(np.isnan(voltages), self.voltage - self.missed, voltages)
         return self.voltage - np.stack([voltages[:3].mean(axis=0), voltages[1:].mean(axis=0)])
 
-    def _out_of_line(self, sites: Ints, readings: slice) -> tuple[Floats, Flags]:
+    def out_of_line(self, sites: Ints, readings: slice) -> tuple[Floats, Flags]:
         """The errors of these sites' own channels, less the suspect's doing, and which of them are wild."""
         recent, neighbourhood, seen = self.recent, self.recent.neighbourhood, self.seen[readings]
         columns, mine = neighbourhood.columns[sites], self.is_member.copy()
@@ -231,25 +201,6 @@ class Suspect:
         wild = masked_mean(np.diff(slips) ** 2, axis=1) > usual
         others = recent.seating.resident[columns] & ~mine[sites]
         return slips * others[:, None], wild & others
-
-    def crowd(self, readings: int) -> int:
-        """How many of its neighbours have been out of line over its last readings, and not on its account."""
-        onset = len(self.seen) - max(min(readings, len(self.seen)), FEWEST_READINGS)
-        neighbourhood = self.recent.neighbourhood
-        donors = neighbourhood.donors[self.subject]
-        near = np.unique(np.append(donors, neighbourhood.fill_donors[donors]))
-        if (np.abs(masked_mean(self._out_of_line(near, slice(onset, None))[0], axis=1)) > TAP_VOLTS).any():
-            return 1
-        sites = np.flatnonzero(np.isin(self.recent.seating.site_place, [self.home, *self.siblings]))
-        slips, wild = self._out_of_line(sites, slice(onset, None))
-        if not wild.any():
-            return 0
-        moves, own = np.nan_to_num(np.diff(slips[wild])), np.diff(self.missed[onset:])
-        along, power, own_power = moves @ own, (moves * moves).sum(axis=1), own @ own
-        alike = (along**2 > ALIKE * own_power * power) & (np.abs(along) > LARGE * own_power)
-        if len(own) >= OTHER_STEPS_FROM:
-            alike |= along_phase_steps(slips[wild], self.steps[:, onset:]) & (power > ALIKE * own_power)
-        return int(alike.sum())
 
     def _rough_variance(self, errors: Floats) -> Floats:
         whitened = errors[:, 1:] - self.memory * errors[:, :-1]
