@@ -12,8 +12,23 @@ HOUR = 3600
 def test_moved_meters_are_found_within_hours_and_dated():
     outcome = watch(town({"kind": "phase", "count": 8}, {"kind": "feeder", "count": 3}, days=21))
     pairs = list(zip(outcome.found(), outcome.score.detections, strict=True))
-    assert median(found.delay_hours for _, found in pairs) <= 6
+    assert median(found.delay_hours for _, found in pairs) <= 4
     assert median(abs(alert.changed_at - found.change.changed_at) for alert, found in pairs) <= HOUR
+    assert outcome.score.false_changes == []
+
+
+def test_coarse_meters_show_most_changes_within_a_day():
+    outcome = watch(town({"kind": "phase", "count": 12}, kind="town-coarse", days=28))
+    delays = [found.delay_hours for found in outcome.score.detections if found.alert]
+    assert len(delays) >= 10
+    assert median(delays) <= 18
+    assert outcome.score.false_changes == []
+
+
+def test_service_transformers_are_found_where_phases_hardly_differ():
+    events, sparse = {"kind": "service_transformer", "count": 10}, {"homes": 420}
+    outcome = watch(town(events, kind="us-feeder", days=28, meters={"metered": 1}, grid=sparse))
+    assert outcome.figures["changes_found"] >= 40
     assert outcome.score.false_changes == []
 
 
