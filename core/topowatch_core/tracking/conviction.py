@@ -129,6 +129,8 @@ class Case:
             return margin > STRONG_NATS and rows_after > SAME_MOMENT
         if self.feeder in self.picture.backfed():
             return False  # its first meters were predicted from other feeders, which they have truly left
+        if self.picture.circuit(self.feeder) == self.picture.circuit(self.where.feeder):
+            return False  # the switching has joined the two
         beside = self.picture.section_beside(self.feeder, self.picture.circuit(self.where.feeder))
         return margin > OVERWHELMING_NATS or bool(beside)
 
