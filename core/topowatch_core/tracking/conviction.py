@@ -98,6 +98,8 @@ class Case:
                 picture.conclusions.upheavals.setdefault(self.feeder, self.onset * self.stride)
         if self.end <= progress.held.get(self.feeder, 0):
             return False
+        if self._goes_where_switched():
+            return False
         if unsettled and not self._stands_apart(margin, min(after)):
             return False
         return self._shows_at_all_hours(margin) and self._took_whole_step() and self._has_turned()
@@ -162,3 +164,8 @@ class Case:
         pairs = zip(self.suspects, where.sites.tolist(), strict=True)
         turns = [turn(suspect, site, where.readings) for suspect, site in pairs if site >= 0]
         return max(turns, default=0) >= TURN_SIGMAS
+
+    def _goes_where_switched(self) -> bool:
+        """Until the next midnight's fit, a switched section's predictions are no rival to its neighbour's."""
+        midnight = self.progress.day * INTERVALS_PER_DAY
+        return self.moves and max(self.picture.switchings(self.where.feeder), default=0) >= midnight

@@ -142,8 +142,8 @@ def _number_places(picture: Picture, seating: Seating) -> None:
     seating.site_place = np.array([number[place] for place in of_sites])
     of_phase = {place: number[place] for place in of_sites}
     seating.other_phases = np.array(
-        [[of_phase.get((*place[:2], (place[2] + turn) % 3), -1) for turn in (1, 2)] for place in of_sites]
-    )
+        [[of_phase.get((*place[:2], (place[2] + turn) % 3), -1) for turn in (1, 2)] for place in of_phase]
+    )[seating.site_place]
     at_home = picture.sites.phase[seating.site] == picture.beliefs.phase
     watched = (
         (seating.site >= 0)

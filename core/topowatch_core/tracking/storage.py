@@ -67,4 +67,8 @@ def _encode(value: Any) -> NDArray[np.uint8]:
 def _thaw(array: NDArray) -> Any:
     if array.ndim == 0:
         return array.item()
-    return array.astype(object) if array.dtype.kind == "U" else array.copy()
+    if array.dtype.kind != "U":
+        return array.copy()
+    # One string for each name, not for each channel.
+    names, index = np.unique(array, return_inverse=True)
+    return names.astype(object)[index]
