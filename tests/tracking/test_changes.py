@@ -5,6 +5,7 @@ from statistics import median
 import pytest
 
 from tests.tracking.towns import town, watch
+from topowatch_sim import SCENARIOS, simulate_area
 
 HOUR = 3600
 
@@ -124,3 +125,9 @@ def test_a_pass_on_mixed_history_leaves_a_transferred_section_with_its_new_trans
     outcome = watch(town(*events, days=18, seed=3, records={"feeder_blank": 0.5}))
     assert outcome.found()
     assert outcome.figures["transformer"] >= 99
+
+
+def test_a_move_onto_a_section_that_was_just_switched_names_that_section():
+    outcome = watch(simulate_area(SCENARIOS["town-winter"], 0))
+    assert len(outcome.found()) == 22
+    assert outcome.score.false_changes == []
