@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topowatch_core.tracking.maths import Flags, Floats, Ints, one_hot
+from topowatch_core.tracking.maths import Flags, Floats, Ints, distances_of, one_hot
 
 FILL_DONORS = 8
 PATCHY = 0.05
@@ -48,7 +48,7 @@ def covariance_of(filled: Floats, seen: Flags) -> Floats:
     covariance = (filled @ filled.T).astype(float) / rows
     if missing < PATCHY or len(filled) < 2:
         return covariance
-    distance = covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance
+    distance = distances_of(covariance)
     readings, present = filled * seen, seen.astype(np.float32)
     squares, pairs = (readings * readings) @ present.T, np.maximum(present @ present.T, 1)
     measured = (squares + squares.T - 2 * readings @ readings.T) / pairs

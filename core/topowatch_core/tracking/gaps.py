@@ -60,6 +60,10 @@ class Gaps:
         """[pairs]: between a feeder's start and its busbar. The swing is then that along the feeder."""
         return self.ends[:, 0] == self.ends[:, 4]
 
+    def among(self, links: slice) -> Flags:
+        """[pairs]: those of these links."""
+        return (self.link >= links.start) & (self.link < links.stop)
+
     def busbars(self, pairs: Ints) -> Ints:
         """The zones that stand for a busbar in these pairs."""
         return np.union1d(self.ends[pairs, 5], self.ends[pairs[~self.is_head[pairs]], 4])
@@ -131,6 +135,10 @@ class Gaps:
             by_phases[key[starts]] = np.log(np.add.reduceat(chances, starts, axis=0))
         capped = by_phases.clip(-MOST_PER_PHASE, MOST_PER_PHASE).reshape(-1, 3, 3, odds.shape[1])
         return capped[:, np.arange(3), RENAMINGS].sum(axis=2) + self.renaming_prior[:, :, None]
+
+    def renaming_odds(self, steps: Steps) -> Floats:
+        """[links, renamings], from one span: which phases meet, if the link is closed."""
+        return self.by_renaming(self.closed_odds(steps))[:, :, 0]
 
     def link_odds(self, odds: Floats) -> Floats:
         """[links, spans]: the log likelihood ratio of closed to open, from that of each pair."""

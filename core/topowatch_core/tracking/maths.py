@@ -49,6 +49,11 @@ def correlation_of(covariance: Floats) -> Floats:
     return covariance / scale / scale[:, None]
 
 
+def distances_of(covariance: Floats) -> Floats:
+    """The variance of the difference between each two."""
+    return covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance
+
+
 def smallest(values: Floats, count: int) -> Ints:
     """For each row, the columns of its `count` smallest values, in ascending order."""
     chosen = np.argpartition(values, count - 1, axis=1)[:, :count]

@@ -86,8 +86,8 @@ class Moves:
         """A household that keeps setting off the screen is heard less and less often."""
         progress = self.progress
         count = progress.fruitless[name] = progress.fruitless.get(name, 0) + 1
+        until = end + min(REST_ROWS * (count - 1), LONGEST_REST)
         for span, _ in SPANS:
-            until = end + min(REST_ROWS * (count - 1), LONGEST_REST)
             progress.rests[f"{name}/{span}"] = max(progress.rests.get(f"{name}/{span}", 0), until)
 
     def _left_today(self, channels: list[int]) -> bool:

@@ -15,7 +15,7 @@ FEWEST_METERS = 2
 
 
 def regather_sections(picture: Picture, columns: Ints) -> None:
-    """Where most meters recorded on a section were found across an open switch, they are the section."""
+    """Where half or more of a section's recorded meters were found across an open switch, they are it."""
     beliefs, layout, heads = picture.beliefs, picture.layout, picture.heads()
     columns = columns[~beliefs.moved[columns]]
     recorded = np.array([picture.record(column).feeder for column in columns.tolist()], object)

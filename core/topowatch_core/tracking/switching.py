@@ -52,7 +52,7 @@ class Hearing:
     def __init__(self, links: Links, index: int, recent: Recent, end: int) -> None:
         self.links, self.end, self.stride = links, end, recent.baseline.stride
         self.district, self.own = links.districts[index], links.slices[index]
-        self.gaps = links.gaps.only((links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
+        self.gaps = links.gaps.only(links.gaps.among(self.own))
         self.options, self.voltage = links.around(self.district), recent.voltage(end - LOOK_BACK, end)
         self.flips = self.options.joined != self.options.joined[0]  # [arrangements, links]
         self.usable = links.usable()
@@ -80,7 +80,7 @@ class Hearing:
         zone_voltage = gaps.zone_voltage(self.voltage, self.usable)
         steps = gaps.steps(zone_voltage, lambda values: _last_sums(values)[:, [span]])
         links.gaps = learn(gaps, steps, closed, flipped & closed)
-        unsettle(links.gaps, (links.gaps.link >= self.own.start) & (links.gaps.link < self.own.stop))
+        unsettle(links.gaps, links.gaps.among(self.own))
         zone_voltage = links.gaps.zone_voltage(self.voltage, self.usable)
         onset = self.end - _age(links.gaps, zone_voltage, flipped, closed, int(EXAMINED_SPANS[span]))
         # Not the onset: if that were dated too early, the rows before it would argue for a flip back.
@@ -133,7 +133,7 @@ class Hearing:
 def _age(gaps: Gaps, zone_voltage: Floats, flipped: Flags, closed: Flags, span: int) -> int:
     """Rows since the gaps of the flipped links began, or ceased, to hold still."""
     steps = gaps.steps(zone_voltage, lambda values: values[:, -span:].sum(axis=1, keepdims=True))
-    odds = np.where(closed[:, None], gaps.by_renaming(gaps.closed_odds(steps))[:, :, 0], gaps.renaming_prior)
+    odds = np.where(closed[:, None], gaps.renaming_odds(steps), gaps.renaming_prior)
     renaming = RENAMINGS[odds.argmax(axis=1)][gaps.link]
     matching = renaming[np.arange(len(renaming)), gaps.phases // 3] == gaps.phases % 3
     pairs = np.flatnonzero(flipped[gaps.link] & matching)

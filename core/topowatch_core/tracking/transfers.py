@@ -25,7 +25,7 @@ def rename_transferred(links: Links, recent: Recent, end: int) -> None:
         np.arange(end - LOOK_BACK, end - gaps.lag) * recent.baseline.stride >= watched.since[gaps.link, None]
     )
     steps = gaps.steps(zone_voltage, lambda values: (values * since).sum(axis=1, keepdims=True))
-    renamings = RENAMINGS[gaps.by_renaming(gaps.closed_odds(steps))[:, :, 0].argmax(axis=1)]
+    renamings = RENAMINGS[gaps.renaming_odds(steps).argmax(axis=1)]
     for link in np.flatnonzero(links.joined()):
         (a, b), renaming = links.ends[link], renamings[link]
         if (a in transferred) == (b in transferred) or (renaming == np.arange(3)).all():

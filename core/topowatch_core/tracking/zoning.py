@@ -8,7 +8,7 @@ import numpy as np
 
 from topowatch_core.tracking.gaps import LONGEST_LAG, Gaps, Steps
 from topowatch_core.tracking.history import History
-from topowatch_core.tracking.maths import Flags, Floats, Ints, log_sum, masked_mean
+from topowatch_core.tracking.maths import Flags, Floats, Ints, distances_of, log_sum, masked_mean
 from topowatch_core.tracking.phases import RENAMINGS
 from topowatch_core.tracking.picture import Picture
 
@@ -90,7 +90,6 @@ def lay_out(picture: Picture, history: History, links: list[tuple[str, str]]) ->
 def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     """From one span in which the chosen `links` were as `closed` says, both [links]."""
     count, state = np.maximum(steps.count[:, 0], 1), closed[gaps.link].astype(int)
-    odds = gaps.closed_odds(steps)
     noise, share, doubt = gaps.noise.copy(), gaps.share.copy(), gaps.doubt.copy()
     learnt = np.flatnonzero(links[gaps.link] & (count >= 2 * LEARN_FROM))
     gap = steps.gap[learnt, 0] / count[learnt]
@@ -112,7 +111,7 @@ def learn(gaps: Gaps, steps: Steps, closed: Flags, links: Flags) -> Gaps:
     pairs = np.bincount(gaps.link, None, len(closed))
     located = links & closed & (np.bincount(gaps.link, count, len(closed)) >= LOCATE_FROM * pairs)
     renaming_prior = gaps.renaming_prior.copy()
-    best = gaps.by_renaming(odds)[:, :, 0].argmax(axis=1)
+    best = gaps.renaming_odds(steps).argmax(axis=1)
     renaming_prior[located] = np.where(np.arange(6) == best[located, None], 0, -50)
     key = 9 * gaps.link + gaps.phases
     quietness = steps.gap[:, 0] / count - gaps.noise[:, 0] / 2 + 1e3 * (count < 3)
@@ -192,8 +191,7 @@ class _Zoning:
         if len(sites) <= 2:
             return [sites] if sites else []
         steps = np.diff(self.history.filled[sites, -ZONING_ROWS:], axis=1)
-        shared = steps @ steps.T
-        distance = shared.diagonal() + shared.diagonal()[:, None] - 2 * shared
+        distance = distances_of(steps @ steps.T)
         seeds = [0]
         while len(seeds) < min(MOST_ZONES, (len(sites) + 2) // 2):
             seeds.append(int(distance[seeds].min(axis=0).argmax()))
