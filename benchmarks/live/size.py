@@ -17,12 +17,12 @@ from benchmarks.live.throughput import CPU
 from tests.live.broker import wait_until
 from tests.live.case import Case
 from tests.live.worker import Worker, read_messages
+from topowatch.broker.sender import Sender
+from topowatch.broker.settings import KafkaSettings
 from topowatch.live.batches import partition_of
 from topowatch.live.checkpoints import AreaNote, Checkpoint, TablePartition
 from topowatch.live.publisher import publish
-from topowatch.live.sender import Sender
 from topowatch.live.service import prepare_topics
-from topowatch.live.settings import KafkaSettings
 from topowatch_core import AreaMonitor, Readings
 from topowatch_core.state.pieces import Group, from_pieces, to_pieces
 from topowatch_sim import SCENARIOS

@@ -9,9 +9,9 @@ from benchmarks.live import plain_agent
 from tests.live.broker import wait_until
 from tests.live.case import Case, HeadEnd
 from tests.live.worker import Worker
+from topowatch.broker.settings import KafkaSettings
 from topowatch.live.publisher import publish
 from topowatch.live.records_watch import areas_of_meters
-from topowatch.live.settings import KafkaSettings
 from topowatch_sim import SCENARIOS
 
 AREAS, PLAIN_MESSAGES = 5, 150_000

@@ -4,22 +4,10 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
+from topowatch.commands import COMMANDS, all_setting_names, load
 from topowatch.errors import Failure
 from topowatch.process import tune
-
-COMMANDS = {
-    "demo": "watch a simulated grid, with the review page and metrics; needs no broker",
-    "inspect": "say what a readings file holds and whether it is good enough",
-    "replay": "run the monitor over files of readings",
-    "serve": "review the alerts of a finished replay in a browser",
-    "worker": "run the monitor live on Kafka",
-    "publish": "send files of readings to Kafka",
-    "simulate": "make readings whose truth is known",
-    "score": "compare a replay with the truth, or with a field audit",
-    "train": "fit a switch classifier",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,9 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     from topowatch.settings import load_settings
 
-    command = import_module(f"topowatch.commands.{chosen.command}")
+    command, summary = load(chosen.command), COMMANDS[chosen.command]
     try:
-        command.run(load_settings(command.Settings, chosen.command, options))
+        command.run(load_settings(command.Settings, chosen.command, options, summary, all_setting_names))
         sys.stdout.flush()
     except Failure as failure:
         for problem in failure.problems:

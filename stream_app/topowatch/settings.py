@@ -4,8 +4,7 @@ import json
 import re
 import tomllib
 from argparse import HelpFormatter
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
@@ -20,7 +19,6 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from topowatch.cli import COMMANDS
 from topowatch.errors import BadInput
 
 
@@ -69,10 +67,17 @@ class CommandSettings(BaseSettings):
 SettingsT = TypeVar("SettingsT", bound=CommandSettings)
 
 
-def load_settings(model: type[SettingsT], command: str, options: Sequence[str]) -> SettingsT:
+def load_settings(
+    model: type[SettingsT],
+    command: str,
+    options: Sequence[str],
+    summary: str = "",
+    all_names: Callable[[], set[str]] = set,
+) -> SettingsT:
+    """`all_names` gives the settings of every command, any of which may stand in the file."""
     try:
-        given = EnvSettingsSource(model)() | _read_options(model, command, options)
-        from_file = _read_config(Path(given["config"]), model) if given.get("config") else {}
+        given = EnvSettingsSource(model)() | _read_options(model, command, options, summary)
+        from_file = _read_config(Path(given["config"]), model, all_names) if given.get("config") else {}
         return model(**(from_file | given))
     except SettingsError as error:
         raise BadInput(str(error)) from None
@@ -80,12 +85,14 @@ def load_settings(model: type[SettingsT], command: str, options: Sequence[str]) 
         raise BadInput(*map(_describe, error.errors())) from None
 
 
-def _read_options(model: type[CommandSettings], command: str, options: Sequence[str]) -> dict[str, Any]:
+def _read_options(
+    model: type[CommandSettings], command: str, options: Sequence[str], summary: str
+) -> dict[str, Any]:
     source: CliSettingsSource = CliSettingsSource(
         model, cli_prog_name=f"topowatch {command}", formatter_class=_Formatter
     )
     parser = source.root_parser
-    parser.description = COMMANDS.get(command)
+    parser.description = summary
     parser.epilog = "Each setting is also a key in the --config file and a TOPOWATCH_* variable."
     parsed = vars(parser.parse_intermixed_args(options))
     # The library would split a positional path at its commas, so those go round it.
@@ -107,7 +114,9 @@ class _Formatter(HelpFormatter):
         return re.sub(r" \(default(?:: None|: \[\]| factory: \w+)\)$", "", action.help)
 
 
-def _read_config(path: Path, model: type[CommandSettings]) -> dict[str, Any]:
+def _read_config(
+    path: Path, model: type[CommandSettings], all_names: Callable[[], set[str]]
+) -> dict[str, Any]:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -115,10 +124,7 @@ def _read_config(path: Path, model: type[CommandSettings]) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in table.items()}
     # One file serves every command, so only a key that none of them knows is a mistake.
     unknown = values.keys() - model.model_fields.keys()
-    for command in COMMANDS:
-        if unknown:
-            unknown -= import_module(f"topowatch.commands.{command}").Settings.model_fields.keys()
-    if unknown:
+    if unknown and (unknown := unknown - all_names()):
         raise BadInput(*(f"{path}: {key} is not a setting; correct or remove it" for key in sorted(unknown)))
     return {key: value for key, value in values.items() if key in model.model_fields}
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.files.reading import write
-from topowatch.cli import COMMANDS, main
+from topowatch.cli import main
+from topowatch.commands import COMMANDS, all_setting_names
 from topowatch.commands.replay import Settings
 from topowatch.errors import BadInput
 from topowatch.settings import load_settings
@@ -46,7 +47,9 @@ Zeit = "timestamp"
 
 
 def loaded(*options):
-    return load_settings(Settings, "replay", list(map(str, options))).model_dump(include=set(EXPECTED))
+    return load_settings(Settings, "replay", list(map(str, options)), "", all_setting_names).model_dump(
+        include=set(EXPECTED)
+    )
 
 
 def test_every_kind_of_setting_can_be_an_option():

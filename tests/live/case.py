@@ -14,13 +14,13 @@ import numpy as np
 
 from tests.live.broker import wait_until
 from tests.live.worker import TOPOWATCH, Worker, read_messages, read_topic
+from topowatch.broker.sender import Sender
+from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.topics import ensure_topics
 from topowatch.cases.writing import write_case
 from topowatch.live.checkpoints import TablePartition
 from topowatch.live.publisher import json_readings
 from topowatch.live.records_watch import areas_of_meters
-from topowatch.live.sender import Sender
-from topowatch.live.settings import KafkaSettings
-from topowatch.live.topics import ensure_topics
 from topowatch_core import AreaMonitor, AreaRecords, Readings
 from topowatch_sim import SCENARIOS, Event, Fleet, Scenario
 

@@ -10,12 +10,12 @@ from confluent_kafka import Producer
 from tests.live.broker import free_port, wait_until
 from tests.live.case import QUICK, Case, HeadEnd
 from tests.live.worker import Worker, read_topic
+from topowatch.broker.sender import Sender
+from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.topics import ensure_topics
 from topowatch.live.decoding import MAX_MESSAGE_BYTES
 from topowatch.live.formats import FORMAT_VERSION
 from topowatch.live.publisher import json_readings
-from topowatch.live.sender import Sender
-from topowatch.live.settings import KafkaSettings
-from topowatch.live.topics import ensure_topics
 
 WITH_A_BUG = """
 import os, sys

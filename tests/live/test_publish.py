@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.live.worker import read_messages
+from topowatch.broker.settings import KafkaSettings
 from topowatch.live import publisher
-from topowatch.live.settings import KafkaSettings
 from topowatch_core import Readings
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from tests.live.broker import wait_until
 from tests.live.case import PATIENT, QUICK, Case, HeadEnd, stored_pieces
 from tests.live.worker import Worker
+from topowatch.broker.settings import KafkaSettings
 from topowatch.live.publisher import publish
-from topowatch.live.settings import KafkaSettings
 from topowatch_core import Readings
 
 START = 20_458 * 86_400

@@ -22,9 +22,9 @@ from confluent_kafka.admin import (
 from tests.live.broker import Broker, free_port, wait_until
 from tests.live.case import QUICK, Case
 from tests.live.worker import TOPOWATCH, Worker, read_topic
+from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.topics import ensure_topics
 from topowatch.cli import main
-from topowatch.live.settings import KafkaSettings
-from topowatch.live.topics import ensure_topics
 
 pytestmark = pytest.mark.xdist_group("secure-broker")
 USER, PASSWORD = "monitor", "correct-horse-battery"

@@ -14,8 +14,8 @@ from tests.ops.areas import Area, write_csv, write_records
 from tests.ops.panels import without_data
 from tests.ops.servers import alertmanager, prometheus
 from tests.ops.tools import AWKWARD_NAME
+from topowatch.broker.settings import KafkaSettings
 from topowatch.live.publisher import publish
-from topowatch.live.settings import KafkaSettings
 from topowatch_core.alerts import iso_time
 from topowatch_sim import Event
 

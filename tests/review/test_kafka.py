@@ -12,8 +12,8 @@ from tests.live.case import QUICK, Case, HeadEnd
 from tests.live.worker import Worker, read_messages, read_topic
 from tests.review.client import decision, fetch
 from tests.review.examples import RECORDS, change, decide, snapshot, statuses
-from topowatch.live.sender import Sender
-from topowatch.live.settings import KafkaSettings
+from topowatch.broker.sender import Sender
+from topowatch.broker.settings import KafkaSettings
 from topowatch.review.kafka import KafkaStore
 from topowatch_core.records import AreaRecords, MeterRecord
 from topowatch_sim import SCENARIOS, Event

@@ -1,6 +1,7 @@
 """`topowatch inspect`: say what readings hold, and whether they are good enough."""
 
-from topowatch.setting_groups import ReadingsSettings, RecordsSettings
+from topowatch.options.readings import ReadingsSettings
+from topowatch.options.records import RecordsSettings
 
 
 class Settings(RecordsSettings, ReadingsSettings):

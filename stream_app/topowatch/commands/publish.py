@@ -4,8 +4,9 @@ from collections import Counter
 
 from pydantic import Field
 
-from topowatch.live.settings import KafkaSettings
-from topowatch.setting_groups import ReadingsSettings, RecordsSettings
+from topowatch.broker.settings import KafkaSettings
+from topowatch.options.readings import ReadingsSettings
+from topowatch.options.records import RecordsSettings
 
 
 class Settings(KafkaSettings, RecordsSettings, ReadingsSettings):

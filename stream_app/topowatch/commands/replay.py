@@ -2,19 +2,9 @@
 
 import os
 import signal
-from pathlib import Path
-
-from pydantic import Field
 
 from topowatch.process import keep_freed_memory, lasting_objects
-from topowatch.setting_groups import MonitorOptions, ReadingsSettings, RecordsSettings
-
-
-class Settings(MonitorOptions, RecordsSettings, ReadingsSettings):
-    out: Path = Field(description="folder for the results")
-    state: Path | None = Field(None, description="file to go on from, if it exists, and to save the state to")
-    jobs: int = Field(1, ge=1, le=256, description="areas to replay at a time, each on its own core")
-    openmetrics: bool = Field(False, description="also write metrics.om, for promtool to backfill")
+from topowatch.replay.settings import ReplaySettings as Settings
 
 
 def run(settings: Settings) -> None:

@@ -7,7 +7,7 @@ from pydantic import Field
 from pydantic_settings import CliPositionalArg
 
 from topowatch.errors import BadInput
-from topowatch.setting_groups import RecordsSettings
+from topowatch.options.records import RecordsSettings
 
 
 class Settings(RecordsSettings):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
+from topowatch.broker.settings import KafkaSettings
 from topowatch.errors import BadInput
-from topowatch.live.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from topowatch_core.readings import Readings

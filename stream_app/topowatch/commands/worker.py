@@ -4,13 +4,7 @@ import asyncio
 import gc
 
 from topowatch.live.logs import start_logging
-from topowatch.live.settings import ServiceSettings
-from topowatch.review.settings import WebSettings
-from topowatch.setting_groups import MonitorOptions, RecordsSettings
-
-
-class Settings(ServiceSettings, WebSettings, MonitorOptions, RecordsSettings):
-    """Watch the readings on Kafka. Start more workers with the same settings to share the areas."""
+from topowatch.live.settings import WorkerSettings as Settings
 
 
 def run(settings: Settings) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import msgspec
 from confluent_kafka import Message
 
+from topowatch.broker.sender import Sender
+from topowatch.broker.settings import KafkaSettings
 from topowatch.live.decoding import Refusal
-from topowatch.live.sender import Sender
-from topowatch.live.settings import KafkaSettings
 from topowatch.metrics.collector import Metrics
 from topowatch.review.kafka import KafkaStore
 from topowatch_core.alerts import Alert

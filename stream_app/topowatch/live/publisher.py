@@ -12,9 +12,9 @@ import polars as pl
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
+from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.topics import ensure_topics
 from topowatch.errors import Failure
-from topowatch.live.settings import KafkaSettings
-from topowatch.live.topics import ensure_topics
 from topowatch_core.readings import TERMINALS, Readings
 
 READINGS_PER_MESSAGE = 1000

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from threading import Event
 
 from topowatch.errors import BadInput
-from topowatch.setting_groups import RecordsSettings
+from topowatch.options.records import RecordsSettings
 from topowatch_core import AreaRecords
 
 LOOK_SECONDS = 2

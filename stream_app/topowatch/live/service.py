@@ -7,10 +7,11 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Timer
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.topics import ensure_topics
 from topowatch.errors import Failure
 from topowatch.live.batches import RETENTION_SECONDS
 from topowatch.live.faust_host import FaustHost
@@ -19,17 +20,13 @@ from topowatch.live.intake import Intake
 from topowatch.live.monitors import Monitors
 from topowatch.live.outlets import Outlets
 from topowatch.live.records_watch import RecordsWatch
-from topowatch.live.settings import KafkaSettings
+from topowatch.live.settings import WorkerSettings
 from topowatch.live.timekeeper import Timekeeper
-from topowatch.live.topics import ensure_topics
 from topowatch.metrics.collector import Metrics
 from topowatch.metrics.news import News, history_age
 from topowatch.metrics.routes import add_routes
 from topowatch.review.kafka import KafkaStore
 from topowatch.review.web import add_review, listening
-
-if TYPE_CHECKING:
-    from topowatch.commands.worker import Settings
 
 STOP_SECONDS = 25
 """Under the 30 s that Kubernetes allows. Only a broker that is away makes stopping take this long."""
@@ -45,7 +42,7 @@ logger = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, settings: "Settings") -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
         self._records = RecordsWatch(settings)
         form, factory = settings.reading_format(), settings.monitor_factory(self._records.areas.values())

@@ -1,135 +1,13 @@
-"""How to reach Kafka, said once for each of the three client libraries."""
+"""What a user can set about a worker."""
 
-import re
-import ssl
-from typing import Annotated, Any, Literal, Self
+from typing import Literal
 
-from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import Field
 
-from topowatch.errors import BadInput
-from topowatch.settings import CommandSettings
-
-TopicRole = Literal["readings", "alerts", "rejected", "batches", "state", "review", "decisions"]
-TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
-
-
-class KafkaSettings(CommandSettings):
-    broker: str = Field(description="Kafka's HOST:PORT; several are separated by commas")
-    prefix: TopicName = Field("topowatch", description="start of every topic's and consumer group's name")
-    topics: dict[TopicRole, TopicName] = Field(
-        {}, description="other names for single topics, such as readings=ami.voltage"
-    )
-    partitions: int = Field(12, ge=1, description="partitions of the topics that have to be created")
-    replication: int | None = Field(
-        None, ge=1, description="replicas of the topics that have to be created; else the broker's default"
-    )
-    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
-        "PLAINTEXT", description="as on the broker's listener"
-    )
-    tls_ca: FilePath | None = Field(None, description="PEM file of the broker's CA; else the system's CAs")
-    tls_certificate: FilePath | None = Field(None, description="PEM file of this client's certificate")
-    tls_key: FilePath | None = Field(None, description="PEM file of that certificate's unencrypted key")
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
-        "SCRAM-SHA-512", description="how the password is checked"
-    )
-    sasl_user: str | None = Field(None, description="user name at the broker")
-    sasl_password: SecretStr | None = Field(None, description="best given as TOPOWATCH_SASL_PASSWORD")
-    connect_seconds: float = Field(20, gt=0, description="how long to wait for the broker at the start")
-
-    @field_validator("broker")
-    @classmethod
-    def _is_host_and_port(cls, broker: str | None) -> str | None:
-        if broker is None:
-            return None
-        addresses = [address.strip() for address in broker.split(",")]
-        for address in addresses:
-            found = re.fullmatch(r"(?:[\w.-]+|\[[\w:]+\]):(\d{1,5})", address)
-            if not found or not 0 < int(found[1]) < 2**16:
-                raise ValueError("write it as HOST:PORT, such as localhost:9092")
-        return ",".join(addresses)
-
-    @model_validator(mode="after")
-    def _security_is_complete(self) -> Self:
-        if self.uses_sasl and not (self.sasl_user and self.sasl_password):
-            raise ValueError(f"{self.security_protocol} needs --sasl-user and TOPOWATCH_SASL_PASSWORD")
-        if not self.uses_sasl and (self.sasl_user or self.sasl_password):
-            raise ValueError("a SASL user or password needs --security-protocol SASL_SSL or SASL_PLAINTEXT")
-        if not self.uses_tls and (self.tls_ca or self.tls_certificate):
-            raise ValueError("--tls-ca and --tls-certificate need --security-protocol SSL or SASL_SSL")
-        if bool(self.tls_certificate) != bool(self.tls_key):
-            raise ValueError("give --tls-certificate and --tls-key together")
-        return self
-
-    @property
-    def uses_tls(self) -> bool:
-        return self.security_protocol.endswith("SSL")
-
-    @property
-    def uses_sasl(self) -> bool:
-        return self.security_protocol.startswith("SASL")
-
-    def topic(self, role: TopicRole) -> str:
-        return self.topics.get(role, f"{self.prefix}.{role}")
-
-    def ssl_context(self) -> ssl.SSLContext | None:
-        if not self.uses_tls:
-            return None
-        try:
-            context = ssl.create_default_context(cafile=self.tls_ca)
-            if self.tls_certificate:
-                context.load_cert_chain(self.tls_certificate, self.tls_key, password="")
-        except OSError as error:
-            raise BadInput(
-                f"--tls-ca, --tls-certificate or --tls-key is no usable PEM file: {error}"
-            ) from None
-        return context
-
-    def confluent(self) -> dict[str, Any]:
-        config: dict[str, Any] = {
-            "bootstrap.servers": self.broker,
-            "client.id": "topowatch",
-            "security.protocol": self.security_protocol,
-            "reconnect.backoff.max.ms": 1000,
-            "socket.keepalive.enable": True,
-        }
-        files = {"ca": self.tls_ca, "certificate": self.tls_certificate, "key": self.tls_key}
-        config |= {f"ssl.{name}.location": str(path) for name, path in files.items() if path}
-        if self.sasl_password:
-            config["sasl.mechanism"] = self.sasl_mechanism
-            config["sasl.username"] = self.sasl_user
-            config["sasl.password"] = self.sasl_password.get_secret_value()
-        return config
-
-    def kafka_python(self) -> dict[str, Any]:
-        return {
-            "bootstrap_servers": self.broker.split(","),
-            "client_id": "topowatch",
-            "security_protocol": self.security_protocol,
-            "reconnect_backoff_max_ms": 1000,
-            "ssl_context": self.ssl_context(),
-            "sasl_mechanism": self.sasl_mechanism if self.sasl_password else None,
-            "sasl_plain_username": self.sasl_user,
-            "sasl_plain_password": self.sasl_password and self.sasl_password.get_secret_value(),
-        }
-
-    def faust(self) -> dict[str, Any]:
-        import faust
-
-        credentials: Any = None
-        if self.sasl_password:
-            credentials = faust.SASLCredentials(
-                username=self.sasl_user,
-                password=self.sasl_password.get_secret_value(),
-                mechanism=self.sasl_mechanism,
-                ssl_context=self.ssl_context(),
-            )
-        elif context := self.ssl_context():
-            credentials = faust.SSLCredentials(context)
-        return {
-            "broker": [f"kafka://{address}" for address in self.broker.split(",")],
-            "broker_client_id": "topowatch",
-            "broker_credentials": credentials,
-        }
+from topowatch.broker.settings import KafkaSettings
+from topowatch.options.monitor import MonitorOptions
+from topowatch.options.records import RecordsSettings
+from topowatch.review.settings import WebSettings
 
 
 class ServiceSettings(KafkaSettings):
@@ -159,3 +37,7 @@ class ServiceSettings(KafkaSettings):
     @property
     def monitors_group(self) -> str:
         return f"{self.prefix}.monitors"
+
+
+class WorkerSettings(ServiceSettings, WebSettings, MonitorOptions, RecordsSettings):
+    """Watch the readings on Kafka. Start more workers with the same settings to share the areas."""

@@ -7,9 +7,9 @@ from threading import Event
 from confluent_kafka import Consumer, IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
+from topowatch.broker.sender import Sender
 from topowatch.live.batches import HOLD_ALL, Mark
 from topowatch.live.formats import pack
-from topowatch.live.sender import Sender
 from topowatch.live.settings import ServiceSettings
 from topowatch.live.watermarks import DAY, Progress, TopicWatermark
 

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from topowatch.errors import BadInput
 from topowatch.files.outputs import refuse_to_overwrite
@@ -11,6 +10,7 @@ from topowatch.files.scratch import scratch_folder
 from topowatch.replay.findings import find
 from topowatch.replay.outputs import OUTPUT_NAMES, write_outputs
 from topowatch.replay.pool import Runner
+from topowatch.replay.settings import ReplaySettings
 from topowatch.replay.sorting import refuse_strangers, sort_by_area
 from topowatch.replay.state import carried_state
 from topowatch.replay.summary import summary
@@ -18,11 +18,8 @@ from topowatch.review.folder import write_review
 from topowatch.review.snapshot import Snapshot
 from topowatch_core import AreaRecords
 
-if TYPE_CHECKING:
-    from topowatch.commands.replay import Settings
 
-
-def replay(settings: "Settings", run_areas: Runner) -> list[str]:
+def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
     """Returns the closing summary. The state is replaced last, so a failed run can simply be repeated."""
     out, form = settings.out, settings.reading_format()
     tables = [*settings.record_files(), *filter(None, [settings.switching_log, settings.power_series])]
@@ -56,7 +53,9 @@ def replay(settings: "Settings", run_areas: Runner) -> list[str]:
     return list(summary(findings, files.examples, out, settings.timezone))
 
 
-def _open_inputs(settings: "Settings", ignored: list[Path]) -> tuple[ReadingFiles, dict[str, AreaRecords]]:
+def _open_inputs(
+    settings: ReplaySettings, ignored: list[Path]
+) -> tuple[ReadingFiles, dict[str, AreaRecords]]:
     """The problems of the readings' header and of the records are listed together."""
     problems: list[str] = []
     try:

@@ -13,11 +13,11 @@ from pathlib import Path
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
+from topowatch.broker.sender import Sender
+from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.topics import ensure_topics
 from topowatch.errors import BadInput, Failure
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
-from topowatch.live.sender import Sender
-from topowatch.live.settings import KafkaSettings
-from topowatch.live.topics import ensure_topics
 from topowatch.review.decisions import Decision, Refused
 from topowatch.review.formats import (
     FORMAT_VERSION,

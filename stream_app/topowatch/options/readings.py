@@ -1,6 +1,5 @@
-"""The settings that several commands share. A command's `Settings` derives from any mix of them."""
+"""How readings are written, and where they are."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -8,15 +7,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import Field, field_validator
 from pydantic_settings import CliPositionalArg
 
-from topowatch.errors import BadInput
 from topowatch.files.form import ChannelUse, DateOrder, ReadingFormat
 from topowatch.files.headers import ALL_ROLES
-from topowatch.methods import MethodSettings, method_factory
 from topowatch.settings import CommandSettings
 
 if TYPE_CHECKING:
-    from topowatch.monitor_factory import MonitorFactory
-    from topowatch_core.records import AreaRecords
+    pass
 
 
 class FormatSettings(CommandSettings):
@@ -76,40 +72,3 @@ class ReadingsSettings(FormatSettings):
     readings: CliPositionalArg[list[Path]] = Field(
         [], description="CSV, Parquet, JSON Lines or xlsx files of readings, or folders of them"
     )
-
-
-class RecordsSettings(FormatSettings):
-    meters: Path | None = Field(None, description="table of meter_id, area, transformer, feeder, phase")
-    switches: Path | None = Field(None, description="table of switch_id, from, to, state")
-    grid: Path | None = Field(None, description="power-grid-model JSON file to draw the records from")
-
-    def record_files(self) -> list[Path]:
-        return [path for path in (self.meters, self.switches, self.grid) if path]
-
-    def load_records(self) -> "dict[str, AreaRecords]":
-        from topowatch.files.records import load_records
-
-        if not self.meters and not self.grid:
-            raise BadInput(
-                "--meters is missing; give the table of meters, or a power-grid-model file as --grid"
-            )
-        return load_records(self.meters, self.switches, grid=self.grid, form=self.reading_format())
-
-
-class MonitorOptions(MethodSettings, FormatSettings):
-    lateness_minutes: int = Field(
-        60,
-        ge=0,
-        le=7 * 24 * 60,
-        description="how long an interval waits for its last readings before it is judged",
-    )
-
-    def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
-        """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
-        from topowatch.monitor_factory import MonitorFactory
-        from topowatch_core import MonitorSettings
-
-        methods = method_factory(self, self.reading_format())
-        if areas is not None:
-            methods.check(areas)
-        return MonitorFactory(MonitorSettings(lateness=self.lateness_minutes * 60), methods)

@@ -4,8 +4,8 @@ import logging
 
 from confluent_kafka import KafkaError, Message, Producer
 
+from topowatch.broker.settings import KafkaSettings
 from topowatch.errors import Failure
-from topowatch.live.settings import KafkaSettings
 
 QUEUE_KILOBYTES = 32_768
 

@@ -8,8 +8,8 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 from confluent_kafka.cimpl import NewTopic
 
+from topowatch.broker.settings import KafkaSettings
 from topowatch.errors import Failure
-from topowatch.live.settings import KafkaSettings
 
 _ADVICE = {
     KafkaError._AUTHENTICATION: "check --sasl-user, --sasl-mechanism and the password",

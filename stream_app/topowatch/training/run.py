@@ -1,7 +1,6 @@
 """The work of `topowatch train`: readings go through the monitor's checks to each area's training."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from topowatch.monitor_factory import MonitorFactory
 from topowatch.replay.area import AreaJob, replay_area
 from topowatch.replay.progress import progress
 from topowatch.replay.sorting import refuse_strangers, sort_by_area
+from topowatch.training.settings import TrainingSettings
 from topowatch_core import MonitorSettings, Readings
 from topowatch_core.methods.bar_classifier import Learner
 from topowatch_core.methods.bar_training import Outcome, Recipe
@@ -27,13 +27,10 @@ from topowatch_core.methods.switch_model import dump_model
 from topowatch_core.methods.training import SwitchTraining
 from topowatch_core.records import AreaRecords
 
-if TYPE_CHECKING:
-    from topowatch.commands.train import Settings
-
 LEARNERS: dict[str, Learner] = {"svm": "svm", "naive-bayes": "naive-bayes", "online": "naive-bayes"}
 
 
-def train(settings: "Settings") -> None:
+def train(settings: TrainingSettings) -> None:
     path, form = settings.switch_model, settings.reading_format()
     inputs = [*settings.readings, *settings.record_files(), settings.switching_log, settings.power_series]
     refuse_to_overwrite([path], filter(None, [*inputs, settings.config]), "--switch-model")
@@ -75,7 +72,7 @@ def train(settings: "Settings") -> None:
 
 
 def _source(
-    settings: "Settings", areas: Mapping[str, AreaRecords]
+    settings: TrainingSettings, areas: Mapping[str, AreaRecords]
 ) -> tuple[Sequence[SwitchEntry], Iterable[tuple[Readings, NDArray[np.bool_]]]]:
     """The log, and batches of readings with which of them are snapshots."""
     if settings.readings and settings.switching_log:
@@ -91,7 +88,7 @@ def _source(
         ).read()
     if settings.readings or not settings.grid:
         raise BadInput("give readings and --switching-log, or --grid and no readings to train on simulations")
-    from topowatch.methods.simulated_switching import SimulatedSwitching
+    from topowatch.training.simulated_switching import SimulatedSwitching
 
     simulation = SimulatedSwitching(settings.grid, areas.values(), settings.resolution, settings.seed)
     return simulation.entries, ((day, np.zeros(len(day), bool)) for day in simulation.readings())

@@ -1,0 +1,1 @@
+"""Reaching Kafka: the connection's settings, its topics, and a producer."""

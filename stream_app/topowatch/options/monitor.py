@@ -1,0 +1,32 @@
+"""How the monitors are set up."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from topowatch.methods import MethodSettings, method_factory
+from topowatch.options.readings import FormatSettings
+
+if TYPE_CHECKING:
+    from topowatch.monitor_factory import MonitorFactory
+    from topowatch_core.records import AreaRecords
+
+
+class MonitorOptions(MethodSettings, FormatSettings):
+    lateness_minutes: int = Field(
+        60,
+        ge=0,
+        le=7 * 24 * 60,
+        description="how long an interval waits for its last readings before it is judged",
+    )
+
+    def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
+        """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
+        from topowatch.monitor_factory import MonitorFactory
+        from topowatch_core import MonitorSettings
+
+        methods = method_factory(self, self.reading_format())
+        if areas is not None:
+            methods.check(areas)
+        return MonitorFactory(MonitorSettings(lateness=self.lateness_minutes * 60), methods)
