@@ -21,6 +21,8 @@ class MeterRecord:
     """Meters that share one succeed each other and share their history."""
     features: Mapping[str, float] = field(default_factory=dict)
     """Numbers that the semi-supervised phase methods can use, such as sequence impedances."""
+    transformer_phases: int | None = None
+    """How many phases its transformer has: 1, 2 or 3."""
 
     def phase_of(self, terminal: int) -> int:
         """The recorded phase of a terminal (0 to 2) as an index into PHASES, or -1."""
