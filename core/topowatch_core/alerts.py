@@ -7,7 +7,9 @@ from dataclasses import field as dataclass_field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-Kind = Literal["phase_change", "feeder_change", "switch_change", "record_mismatch", "data_quality"]
+Kind = Literal[
+    "phase_change", "feeder_change", "switch_change", "record_mismatch", "data_quality", "withdrawal"
+]
 CHANGE_KINDS = ("phase_change", "feeder_change", "switch_change")
 
 
@@ -49,9 +51,16 @@ class Alert:
     group: str = ""
     """Shared by the alerts of one event, such as a re-phased lateral or a transferred section."""
     evidence: Evidence = dataclass_field(default_factory=Evidence)
+    changed_from: int | None = None
+    changed_until: int | None = None
+    """For a change inside a gap in the readings: the gap's start and end."""
+    withdraws: str = ""
+    """For a withdrawal: the id of the alert that no longer holds. Its other fields are repeated."""
 
     @property
     def id(self) -> str:
+        if self.withdraws:
+            return stable_id(self.kind, self.withdraws)
         # These are the same finding whenever a run happens to notice them.
         timeless = self.kind == "record_mismatch" or self.field in ("unknown_meter", "wrong_clock")
         when = None if timeless else self.changed_at
@@ -59,6 +68,10 @@ class Alert:
 
     def to_dict(self) -> dict[str, Any]:
         """The alert as it stands in alerts.jsonl and on the alerts topic."""
+        optional: dict[str, Any] = {"withdraws": self.withdraws} if self.withdraws else {}
+        if self.changed_from is not None and self.changed_until is not None:
+            optional["changed_from"] = iso_time(self.changed_from)
+            optional["changed_until"] = iso_time(self.changed_until)
         return {
             "id": self.id,
             "kind": self.kind,
@@ -69,6 +82,7 @@ class Alert:
             "after": self.after,
             "changed_at": iso_time(self.changed_at),
             "detected_at": iso_time(self.detected_at),
+            **optional,
             "confidence": self.confidence,
             "group": self.group or self.id,
             "evidence": {

@@ -23,6 +23,8 @@ class MeterRecord:
     """Numbers that the semi-supervised phase methods can use, such as sequence impedances."""
     transformer_phases: int | None = None
     """How many phases its transformer has: 1, 2 or 3."""
+    valid_from: int | None = None
+    """The moment from which this record holds, in epoch seconds."""
 
     def phase_of(self, terminal: int) -> int:
         """The recorded phase of a terminal (0 to 2) as an index into PHASES, or -1."""
@@ -41,6 +43,7 @@ class SwitchRecord:
     """CLOSED, OPEN or blank."""
     confirmed_at: int | None = None
     """When a crew saw this state, in epoch seconds."""
+    valid_from: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
