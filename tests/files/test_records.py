@@ -96,6 +96,13 @@ def test_optional_columns_reach_the_records(load):
     }
 
 
+def test_a_transformers_number_of_phases_is_read_in_any_usual_spelling(load):
+    header, counts = "meter_id,transformer,transformer_phases\n", ["1", "3.0", "Two-phase", "ABC", "", "NULL"]
+    meters = load(header + "".join(f"M{n},T,{count}\n" for n, count in enumerate(counts)))["T"].meters
+    assert [meter.transformer_phases for meter in meters] == [1, 3, 2, 3, None, None]
+    assert "write 1, 2 or 3" in problems_of(load, header + "M,T,4\n")[0]
+
+
 def test_a_column_that_counts_a_meters_phases_is_not_taken_to_name_them(load):
     meters = "meter_id,area,phases\n" + "".join(f"M{meter},a,{1 + meter % 2 * 2}\n" for meter in range(30))
     assert {meter.phase for meter in load(meters)["a"].meters} == {""}

@@ -11,11 +11,11 @@ import numpy as np
 from topowatch.errors import BadInput
 from topowatch.files.cells import NO_VALUE, read_numbers
 from topowatch.files.form import ReadingFormat
-from topowatch.files.headers import METER_ROLES, SWITCH_ROLES
 from topowatch.files.labels import YES
 from topowatch.files.limits import MAX_ID_LENGTH
+from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
 from topowatch.files.record_table import RecordTable, read_table
-from topowatch.files.spelling import counts_phases, phase_spellings, read_phase, read_state
+from topowatch.files.spelling import counts_phases, phase_spellings, read_phase, read_phase_count, read_state
 from topowatch.files.stamps import read_stamp_column
 from topowatch_core.methods import RECORD_FEATURES
 
@@ -48,6 +48,9 @@ def meter_rows(table: RecordTable, problems: list[str]) -> dict[str, Row]:
     if counts_phases(table.column("phase")):
         del columns["phase"]
     columns["phase_confirmed"] = _parsed(table, "phase_confirmed", _read_flag, "yes or no", problems)
+    columns["transformer_phases"] = _parsed(
+        table, "transformer_phases", read_phase_count, "1, 2 or 3", problems
+    )
     for feature in RECORD_FEATURES:
         if feature in table.position:
             # A GIS may have a "power" column of its own, with "11 kW" in it. That is no fault.

@@ -60,6 +60,15 @@ def read_phase(text: str, spellings: tuple[Spelling, ...] = PHASE_SPELLINGS) -> 
     return None
 
 
+def read_phase_count(text: str) -> int | None:
+    """1, 2 or 3, from "3", "single phase" or the phases themselves; 0 if the record does not say."""
+    text = text.strip().casefold()
+    if count := re.fullmatch(r"(?:([123])(?:\.0)?|(single|two|three))(?:[ -]?(?:p|ph|phase|~))?", text):
+        return int(count[1] or ("single", "two", "three").index(count[2]) + 1)
+    phases = read_phase(text, PHASE_SPELLINGS[:2])
+    return None if phases is None else len(phases)
+
+
 def read_state(text: str, header: str = "state") -> str | None:
     """OPEN or CLOSED; "" if the record does not say; None if it is no state."""
     text = text.strip().casefold().removesuffix(".0").removeprefix("normally ")
