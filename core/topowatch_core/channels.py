@@ -1,8 +1,9 @@
 """The channels that an area's monitor has seen: the columns of its window."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from topowatch_core.state.stateful import Stateful
+from topowatch_core.stateful import Stateful
 
 
 @dataclass(slots=True)
@@ -12,7 +13,7 @@ class Channels(Stateful):
     A new meter at a known connection point takes over the old one's column, so an id may change.
     """
 
-    SAVED = ("meter_ids", "terminals", "offsets")
+    SAVED: ClassVar = {"meter_id": "meter_ids", "terminal": "terminals", "second": "offsets"}
 
     meter_ids: list[str] = field(default_factory=list)
     terminals: list[int] = field(default_factory=list)

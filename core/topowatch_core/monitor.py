@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 import numpy as np
 
 from topowatch_core.alerts import Alert
+from topowatch_core.arrays import NEVER
 from topowatch_core.channels import Channels
 from topowatch_core.errors import StateError
 from topowatch_core.methods.interface import Methods
@@ -17,7 +19,7 @@ from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, Reading
 from topowatch_core.records import AreaRecords
 from topowatch_core.settings import MonitorSettings
 from topowatch_core.state.archive import Archive
-from topowatch_core.state.stateful import NEVER, Stateful
+from topowatch_core.stateful import Stateful
 from topowatch_core.status import Status
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import UNKNOWN, Roster
@@ -38,16 +40,16 @@ class AreaMonitor(Stateful):
     Repeats, batching, and any order within the allowed lateness do not change its results.
     """
 
-    SAVED = (
-        "channels",
-        "_roster",
-        "_timeline",
-        "_screen",
-        "_unknown",
-        "_readings",
-        "_time",
-        "_wrong_clocks",
-    )
+    SAVED: ClassVar = {
+        "stream_time": "_time",
+        "readings_taken": "_readings",
+        "wrong_clocks_reported": "_wrong_clocks",
+        "roster": "_roster",
+        "channels": "channels",
+        "unlisted": "_unknown",
+        "time": "_timeline",
+        "quality": "_screen",
+    }
 
     def __init__(
         self,
@@ -59,7 +61,7 @@ class AreaMonitor(Stateful):
         self.window, self.channels = Window((HISTORY_DAYS + 1) * INTERVALS_PER_DAY), Channels()
         self._roster = Roster()
         self._roster.set_records(records)
-        self.tracker = Tracker(records, self.window, self.channels, methods)
+        self._tracker: Tracker | None = Tracker(records, self.window, self.channels, methods)
         self._readings, self._time = 0, NEVER
         self._unused: Counter[str] = Counter()
         self._wrong_clocks: list[str] = []  # the meters that have been reported
@@ -67,6 +69,14 @@ class AreaMonitor(Stateful):
         self._screen = Screen(self._roster, self.channels, self._unused)
         self._unknown = UnknownMeters(records.area)
         self._archive = Archive(records.area, self.window, self._timeline.heard)
+        self._widen()
+
+    @classmethod
+    def checks_only(cls, records: AreaRecords, settings: MonitorSettings = DEFAULT_SETTINGS) -> "AreaMonitor":
+        """A monitor that checks time and quality, and works out no topology. It cannot be saved."""
+        monitor = cls(records, settings)
+        monitor._tracker = None
+        return monitor
 
     def update(self, readings: Readings, watermark: int | None = None) -> list[Alert]:
         """Take readings in, and judge the intervals that are due.
@@ -99,7 +109,12 @@ class AreaMonitor(Stateful):
         return self._judge(self._timeline.rest()) + self._deferred_alerts(final=True)
 
     def topology(self) -> Topology:
-        return self.tracker.topology()
+        return self._tracker.topology() if self._tracker else Topology(self.records.area, (), (), {}, {})
+
+    def shed(self) -> None:
+        """Free the memory that only saves time. No result changes."""
+        if self._tracker:
+            self._tracker.shed()
 
     def set_records(self, records: AreaRecords) -> None:
         """Go on under new records of the same area, with all history."""
@@ -107,7 +122,9 @@ class AreaMonitor(Stateful):
             raise ValueError(f"these are the records of area {records.area}, not of {self.records.area}")
         self._roster.set_records(records)
         self.records = records
-        self.tracker.set_records(records)
+        self._widen()
+        if self._tracker:
+            self._tracker.set_records(records)
 
     def status(self) -> Status:
         interval, stop = self._timeline.sampler.interval(), self.window.stop
@@ -134,12 +151,16 @@ class AreaMonitor(Stateful):
 
     def export(self) -> dict[str, bytes]:
         """The whole state. A piece that has not changed since the last call is the same object."""
-        arrays = self.export_arrays("monitor")
-        arrays |= {f"tracker.{name}": array for name, array in self.tracker.export().items()}
-        arrays |= {f"unused.{reason}": np.asarray(count) for reason, count in sorted(self._unused.items())}
-        if switch := self.methods.switch:
-            arrays[f"switch.{type(switch).__name__}"] = np.frombuffer(switch.export(), np.uint8)
-        return self._archive.export(arrays, self._timeline.first)
+        if not self._tracker:
+            raise ValueError("a monitor that only runs the checks cannot be saved")
+        reasons, switch = sorted(self._unused), self.methods.switch
+        values = self.saved_values() | {
+            "unused.reason": reasons,
+            "unused.count": [self._unused[reason] for reason in reasons],
+            "switch_method.name": type(switch).__name__ if switch else "",
+            "switch_method.state": np.frombuffer(switch.export() if switch else b"", np.uint8),
+        }
+        return self._archive.export(values, self._tracker.export(), self._timeline.first)
 
     def release_saved(self) -> dict[str, bytes]:
         """The last export is safely stored: drop the copy of the state that it holds.
@@ -158,28 +179,29 @@ class AreaMonitor(Stateful):
     ) -> "AreaMonitor":
         """Go on from `export`. The records, settings and methods may have changed in between."""
         monitor = cls(records, settings, methods)
-        arrays = monitor._archive.restore(pieces)
-
-        def under(prefix: str) -> dict[str, np.ndarray]:
-            return {
-                name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)
-            }
-
+        arrays, tracker_arrays = monitor._archive.restore(pieces)
+        monitor.load_values(arrays)
+        unused = zip(arrays["unused.reason"].tolist(), arrays["unused.count"].tolist(), strict=True)
+        monitor._unused.update(dict(unused))
+        monitor._roster.set_records(records)
+        monitor._widen()
+        monitor._timeline.resume()
+        assert monitor._tracker
         try:
-            monitor.restore_arrays("monitor", arrays)
-            monitor._roster.set_records(records)
-            monitor._timeline.resume()
-            monitor._unused.update({reason: int(count) for reason, count in under("unused.").items()})
-            monitor.tracker.restore(under("tracker."))
+            monitor._tracker.restore(tracker_arrays)
         except KeyError as error:
-            raise StateError(f"the state of area {records.area} lacks its array {error}") from error
-        learnt = under("switch.").get(type(methods.switch).__name__)
-        if methods.switch and learnt is not None:
-            methods.switch.restore(learnt.tobytes())
+            raise StateError(f"the state of area {records.area} lacks its tracker's array {error}") from error
+        if methods.switch and arrays["switch_method.name"] == type(methods.switch).__name__:
+            methods.switch.restore(arrays["switch_method.state"].tobytes())
         return monitor
 
-    def _add(self, rows: Rows) -> None:
+    def _widen(self) -> None:
+        """Make room for the roster's new meters and sources."""
+        self._timeline.widen()
         self._screen.widen()
+
+    def _add(self, rows: Rows) -> None:
+        self._widen()
         for grid in self._timeline.add(rows):
             self.window.fill(grid.start, self._screen.late(grid))
             self._archive.touch(grid.start)
@@ -188,14 +210,16 @@ class AreaMonitor(Stateful):
         alerts = []
         for grid in grids:
             if grid.start % INTERVALS_PER_DAY == 0 and self._time > NEVER:
-                self._screen.start_day(after_gap=grid.start > self.window.stop)
+                yesterday = self.window.read(self.window.stop - INTERVALS_PER_DAY, self.window.stop)
+                self._screen.start_day(yesterday, after_gap=grid.start > self.window.stop)
                 alerts += self._deferred_alerts(final=False)
             for run in self._screen.runs(grid):
                 stamps = np.maximum(np.maximum.accumulate(run.grid.newest), self._time)
                 self._time = int(stamps[-1])
                 alerts += self._quality_alerts(run, int(stamps[0]))
                 self.window.append(run.grid.start, run.deviation)
-                alerts += self.tracker.judge(run.grid.start, stamps)
+                if self._tracker:
+                    alerts += self._tracker.judge(run.grid.start, stamps)
         return alerts
 
     def _faults(self, findings: list[Finding]) -> list[tuple[str, str, str, int]]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import widened
+from topowatch_core.arrays import widened
 
 STEP_PER_UNIT = 1e-5
 """2 mV at 230 V: far finer than any meter, and 16 bits then span nominal +-32%."""

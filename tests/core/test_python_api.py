@@ -8,13 +8,28 @@ import numpy as np
 import pytest
 
 from tests.core.area import HOUR, assert_same_volts, every, replay, table, volts
-from topowatch_core import AreaMonitor, MonitorSettings, Readings
+from topowatch_core import AreaMonitor, MonitorSettings, Readings, resolution
 
 
 def test_the_manual_s_example_runs():
     result = doctest.testfile(str(Path(__file__).parents[2] / "docs/python.md"), module_relative=False)
     assert result.attempted > 0
     assert result.failed == 0
+
+
+def test_the_example_of_a_resolution_runs():
+    assert doctest.testmod(resolution) == (0, 1)
+
+
+def test_the_checks_alone_find_the_same_faults_and_no_topology():
+    area = table(days=2)
+    area.voltage[50:, 0] *= 10
+    whole, alerts = replay(area)
+    checks = AreaMonitor.checks_only(area.records)
+    assert checks.update(area.readings()) + checks.flush() == alerts != []
+    assert (checks.status(), checks.topology().channels) == (whole.status(), ())
+    with pytest.raises(ValueError, match="cannot be saved"):
+        checks.export()
 
 
 def test_readings_are_built_from_ordinary_arrays():

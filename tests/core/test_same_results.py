@@ -93,6 +93,7 @@ def test_restoring_saved_state_at_any_point_changes_nothing(seed):
     for batch in cut(readings, random.integers(0, len(readings), 12)):
         alerts += monitor.update(batch)
         pieces = monitor.export()
+        monitor.shed()
         if random.random() < 0.6:
             monitor = AreaMonitor.restore(pieces, area.records)
     assert_undisturbed(monitor, alerts + monitor.flush())

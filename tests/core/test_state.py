@@ -10,7 +10,7 @@ import pytest
 from tests.core.area import DAY, assert_same_volts, causes, cut, every, feed, replay, table, volts
 from tests.core.sample_state import EXPECTED, SAMPLES
 from topowatch_core import AreaMonitor, AreaRecords, MeterRecord, Methods, Readings, StateError, SwitchRecord
-from topowatch_core.state.pieces import RELEASED, VERSION
+from topowatch_core.state.pieces import RELEASED, VERSION, Group, from_pieces, to_pieces, version_of
 
 
 def size(pieces):
@@ -25,8 +25,7 @@ def as_json(value):
     return json.loads(json.dumps(asdict(value)))
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_the_sample_of_each_version_restores_and_goes_on(version):
+def sample(version):
     with ZipFile(SAMPLES / f"version-{version}.zip") as archive:
         pieces = {name: archive.read(name) for name in archive.namelist()}
     expected = json.loads(pieces.pop(EXPECTED))
@@ -36,14 +35,65 @@ def test_the_sample_of_each_version_restores_and_goes_on(version):
         tuple(MeterRecord(**meter) for meter in saved["meters"]),
         tuple(SwitchRecord(**switch) for switch in saved["switches"]),
     )
+    return pieces, records, expected
+
+
+@pytest.mark.parametrize("version", sorted(int(path.stem.split("-")[1]) for path in SAMPLES.glob("*.zip")))
+def test_the_sample_of_each_version_restores_and_goes_on(version):
+    pieces, records, expected = sample(version)
 
     monitor = AreaMonitor.restore(pieces, records)
 
-    assert as_json(monitor.status()) == expected["status"]
+    assert as_json(monitor.status()).items() >= expected["status"].items()
     phases = [answer.phase for answer in monitor.topology().channels]
     assert phases == [answer["phase"] for answer in expected["topology"]["channels"]]
     assert monitor.flush() == []
     assert monitor.status().stream_time > expected["status"]["stream_time"]
+
+
+def edited(pieces, area, group, edit):
+    """A whole and consistent save, but for one change to the arrays of a group."""
+    groups = from_pieces(area, pieces)
+    group = next(name for name in groups if name.startswith(group))
+    arrays = groups[group].arrays()
+    edit(arrays)
+    result = to_pieces(area, groups | {group: Group.of(arrays)})
+    manifest = json.loads(result["manifest"]) | {"version": version_of(pieces)}
+    return result | {"manifest": json.dumps(manifest).encode()}
+
+
+def test_a_migrated_state_is_saved_in_today_s_version_and_keeps_its_finished_days():
+    pieces, records, _ = sample(1)
+    migrated = AreaMonitor.restore(pieces, records)
+    saved = migrated.export()
+    assert version_of(saved) == VERSION
+    assert saved["window-1964640-96.0"] is pieces["window-1964640-96.0"]
+    again = AreaMonitor.restore(saved, records)
+    assert (again.flush(), again.status()) == (migrated.flush(), migrated.status())
+    np.testing.assert_array_equal(again.window.cells, migrated.window.cells)
+
+
+@pytest.mark.parametrize(
+    ("version", "group", "edit", "message"),
+    [
+        (1, "small", lambda a: a.pop("monitor._time"), "lacks its array 'monitor._time'"),
+        (1, "small", lambda a: a.update(extra=np.zeros(1)), "unknown array 'extra'"),
+        (2, "small", lambda a: a.pop("stream_time"), "lacks its array 'stream_time'"),
+        (2, "small", lambda a: a.update(extra=np.zeros(1)), "unknown array 'extra'"),
+        (2, "small", lambda a: a.update(stream_time=np.array(1.0)), "'stream_time' of type <f8, not <i8"),
+        (2, "small", lambda a: a.update(stream_time=np.array([1])), r"'stream_time' of shape \(1,\)"),
+        (2, "small", lambda a: a.update({"channels.second": np.array([1])}), r"shape \(1,\), not \(29,\)"),
+        (2, "small", lambda a: a["roster.source_meter"].fill(24), "'roster.source_meter' that is out of"),
+        (2, "window", lambda a: a.update(steps=a["steps"].astype(float)), "'steps' of type <f8"),
+        (2, "window", lambda a: a.update(steps=np.tile(a["steps"], 2)), "more columns than channels"),
+    ],
+)
+def test_arrays_that_the_schema_does_not_describe_are_refused(version, group, edit, message):
+    pieces, records, _ = sample(1)
+    if version > 1:
+        pieces = AreaMonitor.restore(pieces, records).export()
+    with pytest.raises(StateError, match=f"area {records.area} .*{message}"):
+        AreaMonitor.restore(edited(pieces, records.area, group, edit), records)
 
 
 def test_a_monitor_that_has_seen_nothing_restores():

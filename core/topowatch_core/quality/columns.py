@@ -1,10 +1,13 @@
 """Decides which sources are real channels, and gives each a column of the window."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import widened
 from topowatch_core.channels import Channels
-from topowatch_core.quality.services import (
+from topowatch_core.services import (
     LOW_SERVICES_END,
     PER_UNIT_BELOW,
     is_low_service,
@@ -13,7 +16,7 @@ from topowatch_core.quality.services import (
     mains_nominal,
     nominal_of,
 )
-from topowatch_core.state.stateful import Stateful, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
@@ -24,7 +27,17 @@ HIGH_LEG_BELOW, LEG_BELOW = 216.0, 126.0
 
 
 class Columns(Stateful):
-    SAVED = ("nominal", "source", "_mains", "_waited", "_peak", "_late", "_retired", "_seconds", "_readings")
+    SAVED: ClassVar = {
+        "source": "source",
+        "nominal": "nominal",
+        "area_nominal": "_mains",
+        "probation": "_waited",
+        "first_voltage": "_peak",
+        "late_voltage": "_late",
+        "replaced": "_retired",
+        "seconds_today": "_seconds",
+        "readings_today": "_readings",
+    }
 
     def __init__(self, roster: Roster, channels: Channels) -> None:
         self.roster, self.channels = roster, channels
@@ -93,7 +106,7 @@ class Columns(Stateful):
 
     def observed_meters(self) -> NDArray[np.bool_]:
         """[meters]: has ever shown a service's voltage."""
-        return widened(self._peak, len(self.roster.meter_ids)) > 0
+        return self._peak > 0
 
     def note_offsets(self, grid: Grid) -> None:
         self._seconds += grid.seconds.sum(axis=0)

@@ -4,13 +4,16 @@ A clock that steps back an hour repeats that hour's stamps with new values. That
 cause is the clock. So a brief conflict waits two days, and is reported only if nothing else explains it.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
+from topowatch_core.arrays import NEVER, widened
 from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.suspicion import Suspicion
 from topowatch_core.quality.values import CONFLICT
 from topowatch_core.readings import INTERVALS_PER_DAY
-from topowatch_core.state.stateful import NEVER, Stateful, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
@@ -19,7 +22,7 @@ WAIT_INTERVALS = 2 * INTERVALS_PER_DAY
 
 
 class BriefConflicts(Stateful):
-    SAVED = ("_since",)
+    SAVED: ClassVar = {"since": "_since"}
 
     def __init__(self, roster: Roster, values: Suspicion, series: Suspicion) -> None:
         self.roster, self.values, self.series = roster, values, series

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.series import Series
 from topowatch_core.quality.supply import SupplyEvent
 from topowatch_core.quality.values import Values, is_normal
-from topowatch_core.state.stateful import Stateful
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
@@ -33,7 +34,7 @@ class Run:
 class Screen(Stateful):
     """Each check looks only backwards and carries its sums on, so it cannot tell how input was batched."""
 
-    SAVED = ("columns", "values", "series", "conflicts")
+    SAVED: ClassVar = {"columns": "columns", "values": "values", "series": "series", "conflicts": "conflicts"}
 
     def __init__(self, roster: Roster, channels: Channels, unused: Counter[str]) -> None:
         self.roster, self.unused = roster, unused
@@ -46,10 +47,11 @@ class Screen(Stateful):
         for part in (self.values.suspicion, self.values.supply, self.series, self.conflicts):
             part.widen(len(self.roster.meter))
 
-    def start_day(self, after_gap: bool) -> None:
+    def start_day(self, yesterday: NDArray[np.float32], after_gap: bool) -> None:
+        """`yesterday` [intervals, channels] is the last day of the window."""
         self.columns.start_day()
         self.values.supply.start_day()
-        self.series.start_day(after_gap)
+        self.series.start_day(yesterday, self.columns.source, after_gap)
 
     def runs(self, grid: Grid) -> Iterator[Run]:
         """Columns change between the runs, so each must be used before the next is asked for."""

@@ -5,13 +5,16 @@ level; a meter with a wrong clock follows it late or early.
 """
 
 from collections import Counter
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import widened
 from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.suspicion import Suspicion, Symptom
-from topowatch_core.state.stateful import Stateful, widened
+from topowatch_core.resolution import resolution
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
@@ -50,7 +53,12 @@ SYMPTOMS = (
 
 
 class Series(Stateful):
-    SAVED = ("suspicion", "_recent", "_shared", "_step", "_smallest")
+    SAVED: ClassVar = {
+        "suspicion": "suspicion",
+        "recent": "_recent",
+        "shared_steps": "_shared",
+        "resolution": "_step",
+    }
 
     def __init__(self, roster: Roster, unused: Counter[str]) -> None:
         self.unused = unused
@@ -58,16 +66,16 @@ class Series(Stateful):
         self._recent = np.zeros((LONGEST_SHIFT + HOUR, 0), np.float32)  # [intervals, sources], deviations
         self._shared = np.full(LONGEST_SHIFT, np.nan, np.float32)  # [intervals], the level's hourly steps
         self._step = np.empty(0, np.float32)  # [sources], the resolution as of yesterday
-        self._smallest = np.empty(0, np.float32)  # [sources], the smallest step so far
 
     def widen(self, sources: int) -> None:
         self.suspicion.widen(sources)
         self._recent = widened(self._recent, sources, np.nan)
         self._step = widened(self._step, sources, float(ASSUMED_STEP))
-        self._smallest = widened(self._smallest, sources, float(ASSUMED_STEP))
 
-    def start_day(self, after_gap: bool) -> None:
-        self._step = np.maximum(self._smallest, FINEST_STEP)
+    def start_day(self, yesterday: NDArray[np.float32], sources: NDArray[np.intp], after_gap: bool) -> None:
+        """`yesterday` [intervals, channels] is from the window, and `sources` [channels] are its columns."""
+        step = resolution(yesterday)
+        self._step[sources] = np.where(step > 0, step.clip(FINEST_STEP, ASSUMED_STEP), self._step[sources])
         if after_gap:
             self._recent[:], self._shared[:] = np.nan, np.nan
 
@@ -103,7 +111,6 @@ class Series(Stateful):
         np.copyto(step, hourly, where=np.isnan(step))
         size = np.abs(step)
         moved = size > 0
-        np.fmin(self._smallest, np.fmin.reduce(size + (size == 0)), out=self._smallest)
         surprise = np.minimum(np.square(shared / (SURE_STEPS * self._step)), np.float32(1))
         np.fmax(surprise, FINE_METER_SURPRISE * (self._step == FINEST_STEP), out=surprise)
         return np.where(moved, np.float32(-SYMPTOMS[0].ceiling), surprise + size)  # size is 0 or NaN here

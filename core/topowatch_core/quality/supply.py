@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import NEVER, Stateful, widened
+from topowatch_core.arrays import NEVER, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.roster import Roster
 
 RUN_LENGTHS = (1, 2, 4, 8)
@@ -32,7 +34,14 @@ class SupplyEvent:
 
 
 class Supply(Stateful):
-    SAVED = ("_run", "_reached", "_last_hit", "_last_event", "_runs_seen", "_readings")
+    SAVED: ClassVar = {
+        "run": "_run",
+        "run_reached": "_reached",
+        "last_struck": "_last_hit",
+        "last_event": "_last_event",
+        "runs_seen": "_runs_seen",
+        "readings": "_readings",
+    }
 
     def __init__(self, roster: Roster) -> None:
         self.roster = roster

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import NEVER, widened
 from topowatch_core.quality.findings import Finding
-from topowatch_core.state.stateful import NEVER, Stateful, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.roster import Roster
 
 
@@ -26,7 +28,12 @@ class Symptom:
 class Suspicion(Stateful):
     """A bounded CUSUM for each symptom and source."""
 
-    SAVED = ("score", "reported", "last_reported", "_since")
+    SAVED: ClassVar = {
+        "score": "score",
+        "reported": "reported",
+        "last_reported": "last_reported",
+        "since": "_since",
+    }
 
     def __init__(self, roster: Roster, symptoms: Sequence[Symptom]) -> None:
         self.roster, self.symptoms = roster, symptoms

@@ -1,11 +1,13 @@
 """Meters that the records do not list."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from topowatch_core.alerts import Alert, stable_id
 from topowatch_core.quality.findings import quality_alert
 from topowatch_core.readings import Readings
-from topowatch_core.state.stateful import Stateful
+from topowatch_core.stateful import Stateful
 
 MAX_REPORTED = 10_000
 """Beyond this many, the records file is the wrong one: readings are still counted, but not alerted on."""
@@ -14,7 +16,7 @@ LAST_STAMP = 253_402_300_799
 
 
 class UnknownMeters(Stateful):
-    SAVED = ("_reported",)
+    SAVED: ClassVar = {"reported": "_reported"}
 
     def __init__(self, area: str = "") -> None:
         self.area = area

@@ -1,16 +1,17 @@
 """Faults that show in a single value: zeros, sentinels, a wrong scale, a collapsed supply."""
 
 from collections import Counter
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.outages import DARK_BELOW
-from topowatch_core.quality.services import HIGHEST, LOWEST, PER_UNIT_BELOW, is_service_voltage
 from topowatch_core.quality.supply import Supply, SupplyEvent
 from topowatch_core.quality.suspicion import Suspicion, Symptom
-from topowatch_core.state.stateful import Stateful
+from topowatch_core.services import HIGHEST, LOWEST, PER_UNIT_BELOW, is_service_voltage
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
@@ -32,7 +33,7 @@ RECOVERY = np.array([0.25, 0.25, 1, 0.25], np.float32)[:, None]
 
 
 class Values(Stateful):
-    SAVED = ("suspicion", "supply")
+    SAVED: ClassVar = {"suspicion": "suspicion", "supply": "supply"}
 
     def __init__(self, roster: Roster, unused: Counter[str]) -> None:
         self.roster, self.unused = roster, unused

@@ -1,1 +1,1 @@
-"""Saves a monitor as small, versioned pieces of plain arrays."""
+"""The stored format of a monitor: its schema, its migrations, and its pieces."""

@@ -1,13 +1,17 @@
 """Sorts a monitor's state into groups so that few of them change from one save to the next."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import NEVER
+from topowatch_core.errors import StateError
 from topowatch_core.readings import INTERVALS_PER_DAY
-from topowatch_core.state.pieces import Group, from_pieces, to_pieces
-from topowatch_core.state.stateful import NEVER
+from topowatch_core.state import version_1
+from topowatch_core.state.pieces import Group, from_pieces, to_pieces, version_of
+from topowatch_core.state.schema import SCHEMA, SPAN_SCHEMA, TRACKER, check, taken_from, to_arrays
 from topowatch_core.timeline.heard import Heard
 from topowatch_core.window import Window
 
@@ -29,7 +33,11 @@ class Archive:
         """A late reading has changed an interval that may have been saved."""
         self._touched_days.add(interval // INTERVALS_PER_DAY)
 
-    def export(self, arrays: Mapping[str, NDArray], first_interval: int) -> dict[str, bytes]:
+    def export(
+        self, values: Mapping[str, Any], tracker: Mapping[str, NDArray], first_interval: int
+    ) -> dict[str, bytes]:
+        """`values` has every key of the schema."""
+        arrays = to_arrays(values) | {TRACKER + name: array for name, array in tracker.items()}
         large = {name: array for name, array in arrays.items() if array.nbytes > OWN_GROUP_BYTES}
         groups = {SMALL: Group.of({name: array for name, array in arrays.items() if name not in large})}
         groups |= {ARRAY + name: Group.of({name: array}) for name, array in large.items()}
@@ -51,19 +59,31 @@ class Archive:
         self._pieces = to_pieces(self.area, self._groups) if self._groups else {}
         return dict(self._pieces)
 
-    def restore(self, pieces: Mapping[str, bytes]) -> dict[str, NDArray]:
-        """Fills the window, and returns the other arrays."""
+    def restore(self, pieces: Mapping[str, bytes]) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+        """Fills the window. Returns the schema's arrays in today's version, and the tracker's as they are."""
         self._groups = from_pieces(self.area, pieces)
         self._pieces = dict(pieces)
         arrays = {}
-        for name, group in self._groups.items():  # the manifest lists spans oldest first
-            if name.startswith(SPAN):
-                span = group.arrays()
-                self.window.append_steps(int(span["start"]), span["steps"])
-                self.heard.append_bits(int(span["start"]), span["heard"])
-            else:
-                arrays.update(group.arrays())
-        return arrays
+        try:
+            for name, group in self._groups.items():  # the manifest lists spans oldest first
+                if name.startswith(SPAN):
+                    self._restore_span(group.arrays())
+                else:
+                    arrays.update(group.arrays())
+            tracker = taken_from(arrays, TRACKER)
+            if version_of(pieces) == 1:
+                arrays = version_1.migrated(arrays)
+            check(arrays, SCHEMA)
+            if self.window.cells.shape[1] > len(arrays["channels.meter_id"]):
+                raise StateError("has a window with more columns than channels")
+        except StateError as error:
+            raise StateError(f"the state of area {self.area} {error}") from None
+        return arrays, tracker
+
+    def _restore_span(self, span: Mapping[str, NDArray]) -> None:
+        check(span, SPAN_SCHEMA)
+        self.window.append_steps(int(span["start"]), span["steps"])
+        self.heard.append_bits(int(span["start"]), span["heard"])
 
     def _spans(self, first_interval: int) -> Iterator[tuple[int, int]]:
         if first_interval == NEVER:

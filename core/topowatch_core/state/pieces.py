@@ -1,6 +1,6 @@
-"""The state format: groups of named arrays in MessagePack, cut into pieces that Kafka accepts.
+"""The state's container: groups of named arrays in MessagePack, cut into pieces that Kafka accepts.
 
-manifest     {"version": 1, "area": ..., "groups": {group: [number of pieces, CRC-32]}}
+manifest     {"version": 2, "area": ..., "groups": {group: [number of pieces, CRC-32, deflated]}}
 GROUP.0 ...  {array name: [dtype, shape, bytes]}, deflated if the manifest says so
 """
 
@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from topowatch_core.errors import StateError
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest"
 PIECE_BYTES = 500_000
 """Half of Kafka's default message limit."""
 RELEASED = b""
 """Stands for a piece that is stored elsewhere, and has not changed since."""
+_Fields = dict[str, tuple[str, tuple[int, ...], memoryview]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +56,14 @@ class Group:
 
     def arrays(self) -> dict[str, NDArray]:
         data = b"".join(self.pieces)
-        fields = msgspec.msgpack.decode(zlib.decompress(data) if self.deflated else data)
-        return {
-            name: np.ndarray(shape, dtype, np.frombuffer(raw, dtype)).copy()
-            for name, (dtype, shape, raw) in fields.items()
-        }
+        try:
+            fields = msgspec.msgpack.decode(zlib.decompress(data) if self.deflated else data, type=_Fields)
+            return {
+                name: np.frombuffer(raw, dtype).reshape(shape).copy()
+                for name, (dtype, shape, raw) in fields.items()
+            }
+        except (msgspec.DecodeError, zlib.error, TypeError, ValueError) as error:
+            raise StateError(f"has a piece that holds no arrays: {error}") from None
 
 
 class _Version(msgspec.Struct):
@@ -77,14 +81,18 @@ def to_pieces(area: str, groups: Mapping[str, Group]) -> dict[str, bytes]:
     return pieces | {MANIFEST: msgspec.json.encode(_Manifest(VERSION, area, listing))}
 
 
+def version_of(pieces: Mapping[str, bytes]) -> int:
+    return msgspec.json.decode(pieces[MANIFEST], type=_Version).version
+
+
 def from_pieces(area: str, pieces: Mapping[str, bytes]) -> dict[str, Group]:
     """Pieces that the manifest does not list are left over from earlier states, and are ignored."""
     try:
-        version = msgspec.json.decode(pieces[MANIFEST], type=_Version).version
-        if version != VERSION:
+        version = version_of(pieces)
+        if not 1 <= version <= VERSION:
             raise StateError(
                 f"the state of area {area} has format version {version}, and this topowatch reads "
-                f"version {VERSION}: upgrade topowatch"
+                f"versions 1 to {VERSION}: upgrade topowatch"
             )
         manifest = msgspec.json.decode(pieces[MANIFEST], type=_Manifest)
         groups = {

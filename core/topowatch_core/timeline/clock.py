@@ -1,9 +1,12 @@
 """An area's stream time, by a vote of its meters, and how far their delivery trails it."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import NEVER, Stateful, widened
+from topowatch_core.arrays import NEVER, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.rows import DAY_SECONDS
 
 LIVE_SECONDS = 3 * DAY_SECONDS
@@ -31,7 +34,7 @@ class Clock(Stateful):
     does not depend on it, as long as readings come within the lateness.
     """
 
-    SAVED = ("now", "_front", "_trail", "_votes")
+    SAVED: ClassVar = {"now": "now", "newest_stamp": "_front", "trail": "_trail", "votes": "_votes"}
 
     def __init__(self, lateness: int) -> None:
         self.lateness = lateness
@@ -39,6 +42,9 @@ class Clock(Stateful):
         self._front = NEVER  # the newest stamp so far
         self._trail = np.zeros((2, 0), np.int32)  # [today and the day before, meters], seconds
         self._votes = FEWEST_VOTES
+
+    def widen(self, meters: int) -> None:
+        self._trail = widened(self._trail, meters)
 
     def move_to(self, time: int) -> None:
         if time // DAY_SECONDS > self.now // DAY_SECONDS:
@@ -54,7 +60,6 @@ class Clock(Stateful):
         self, meter: NDArray[np.int32], time: NDArray[np.int64], newest: NDArray[np.int64]
     ) -> None:
         """Note by how much each of these new readings trails those that arrived before it."""
-        self._trail = widened(self._trail, len(newest))
         # Every meter trails one whose clock runs ahead, so the foremost few set no mark.
         mark = kth_largest(newest, max(2, self._votes - self._votes // 2))
         front = np.maximum(np.maximum.accumulate(time), self._front)

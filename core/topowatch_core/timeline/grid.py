@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import NEVER
 from topowatch_core.readings import INTERVAL_SECONDS
-from topowatch_core.state.stateful import NEVER
 from topowatch_core.timeline.rows import Rows
 
 AVERAGED_RATIO = 1.3

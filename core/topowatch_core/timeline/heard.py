@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import NEVER, widened
+from topowatch_core.arrays import NEVER, widened
 
 
 class Heard:

@@ -1,14 +1,16 @@
 """Numbers an area's meters, and the terminals that they report."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import widened
 from topowatch_core.errors import LimitError
 from topowatch_core.readings import TERMINALS, Readings
 from topowatch_core.records import AreaRecords
-from topowatch_core.state.stateful import Stateful, widened
+from topowatch_core.stateful import Stateful
 
 MAX_CHANNELS = 20_000
 """Per area. A town's largest set of switchable transformers has a tenth of this."""
@@ -22,7 +24,12 @@ class Roster(Stateful):
     Sources are numbered in order of arrival, so no result may depend on their order.
     """
 
-    SAVED = ("meter_ids", "points", "meter", "terminal")
+    SAVED: ClassVar = {
+        "meter_id": "meter_ids",
+        "connection_point": "points",
+        "source_meter": "meter",
+        "source_terminal": "terminal",
+    }
 
     def __init__(self) -> None:
         self.meter_ids: list[str] = []  # [meters], also those that have left the records

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import NEVER, Stateful
+from topowatch_core.arrays import NEVER
+from topowatch_core.stateful import Stateful
 
 HOUR_SECONDS, DAY_SECONDS = 3600, 86_400
 
@@ -105,12 +106,12 @@ class Log(Stateful):
         self.replace(self.rows().distinct())
         return size - self.size
 
-    def export_arrays(self, prefix: str) -> dict[str, NDArray]:
+    def saved_values(self, prefix: str = "") -> dict[str, NDArray]:
         rows = self.rows()
-        return {f"{prefix}.{name}": getattr(rows, name) for name in Rows.__match_args__}
+        return {f"{prefix}source": rows.source, f"{prefix}time": rows.time, f"{prefix}voltage": rows.voltage}
 
-    def restore_arrays(self, prefix: str, arrays: Mapping[str, NDArray]) -> None:
-        self.replace(Rows(*(arrays[f"{prefix}.{name}"] for name in Rows.__match_args__)))
+    def load_values(self, arrays: Mapping[str, NDArray], prefix: str = "") -> None:
+        self.replace(Rows(arrays[f"{prefix}source"], arrays[f"{prefix}time"], arrays[f"{prefix}voltage"]))
 
     def _append(self, earliest: int, rows: Rows) -> None:
         self._parts.append((earliest, rows))

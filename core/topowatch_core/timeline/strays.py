@@ -4,11 +4,13 @@ Both bring stamps far from the area's time. The real ones come from many meters,
 """
 
 from collections import Counter
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.state.stateful import NEVER, Stateful, widened
+from topowatch_core.arrays import NEVER, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.clock import HORIZON_SECONDS, STEP_SHARE, quorum
 from topowatch_core.timeline.roster import Roster
 from topowatch_core.timeline.rows import DAY_SECONDS, HOUR_SECONDS, Log, Rows
@@ -20,12 +22,15 @@ DECADE_SECONDS, DECADE_HOURS = 3650 * DAY_SECONDS, 24
 
 
 class Strays(Stateful):
-    SAVED = ("distant", "_stamps")
+    SAVED: ClassVar = {"distant": "distant", "wrong_stamp": "_stamps"}
 
     def __init__(self, roster: Roster, unused: Counter[str]) -> None:
         self.roster, self.unused = roster, unused
         self.distant = Log()  # beyond the horizon, or from before the area has a time
         self._stamps = np.empty(0, np.int64)  # [meters], a wrong stamp that has not been reported yet
+
+    def widen(self) -> None:
+        self._stamps = widened(self._stamps, len(self.roster.meter_ids), NEVER)
 
     def leap(self, rows: Rows, now: int, voters: int) -> int:
         """The time that these distant readings prove, or NEVER."""
@@ -48,7 +53,6 @@ class Strays(Stateful):
         """Count readings that have no place in the window."""
         wrong = (rows.time < now - HORIZON_SECONDS) | (rows.time >= now)
         self.unused.update(wrong_clock=int(wrong.sum()), too_late=int((~wrong).sum()))
-        self._stamps = widened(self._stamps, len(self.roster.meter_ids), NEVER)
         np.maximum.at(self._stamps, self.roster.meter[rows.source[wrong]], rows.time[wrong])
 
     def take_wrong_clocks(self) -> dict[str, int]:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import NEVER, widened
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
-from topowatch_core.state.stateful import NEVER, Stateful, widened
+from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.clock import HORIZON_SECONDS, LIVE_SECONDS, Clock
 from topowatch_core.timeline.grid import Grid, lay_out
 from topowatch_core.timeline.heard import Heard
@@ -27,7 +29,16 @@ class Timeline(Stateful):
           window's start         next      clock                       horizon
     """
 
-    SAVED = ("first", "next", "clock", "pending", "strays", "sampler", "_judged", "_usual")
+    SAVED: ClassVar = {
+        "first_interval": "first",
+        "next_interval": "next",
+        "newest_judged": "_judged",
+        "stamps_per_interval": "_usual",
+        "clock": "clock",
+        "pending": "pending",
+        "strays": "strays",
+        "sample": "sampler",
+    }
 
     def __init__(self, roster: Roster, length: int, lateness: int, unused: Counter[str]) -> None:
         self.roster, self.lateness, self.unused = roster, lateness, unused
@@ -40,14 +51,12 @@ class Timeline(Stateful):
 
     def resume(self) -> None:
         """Work out what is not saved."""
-        self._widen()
         self._newest = self._judged.copy()
         rows = self.pending.rows()
         np.maximum.at(self._newest, rows.source, rows.time)
 
     def add(self, rows: Rows) -> list[Grid]:
         """Returns the new readings among them whose interval has already been judged."""
-        self._widen()
         if rows.time.min() < self.next * INTERVAL_SECONDS:
             rows = self._without_old(rows)
         before = self.clock.now
@@ -98,13 +107,15 @@ class Timeline(Stateful):
         """[meters]: no reading in the last day that was judged."""
         return self._by_meter(self._judged) < self.next * INTERVAL_SECONDS - DAY_SECONDS
 
-    def _widen(self) -> None:
+    def widen(self) -> None:
         sources = len(self.roster.meter)
         self._judged, self._newest = (
             widened(times, sources, NEVER) for times in (self._judged, self._newest)
         )
         self._usual = widened(self._usual, sources)
         self.heard.widen(sources)
+        self.clock.widen(len(self.roster.meter_ids))
+        self.strays.widen()
 
     def _by_meter(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
         newest = np.full(len(self.roster.meter_ids), NEVER)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from topowatch.files.readings import ReadingFiles
 from topowatch.files.scratch import scratch_folder
@@ -14,8 +13,7 @@ from topowatch.replay.area import AreaJob, replay_area
 from topowatch.replay.findings import Findings
 from topowatch.replay.progress import progress
 from topowatch.replay.sorting import SortedReadings, sort_by_area
-from topowatch_core import Alert, AreaMonitor, AreaRecords, MeterRecord, Topology
-from topowatch_core.tracking.tracker import Tracker
+from topowatch_core import AreaMonitor, AreaRecords, MeterRecord
 
 GROUP_METERS = 2_000
 """Without records there are no areas, and meters are checked against groups of this many."""
@@ -59,15 +57,5 @@ def _groups(readings: SortedReadings, scratch: Path) -> Iterator[tuple[AreaRecor
         yield AreaRecords(f"meters around {meter_ids[0]}", tuple(map(MeterRecord, meter_ids))), runs.of(group)
 
 
-class _NoTracker:
-    def judge(self, start: int, stamps: object) -> list[Alert]:
-        return []
-
-    def topology(self) -> Topology:
-        return Topology("", (), (), {}, {})
-
-
 def _checking_monitor(records: AreaRecords, state: object) -> AreaMonitor:
-    monitor = AreaMonitor(records)
-    monitor.tracker = cast(Tracker, _NoTracker())
-    return monitor
+    return AreaMonitor.checks_only(records)

@@ -178,7 +178,7 @@ class HostedArea:
     def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:
         self.changed, self._shown = True, False
         if self._hosting.is_crowded:
-            monitor.tracker.shed()
+            monitor.shed()
         self._outlets.alert(alerts)
         self._outlets.metrics.observe(monitor, alerts)
 

@@ -1,0 +1,22 @@
+"""The step in which a meter reports its voltage."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+FEWEST_READINGS, FEWEST_VALUES = 16, 3
+"""With fewer readings, or fewer different values, two neighbouring values may not have occurred."""
+
+
+def resolution(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[channels]: the smallest gap between two of a channel's values, in their unit; 0 if it is not known.
+
+    `values` is [intervals, channels] with NaN for missing. Gaps and the reading interval do not matter.
+
+    >>> resolution(np.float32([[230, 231.5, 229, 230], [233, 230, 229, np.nan], [231, 232, 229, 235]] * 6))
+    array([1. , 0.5, 0. , 0. ], dtype=float32)
+    """
+    gaps = np.diff(np.sort(values, axis=0), axis=0)  # NaN sorts last
+    distinct = gaps > 0
+    known = np.count_nonzero(distinct, axis=0) >= FEWEST_VALUES - 1
+    known &= np.count_nonzero(~np.isnan(values), axis=0) >= FEWEST_READINGS
+    return np.where(known, gaps.min(axis=0, where=distinct, initial=np.inf), np.float32(0))

@@ -1,0 +1,102 @@
+"""Migrates the arrays of format version 1, whose keys were attribute paths."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch_core.arrays import NEVER, widened
+from topowatch_core.errors import StateError
+from topowatch_core.state.schema import SCHEMA, taken_from
+
+_READINGS = {"source": "source", "time": "time", "voltage": "voltage"}
+_SUSPICION = {"score": "score", "reported": "reported", "last_reported": "last_reported", "_since": "since"}
+_PARTS = {
+    ("", ""): {
+        "_time": "stream_time",
+        "_readings": "readings_taken",
+        "_wrong_clocks": "wrong_clocks_reported",
+    },
+    ("channels.", "channels."): {"meter_ids": "meter_id", "terminals": "terminal", "offsets": "second"},
+    ("_roster.", "roster."): {
+        "meter_ids": "meter_id",
+        "points": "connection_point",
+        "meter": "source_meter",
+        "terminal": "source_terminal",
+    },
+    ("_unknown.", "unlisted."): {"_reported": "reported"},
+    ("_timeline.", "time."): {
+        "first": "first_interval",
+        "next": "next_interval",
+        "_judged": "newest_judged",
+        "_usual": "stamps_per_interval",
+        "strays._stamps": "strays.wrong_stamp",
+    },
+    ("_timeline.clock.", "time.clock."): {
+        "now": "now",
+        "_front": "newest_stamp",
+        "_trail": "trail",
+        "_votes": "votes",
+    },
+    ("_timeline.pending.", "time.pending."): _READINGS,
+    ("_timeline.strays.distant.", "time.strays.distant."): _READINGS,
+    ("_timeline.sampler._sample.", "time.sample.readings."): _READINGS,
+    ("_screen.columns.", "quality.columns."): {
+        "source": "source",
+        "nominal": "nominal",
+        "_mains": "area_nominal",
+        "_waited": "probation",
+        "_peak": "first_voltage",
+        "_late": "late_voltage",
+        "_retired": "replaced",
+        "_seconds": "seconds_today",
+        "_readings": "readings_today",
+    },
+    ("_screen.values.suspicion.", "quality.values.suspicion."): _SUSPICION,
+    ("_screen.values.supply.", "quality.values.supply."): {
+        "_run": "run",
+        "_reached": "run_reached",
+        "_last_hit": "last_struck",
+        "_last_event": "last_event",
+        "_runs_seen": "runs_seen",
+        "_readings": "readings",
+    },
+    ("_screen.series.suspicion.", "quality.series.suspicion."): _SUSPICION,
+    ("_screen.series.", "quality.series."): {
+        "_recent": "recent",
+        "_shared": "shared_steps",
+        "_step": "resolution",
+    },
+    ("_screen.conflicts.", "quality.conflicts."): {"_since": "since"},
+}
+"""(The old prefix, the new one) -> the old and the new names below them."""
+RENAMED = {
+    f"monitor.{old_prefix}{old}": new_prefix + new
+    for (old_prefix, new_prefix), names in _PARTS.items()
+    for old, new in names.items()
+}
+DROPPED = ("monitor._screen.series._smallest",)
+"""Worked out from the window now."""
+GREW_LATE = {"time.clock.trail": 0, "time.strays.wrong_stamp": NEVER, "quality.columns.first_voltage": 0}
+"""Arrays by meter that could be shorter than the roster, and what stands for the other meters."""
+
+
+def migrated(old: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    """Whatever version 1 did not have is passed on, for the schema to refuse."""
+    if missing := sorted(RENAMED.keys() - old.keys()):
+        raise StateError(f"lacks its array {missing[0]!r}")
+    arrays = {RENAMED.get(key, key): array for key, array in old.items() if key not in DROPPED}
+    for key in RENAMED.values():
+        if not arrays[key].size:  # an empty list was stored as floats
+            arrays[key] = arrays[key].astype(SCHEMA[key].dtype)
+    for key, fill in GREW_LATE.items():
+        arrays[key] = widened(arrays[key], len(arrays["roster.meter_id"]), fill)
+
+    unused = taken_from(arrays, "unused.")
+    name, learnt = next(iter(taken_from(arrays, "switch.").items()), ("", np.empty(0, np.uint8)))
+    return arrays | {
+        "unused.reason": np.array(list(unused), str),
+        "unused.count": np.array(list(unused.values()), np.int64),
+        "switch_method.name": np.array(name),
+        "switch_method.state": learnt,
+    }
