@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from topowatch_core.readings import TERMINALS
 from topowatch_core.records import AreaRecords, MeterRecord
+from topowatch_core.status import Status
 from topowatch_core.topology import ChannelAnswer, NameBasis, Topology
+from topowatch_core.voltages import Voltages
 
 UNDECIDED = "?"
 """Stands for one undecided channel in the phase of a meter that has several."""
@@ -92,6 +94,13 @@ class Snapshot(Struct, frozen=True):
         return cls(
             records.area, as_of, meters, switches, topology.phase_names, topology.supply, homes, faulty
         )
+
+    @classmethod
+    def taken(
+        cls, records: AreaRecords, topology: Topology, status: Status, voltages: Voltages, as_of: int = 0
+    ) -> "Snapshot":
+        """From all that a monitor tells. `as_of` stands in if it has had no readings."""
+        return cls.of(records, topology, status.stream_time or as_of, status.faulty)
 
     def names(self, field: str) -> list[str]:
         """The feeders or transformers that the records know. The monitor makes up names for other feeders."""
