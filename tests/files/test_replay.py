@@ -126,6 +126,7 @@ def test_a_failed_run_changes_neither_the_state_nor_the_outputs(case, tmp_path, 
     (tmp_path / "days").mkdir()
     shutil.copy(case / "readings.parquet", tmp_path / "days" / "1.parquet")
     (tmp_path / "days" / "2.csv").write_text("timestamp,meter_id\n")
+    (tmp_path / ".state.lock").touch()
     before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
     assert replay(case, tmp_path / "days", tmp_path / "out", "--state", tmp_path / "state") == 2
     assert "2.csv, header: no voltage column" in capsys.readouterr().err

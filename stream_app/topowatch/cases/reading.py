@@ -12,7 +12,7 @@ import numpy as np
 from topowatch.errors import BadInput
 from topowatch.files.cells import read_numbers
 from topowatch.files.form import ReadingFormat
-from topowatch.files.headers import METER_ROLES, SWITCH_ROLES
+from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
 from topowatch.files.record_table import RecordTable, read_table
 from topowatch.files.spelling import phase_spellings, read_phase, read_state
 from topowatch.files.stamps import read_stamp_column

@@ -36,37 +36,6 @@ READING_ROLES: Roles = {
     ),
     "estimated": _names("estimated is_estimated estimate estimated_flag substituted"),
 }
-METER_ROLES: Roles = {
-    "meter_id": METER_ID,
-    "area": _names("area area_id area_name network_area netzgebiet"),
-    "transformer": _names(
-        "transformer transformer_id transformer_name transformer_no trafo trafo_id xfmr xfmr_id "
-        "substation_transformer distribution_transformer secondary_substation substation substation_id"
-    ),
-    "feeder": _names("feeder feeder_id feeder_name feeder_no lv_feeder circuit circuit_id abgang"),
-    "phase": _names("phase phases phasing phase_code phase_designation connected_phase recorded_phase"),
-    "phase_confirmed": _names("phase_confirmed phase_verified field_confirmed field_verified confirmed"),
-    "service_transformer": _names("service_transformer service_transformer_id service_xfmr"),
-    "connection_point": _names(
-        "connection_point connection_point_id service_point service_point_id usage_point usage_point_id "
-        "metering_point metering_point_id zählpunkt"
-    ),
-}
-SWITCH_ROLES: Roles = {
-    "switch_id": _names("switch_id switch switch_name switch_no device_id name id"),
-    "from": _names("from from_node node_from from_bus node_1 bus_1 von"),
-    "to": _names("to to_node node_to to_bus node_2 bus_2 nach"),
-    "state": _names(
-        "state status position switch_state normal_state normal_status closed is_closed "
-        "open is_open normally_open normal_open"
-    ),
-    "area": METER_ROLES["area"],
-    "confirmed_at": _names("confirmed_at"),
-}
-ALL_ROLES = (
-    *{**READING_ROLES, **METER_ROLES, **SWITCH_ROLES},
-    *("L1", "L2", "L3", "pv", "load", "ignore"),
-)
 _DECORATION = re.compile(r"\(.*?\)|\[.*?\]|[\W_](?:utc|gmt|local|ms)\s*$|^(?:utc|gmt|local)[\W_]")
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from topowatch.errors import BadInput
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
-from topowatch.files.headers import READING_ROLES, SWITCH_ROLES
+from topowatch.files.headers import READING_ROLES
+from topowatch.files.record_headers import SWITCH_ROLES
 from topowatch.files.record_table import read_table
 from topowatch.files.spelling import read_state
 from topowatch.files.stamps import read_stamp_column

@@ -9,8 +9,9 @@ import numpy as np
 from topowatch.errors import BadInput
 from topowatch.files.cells import read_numbers
 from topowatch.files.form import ReadingFormat
-from topowatch.files.headers import METER_ROLES, READING_ROLES
+from topowatch.files.headers import READING_ROLES
 from topowatch.files.limits import MAX_PROBLEMS
+from topowatch.files.record_headers import METER_ROLES
 from topowatch.files.record_table import read_table
 from topowatch.files.stamps import read_stamp_column
 from topowatch.methods.settings import SwitchSettings

@@ -1,18 +1,17 @@
 """How readings are written, and where they are."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 from pydantic_settings import CliPositionalArg
 
 from topowatch.files.form import ChannelUse, DateOrder, ReadingFormat
-from topowatch.files.headers import ALL_ROLES
+from topowatch.files.headers import READING_ROLES
+from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
 from topowatch.settings import CommandSettings
 
-if TYPE_CHECKING:
-    pass
+ALL_ROLES = (*{**READING_ROLES, **METER_ROLES, **SWITCH_ROLES}, "L1", "L2", "L3", "pv", "load", "ignore")
 
 
 class FormatSettings(CommandSettings):
