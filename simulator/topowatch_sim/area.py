@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.readings import TERMINALS, Readings
+from topowatch_core.readings import INTERVAL_SECONDS, TERMINALS, Readings
 from topowatch_core.records import CLOSED, OPEN
 from topowatch_core.scoring.truth import Change, TrueChannel, Truth
 from topowatch_sim.drift import DAY_SECONDS
@@ -15,8 +15,10 @@ from topowatch_sim.events.schedule import Happening, Schedule
 from topowatch_sim.events.stage import Stage
 from topowatch_sim.features import meter_features
 from topowatch_sim.grids.choice import build_grid
+from topowatch_sim.linear_flow import LinearFlow
 from topowatch_sim.loads import Households
-from topowatch_sim.medium_voltage import MediumVoltage
+from topowatch_sim.makes import MetersOfMakes, Sampling
+from topowatch_sim.medium_voltage import Substations
 from topowatch_sim.meters import Meters
 from topowatch_sim.power_flow import PowerFlow
 from topowatch_sim.records import plant_errors, true_records
@@ -47,11 +49,17 @@ class SimulatedArea:
         layout, errors, loads, upstream, meters, events = np.random.default_rng([seed, index]).spawn(6)
         self.grid = grid = build_grid(scenario, layout, index)
         self._wiring = Wiring(grid)
-        self._flow = PowerFlow(self._wiring)
-        self._meters = Meters(grid.homes, scenario.meters, meters)
+        self._meters = (MetersOfMakes if scenario.meters.makes else Meters)(
+            grid.homes, scenario.meters, meters
+        )
         step = self._meters.step_seconds
         self._households = Households(grid.homes, scenario.loads, step, loads)
-        self._upstream = MediumVoltage(len(self._flow.set_points), scenario.loads.taps, step, upstream)
+        if scenario.solver == "linear":
+            self._flow: PowerFlow = LinearFlow(self._wiring, self._households.mean_terminal_watts())
+            tick = step
+        else:
+            self._flow, tick = PowerFlow(self._wiring), INTERVAL_SECONDS
+        self._upstream = Substations(scenario, len(self._flow.set_points), step, upstream)
 
         spec = scenario.records
         features = meter_features(grid, self._households.mean_watts()) if spec.features else ()
@@ -66,7 +74,16 @@ class SimulatedArea:
 
         self._midnight = scenario.start_time
         self._end = self._midnight + (scenario.days or float("inf")) * DAY_SECONDS
-        stage = Stage(self._wiring, self._flow, self._households, self._meters, events, self._midnight)
+        stage = Stage(
+            self._wiring,
+            self._flow,
+            self._households,
+            self._meters,
+            self._upstream,
+            events,
+            self._midnight,
+            tick,
+        )
         self._schedule = Schedule(scenario, stage)
         self._changes: deque[Change] = deque(maxlen=None if scenario.days else ENDLESS_CHANGES)
 
@@ -78,7 +95,7 @@ class SimulatedArea:
     def truth(self) -> Truth:
         """As of the last day simulated. All is blank for a meter that is not installed then."""
         channels = [
-            channel if self._meters.installed[home] else TrueChannel(channel.meter_id, channel.channel)
+            self._as_recorded(channel, home)
             for home in dict.fromkeys(self._meters.home.tolist())
             for channel in self._wiring.true_channels(home)
         ]
@@ -87,6 +104,18 @@ class SimulatedArea:
             self._wiring.true_switches() if self.scenario.records.switches else (),
             tuple(self._changes),
         )
+
+    def _as_recorded(self, channel: TrueChannel, home: int) -> TrueChannel:
+        """The truth has the fields that the scenario's records have."""
+        spec = self.scenario.records
+        if not self._meters.installed[home] or not channel.phase:
+            return TrueChannel(channel.meter_id, channel.channel)
+        service = self._wiring.service_transformer(home) if spec.service_transformers else ""
+        return replace(channel, feeder=channel.feeder if spec.feeders else "", service_transformer=service)
+
+    def sampling(self) -> dict[str, Sampling]:
+        """By meter id, when its values are really taken. Empty unless the scenario has makes."""
+        return self._meters.sampling() if isinstance(self._meters, MetersOfMakes) else {}
 
     def set_switches(self, states: Mapping[str, str]) -> None:
         """Switch id -> "open" or "closed", from the start of the next day."""
@@ -103,7 +132,7 @@ class SimulatedArea:
         self._midnight += DAY_SECONDS
         times = np.arange(start, self._midnight, step)
         power = self._households.draw(times)
-        level, unbalance = self._upstream.draw(times)
+        self._upstream.draw(times)
 
         parts, time = [], start
         while time < self._midnight:
@@ -112,7 +141,9 @@ class SimulatedArea:
                 self._flow.follow_wiring()
             until = self._schedule.next_time(self._midnight)
             rows = slice((time - start) // step, (until - start) // step)
-            volts = self._flow.solve(power.watts[rows], power.reactive[rows], level[rows], unbalance[rows])
+            volts = self._flow.solve(
+                power.watts[rows], power.reactive[rows], *self._upstream.deviations(rows)
+            )
             parts.append(self._meters.measure(times[rows], volts))
             time = until
 

@@ -8,18 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from topowatch_sim.area import SimulatedArea
-from topowatch_sim.scenario import Event, Scenario, ScenarioError
-
-EVERYDAY = (
-    Event(kind="tap", every_days=30),
-    Event(kind="outage", every_days=25),
-    Event(kind="gap", every_days=2.5),
-    Event(kind="replace", every_days=7),
-    Event(kind="pv", every_days=10),
-    Event(kind="charger", every_days=10),
-    Event(kind="heat_pump", every_days=20),
-)
-"""None of these is a topology change."""
+from topowatch_sim.everyday import EVERYDAY
+from topowatch_sim.field_scenarios import FIELD_SCENARIOS
+from topowatch_sim.scenario import Event, Make, Scenario, ScenarioError
 
 
 def _changes(phases: int, feeders: int, transfers: int, rings: int) -> tuple[Event, ...]:
@@ -57,6 +48,9 @@ SCENARIOS = {
     ),
     "town-polled": _POLLED,
     "town-fine-polled": _POLLED.but(meters={"step_minutes": 5}),
+    "town-hidden-poll": _POLLED.but(
+        meters={"makes": [Make(interval_minutes=60, value="polled", stamp="start")]}
+    ),
     "us-feeder": Scenario().but(
         start=date(2026, 4, 6),
         days=40,
@@ -93,6 +87,7 @@ SCENARIOS = {
         ],
     ),
     "small": Scenario().but(days=7, grid={"feeders": 3, "homes": 30, "ties": 2}, meters={"lost": 0}),
+    **FIELD_SCENARIOS,
 }
 
 

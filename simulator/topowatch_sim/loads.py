@@ -14,6 +14,7 @@ from topowatch_sim.sun import ROOF_HOURS, Sun
 # How likely something is to start in each hour of the day.
 AT_HOME = np.array([2, 1, 0.7, 0.7, 1, 3, 7, 10, 10, 10, 10, 12, 13, 11, 9, 9, 11, 14, 17, 17, 15, 12, 9, 5])
 EVENING = np.array([1, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 3, 6, 10, 10, 8, 6, 4, 3, 2.0])
+WASHING = np.array([1, 0, 0, 0, 1, 3, 12, 18, 12, 6, 4, 3, 2, 2, 2, 2, 3, 4, 6, 7, 7, 7, 5, 2.0])
 ALWAYS = np.ones(24)
 
 
@@ -37,6 +38,8 @@ HOUSEHOLD = (
 EXTRAS = {
     "charger": Appliance(0.5, 0.1, EVENING, (60, 300), (3400, 3700), balanced=True),
     "heat_pump": Appliance(7, 0.85, ALWAYS, (30, 100), (1200, 2200), balanced=True),
+    "shower": Appliance(1.5, 0.0, WASHING, (4, 12), (7500, 10_500)),
+    "thermostat": Appliance(30, 0.1, AT_HOME, (1, 5), (800, 3000)),
 }
 THREE_PHASE_GAIN = 2.0
 """Where a charger or a heat pump can have three phases, it is this much larger."""
@@ -63,6 +66,11 @@ class Households:
         self.size = spec.scale * rng.lognormal(-0.08, 0.4, len(homes)) * self._terminals**0.4
         """[homes], against the average household."""
         shares = {"pv": spec.pv, "charger": spec.chargers, "heat_pump": spec.heat_pumps}
+        # These draw nothing from the generator unless a scenario has them.
+        optional = {"shower": spec.showers, "thermostat": spec.thermostats}
+        shares |= {name: share for name, share in optional.items() if share}
+        self._extras = {name: use for name, use in EXTRAS.items() if name in shares}
+        self._pv_absorbs = spec.pv_absorbs
         self.owns = {name: rng.random(len(homes)) < share for name, share in shares.items()}
         """[homes]. A change shows from the next midnight."""
         self._pv_watts = rng.uniform(*PV_WATTS_PER_TERMINAL, len(homes))
@@ -77,14 +85,17 @@ class Households:
             return float(use.starts_per_day * np.mean(use.minutes) * np.mean(use.watts) / 1440)
 
         gain = np.where(self._terminals > 1, THREE_PHASE_GAIN, 1)
-        extras = sum(self.owns[name] * mean(use) * gain for name, use in EXTRAS.items())
+        extras = sum(self.owns[name] * mean(use) * gain**use.balanced for name, use in self._extras.items())
         return self.size * (BASE_WATTS + sum(map(mean, HOUSEHOLD))) + extras
+
+    def mean_terminal_watts(self) -> NDArray[np.float64]:
+        return (self.mean_watts() / self._terminals)[self._home]
 
     def draw(self, times: NDArray[np.int64]) -> Power:
         """One whole day."""
         steps, width, season = len(times), len(self._home), winter(int(times[0]))
         uses = [self._runs(use, self.size, season) for use in HOUSEHOLD]
-        uses += [self._runs(use, self.owns[name], season) for name, use in EXTRAS.items()]
+        uses += [self._runs(use, self.owns[name], season) for name, use in self._extras.items()]
         moment, terminal, jump = (np.concatenate(column) for column in zip(*uses, strict=True))
 
         # A jump partway through a step counts in that step's mean for the part that is left.
@@ -100,7 +111,10 @@ class Households:
         activity = np.interp(hour_of_day(times), np.arange(24), AT_HOME / AT_HOME.mean(), period=24)
         demand += np.outer(BASE_WATTS * (0.6 + 0.4 * activity), (self.size / self._terminals)[self._home])
         pv = self._sun.draw(times)[:, self._roof] * (self._pv_watts * self.owns["pv"])[self._home]
-        return Power(demand - pv, demand * self._reactive_share, pv.sum(axis=1))
+        reactive = demand * self._reactive_share
+        if self._pv_absorbs:
+            reactive += self._pv_absorbs * pv
+        return Power(demand - pv, reactive, pv.sum(axis=1))
 
     def _runs(self, use: Appliance, weight: NDArray, season: float) -> tuple[NDArray, NDArray, NDArray]:
         """Each switching on and off: the second of the day, the terminal, and the jump in watts."""

@@ -27,7 +27,8 @@ class Meters:
 
     def __init__(self, homes: list[Home], spec: MeterSpec, rng: np.random.Generator) -> None:
         self._spec, self._interval = spec, 60 * spec.interval_minutes
-        self.step_seconds = gcd(self._interval, 60 * spec.step_minutes)
+        intervals = [make.interval_minutes for make in spec.makes] or [spec.interval_minutes]
+        self.step_seconds = 60 * gcd(*intervals, spec.step_minutes)
         # One generator each, so that an event which splits a day changes no later draw.
         self._noise, self._loss, self._gains = rng.spawn(3)
 
@@ -49,17 +50,18 @@ class Meters:
     def draw_gains(self, count: int) -> NDArray[np.float64]:
         return self._gains.normal(1, self._spec.accuracy_class / 100 / CLASS_IN_DEVIATIONS, count)
 
+    def _display(self, volts: NDArray, home: NDArray, resolution: float | NDArray) -> NDArray[np.float64]:
+        """Rounded, and spoilt by the meter's fault. `home` goes with the last axis."""
+        shown = np.rint(volts / resolution) * (resolution * self.scale[home])
+        return np.where(np.isnan(self.stuck_at[home]), shown, self.stuck_at[home])
+
     def measure(self, times: NDArray[np.int64], volts: NDArray) -> Measured:
         """`volts` is [steps, terminals]."""
         spec, home, offset = self._spec, self.home, self._offset[self.home]
         seconds_in = offset % self.step_seconds
         shape = len(times), len(home)
         error = self._noise.standard_normal(shape) * (spec.noise_percent / 100) + self.gain[home]
-        shown = np.rint(volts[:, self._place] * error / spec.resolution) * (
-            spec.resolution * self.scale[home]
-        )
-        stuck = ~np.isnan(self.stuck_at[home])
-        shown[:, stuck] = self.stuck_at[home[stuck]]
+        shown = self._display(volts[:, self._place] * error, home, spec.resolution)
 
         # A meter's channels travel in one message, and are lost together.
         sent = (self._loss.random((len(times), len(self.meter_ids))) >= spec.lost)[:, self.meter]

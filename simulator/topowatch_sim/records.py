@@ -19,10 +19,10 @@ def true_records(
     meters = [
         MeterRecord(
             home.meter_id,
-            transformer := wiring.supply.get(wiring.section(k), ""),
+            wiring.supply.get(wiring.section(k), ""),
             wiring.feeder(k),
             wiring.phases(k),
-            service_transformer=f"{transformer}-X{home.connection}" if services else "",
+            service_transformer=wiring.service_transformer(k) if services else "",
             features=features[k] if features else {},
         )
         for k, home in enumerate(grid.homes)
@@ -63,6 +63,8 @@ def plant_errors(records: AreaRecords, grid: Grid, spec: RecordSpec, rng: np.ran
         meters[k] = replace(meters[k], phase=wrong)
     for k in unchecked if spec.all_phase_a else ():
         meters[k] = replace(meters[k], phase=PHASES[: len(meters[k].phase)])
+    for k in unchecked if spec.all_abc else ():
+        meters[k] = replace(meters[k], phase=PHASES if len(meters[k].phase) == 3 else meters[k].phase)
     for k in blank:
         meters[k] = replace(meters[k], phase="")
 
@@ -76,12 +78,32 @@ def plant_errors(records: AreaRecords, grid: Grid, spec: RecordSpec, rng: np.ran
         wrong = other(transformers, records.meters[k].transformer, "transformer_wrong")
         meters[k] = replace(meters[k], transformer=wrong, feeder="")
 
+    if spec.service_transformers_wrong:
+        following = _next_service_transformers(records, grid)
+        for k in rng.permutation(everyone)[: spec.service_transformers_wrong]:
+            meters[k] = replace(meters[k], service_transformer=following[meters[k].service_transformer])
+    if spec.transformer_phases:
+        meters = [replace(m, transformer_phases=grid.phase_counts.get(m.transformer, 3)) for m in meters]
+    if not spec.feeders:
+        meters = [replace(meter, feeder="") for meter in meters]
+
     if spec.unlisted >= len(meters):
         raise ScenarioError(f"records.unlisted: the area has only {len(meters)} meters; lower it")
     meters = [meters[k] for k in sorted(rng.permutation(everyone)[spec.unlisted :])]
 
     switches = tuple(replace(s, state=CLOSED if s.switch_id in closed else OPEN) for s in records.switches)
     return AreaRecords(records.area, tuple(meters), switches if spec.switches else ())
+
+
+def _next_service_transformers(records: AreaRecords, grid: Grid) -> dict[str, str]:
+    """Each one's neighbour along the line: homes are laid out in that order."""
+    of_meter = {meter.meter_id: meter.service_transformer for meter in records.meters}
+    names = list(dict.fromkeys(of_meter[home.meter_id] for home in grid.homes if home.meter_id))
+    if len(names) < 2:
+        raise ScenarioError(
+            "records.service_transformers_wrong: this grid has no other to record; set it to 0"
+        )
+    return dict(zip(names, [*names[1:], names[-2]], strict=True))
 
 
 def _believed_closed(grid: Grid, wrong: int, rng: np.random.Generator) -> set[str]:

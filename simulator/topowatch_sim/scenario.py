@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Hours = Annotated[float, Field(ge=0.25)]
+Minutes = Literal[1, 2, 3, 5, 10, 15, 20, 30, 60]
 MAX_HOMES = 20_000
 """In one area: as many as the monitor takes channels."""
 
@@ -16,7 +17,7 @@ ChangeKind = Literal[
     "switch", "transfer", "transfer_across", "backfeed", "bar", "ring", "ring_then_open",
 ]  # fmt: skip
 DisturbanceKind = Literal[
-    "tap", "outage", "blown_fuse", "pv", "charger", "heat_pump", "replace", "join", "leave",
+    "tap", "medium_switch", "outage", "blown_fuse", "pv", "charger", "heat_pump", "replace", "join", "leave",
     "gap", "wrong_scale", "stuck", "clock_offset", "wrong_clock", "sentinel",
 ]  # fmt: skip
 GridKind = Literal["town", "north-american", "CN1", "CN2", "SN", "SNL", "SNB", "bar"]
@@ -54,11 +55,29 @@ class GridSpec(_Table):
     length_scale: float = Field(1.0, gt=0, le=10)
     phase_names_differ: bool = False
     """What one transformer calls A, the next calls B."""
+    any_order: Share | None = None
+    """Of three-phase meters: wired in any of the six orders. By default a fifth are rotated."""
+    heavy_phase: Share = 0.0
+    """Of single-phase homes: put on B, whatever the balance."""
+    service_scale: float = Field(1.0, gt=0, le=10)
+    """Multiplies the resistance of every service cable."""
+    transformer_scale: float = Field(1.0, ge=0.05, le=10)
+    """Multiplies every transformer's rating."""
+    zero_sequence_ratio: float = Field(1.0, ge=0.5, le=30)
+    """Of the transformers' impedance: 1 for delta-star, 5 to 15 for star-star."""
+    tap_spread: float = Field(0.003, ge=0, le=0.03)
+    """Per unit: the standard deviation of the transformers' voltages at no load."""
+    small_transformers: tuple[Literal[1, 2, 3], ...] = Field((), max_length=200)
+    """For each pole transformer with a few homes beside a town's own, its number of phases."""
+    regulators: int = Field(0, ge=0, le=10)
+    """Along each North American circuit. Each phase steps by itself."""
 
     @model_validator(mode="after")
     def _extras_are_in_a_town(self) -> Self:
-        if (self.bars or self.strays) and (self.kind != "town" or self.file):
-            raise ValueError("only a generated town has bars and strays; remove them")
+        if (self.bars or self.strays or self.small_transformers) and (self.kind != "town" or self.file):
+            raise ValueError("only a generated town has bars and strays, or small transformers; remove them")
+        if self.regulators and (self.kind != "north-american" or self.file):
+            raise ValueError("only a generated North American grid has regulators; remove them")
         return self
 
 
@@ -68,14 +87,48 @@ class LoadSpec(_Table):
     pv: Share = 0.2
     chargers: Share = 0.03
     heat_pumps: Share = 0.02
+    showers: Share = 0.0
+    thermostats: Share = 0.0
+    """Hobs, ovens and heaters that cycle within minutes."""
+    pv_absorbs: float = Field(0.0, ge=0, le=1)
+    """The vars that an inverter absorbs for each watt that it feeds in."""
     scale: float = Field(1.0, gt=0, le=10)
     """At 1, a household uses about 3,500 kWh a year."""
     taps: bool = True
     """The substation's tap changer steps the medium voltage several times a day."""
 
 
+class SupplySpec(_Table):
+    """The medium voltage, per unit. Drifts are standard deviations."""
+
+    daily_swing: float = Field(0.018, ge=0, le=0.1)
+    hourly_drift: float = Field(0.0012, ge=0, le=0.05)
+    own_drift: float = Field(0.0005, ge=0, le=0.05)
+    """Each transformer is at its own place along the medium-voltage cable."""
+    unbalance: float = Field(0.0003, ge=0, le=0.05)
+
+
+class Make(_Table):
+    """How one make of meter samples and stamps."""
+
+    share: float = Field(1.0, gt=0)
+    """Of the meters, against the other makes' shares."""
+    interval_minutes: Minutes = 15
+    value: Literal["mean", "snapshot", "polled"] = "mean"
+    """The interval's mean; an instant value at the stamp; or one at the meter's own minute."""
+    stamp: Literal["end", "start", "own"] = "end"
+    """Of the interval. With `own`, a polled meter gives its minute away."""
+    clock_seconds: float = Field(0.0, ge=0, le=600)
+    """The standard deviation of the clocks' standing errors."""
+    resolution: float | None = Field(None, ge=0.001)
+    zero_in_dark: Share = 0.3
+    """Of its meters: they send 0 V while they have no supply. The others send nothing."""
+
+
 class MeterSpec(_Table):
-    interval_minutes: Literal[1, 2, 3, 5, 10, 15, 20, 30, 60] = 15
+    makes: tuple[Make, ...] = ()
+    """If given, they take the place of `interval_minutes` and `polled`."""
+    interval_minutes: Minutes = 15
     polled: bool = False
     """Each meter is read at its own minute."""
     step_minutes: Literal[1, 3, 5, 15] = 15
@@ -97,6 +150,8 @@ class RecordSpec(_Table):
     phase_wrong: Share = 0.0
     phase_confirmed: Share = 0.0
     all_phase_a: bool = False
+    all_abc: bool = False
+    """Every three-phase meter is recorded as ABC, however it is wired."""
     feeder_blank: Share = 0.0
     feeder_wrong: Share = 0.0
     transformer_wrong: int = Field(0, ge=0)
@@ -105,7 +160,12 @@ class RecordSpec(_Table):
     """Meters that send readings but have no record."""
     switches_wrong: int = Field(0, ge=0)
     switches: bool = True
+    feeders: bool = True
+    """If not, neither the records nor the truth name any."""
+    transformer_phases: bool = False
     service_transformers: bool = False
+    service_transformers_wrong: int = Field(0, ge=0)
+    """Meters recorded on the next service transformer."""
     features: bool = False
 
 
@@ -124,6 +184,10 @@ class Event(_Table):
     undo_after_hours: Hours | None = None
     outage_hours: Hours | None = None
     """The feeders concerned are dark for this long, from the moment of the event."""
+    dark_minutes: float = Field(0.0, ge=0, le=1440)
+    """The homes that are reconnected are dark for up to this long, from the moment of the event."""
+    working_hours: bool = False
+    """With `count`: only between 08:00 and 16:00."""
 
     @model_validator(mode="after")
     def _has_one_timing(self) -> Self:
@@ -140,11 +204,20 @@ class Scenario(_Table):
     areas: int = Field(1, ge=1)
     warm_up_days: float | None = Field(None, ge=0)
     """No change is drawn before this. By default 3/7 of the days, at most 14."""
+    solver: Literal["exact", "linear"] = "exact"
+    """`linear` is for steps of a minute, and lets events happen at any step."""
     grid: GridSpec = GridSpec()
+    supply: SupplySpec = SupplySpec()
     loads: LoadSpec = LoadSpec()
     meters: MeterSpec = MeterSpec()
     records: RecordSpec = RecordSpec()
     events: tuple[Event, ...] = ()
+
+    @model_validator(mode="after")
+    def _wrong_records_have_their_column(self) -> Self:
+        if self.records.service_transformers_wrong and not self.records.service_transformers:
+            raise ValueError("records.service_transformers_wrong needs records.service_transformers")
+        return self
 
     @property
     def start_time(self) -> int:

@@ -21,6 +21,8 @@ class Wiring:
         """Sections, counted because outages can overlap."""
         self.blown_fuses: Counter[tuple[str, int]] = Counter()
         """(section, conductor)"""
+        self.disconnected: Counter[int] = Counter()
+        """Homes that are dark while a crew works on them."""
         self.changes: list[Change] = []
 
     def section(self, home: int) -> str:
@@ -35,6 +37,9 @@ class Wiring:
         """Blank for a home that hangs straight on a transformer's busbar."""
         section = self.section(home)
         return "" if section in self.grid.transformers else section
+
+    def service_transformer(self, home: int) -> str:
+        return f"{self.supply.get(self.section(home), '')}-X{self.homes[home].connection}"
 
     def live_sections(self) -> set[str]:
         dark = +self.outages

@@ -12,6 +12,7 @@ class TrueChannel:
     transformer: str = ""
     feeder: str = ""
     phase: str = ""
+    service_transformer: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,16 +17,32 @@ WRONG_CLOCK_SECONDS = -9497 * 86_400
 """26 years: a clock that has fallen back to about 2000."""
 
 
-def change_tap(stage: Stage, event: Event) -> Effect:
-    """One position up or down, or back if it has been moved."""
-    grid, set_points = stage.wiring.grid, stage.flow.set_points
+def _pick_sources(stage: Stage, event: Event) -> tuple[str, NDArray[np.bool_]]:
+    """A transformer, and the sources that feed it."""
+    grid = stage.wiring.grid
     name = stage.pick([t for t in grid.transformers if t not in grid.outside], event, "a transformer")
     # In a grid file, several transformers can share a source, and then they step together.
     at_source = np.isin(
         grid.network["source"]["node"], grid.network["node"]["id"][np.array(grid.sections) == name]
     )
-    sources = at_source if at_source.any() else ~at_source
-    normal, before = grid.network["source"]["u_ref"], set_points.copy()
+    return name, at_source if at_source.any() else ~at_source
+
+
+def switch_medium_voltage(stage: Stage, event: Event) -> Effect:
+    """A transformer goes over to the other substation."""
+    name, sources = _pick_sources(stage, event)
+
+    def go_over() -> None:
+        stage.substations.feeding[sources] ^= 1
+
+    go_over()
+    return Effect(name, go_over)
+
+
+def change_tap(stage: Stage, event: Event) -> Effect:
+    """One position up or down, or back if it has been moved."""
+    (name, sources), set_points = _pick_sources(stage, event), stage.flow.set_points
+    normal, before = stage.wiring.grid.network["source"]["u_ref"], set_points.copy()
     moved = normal + stage.rng.choice([-TAP_STEP, TAP_STEP])
     np.copyto(set_points, np.where(before == normal, moved, normal), where=sources)
     return Effect(name, lambda: np.copyto(set_points, before, where=sources))
@@ -36,6 +52,12 @@ def darken(stage: Stage, sections: Sequence[str]) -> Callable[[], None]:
     """Start an outage, and return what ends it."""
     stage.wiring.outages.update(sections)
     return lambda: stage.wiring.outages.subtract(sections)
+
+
+def disconnect(stage: Stage, homes: Sequence[int]) -> Callable[[], None]:
+    """Take homes off the grid, and return what puts them back."""
+    stage.wiring.disconnected.update(homes)
+    return lambda: stage.wiring.disconnected.subtract(homes)
 
 
 def outage(stage: Stage, event: Event) -> Effect:
@@ -90,6 +112,7 @@ def _fault(array: str, value: float, hours: float, stage: Stage, event: Event) -
 
 DISTURBANCES: dict[str, Action] = {
     "tap": change_tap,
+    "medium_switch": switch_medium_voltage,
     "outage": outage,
     "blown_fuse": blow_fuse,
     "pv": install,

@@ -1,6 +1,7 @@
 """Homes that change phase or feeder."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import permutations
 
@@ -17,10 +18,21 @@ def rewire(stage: Stage, event: Event) -> Effect:
     return _change_terminals(stage, event, 3, "a three-phase meter")
 
 
+def _pick_movable(stage: Stage, event: Event, wanted: str, fits: Callable[[int], bool]) -> int:
+    """Homes are moved only where there are three phases."""
+    wiring = stage.wiring
+    return stage.pick_home(
+        event, wanted, lambda k: wiring.section(k) not in wiring.grid.phase_counts and fits(k)
+    )
+
+
 def _change_terminals(stage: Stage, event: Event, terminals: int, wanted: str) -> Effect:
     wiring = stage.wiring
-    home = stage.pick_home(
-        event, wanted, lambda k: len(wiring.homes[k].conductors) == terminals and wiring.phases(k) != event.to
+    home = _pick_movable(
+        stage,
+        event,
+        wanted,
+        lambda k: len(wiring.homes[k].conductors) == terminals and wiring.phases(k) != event.to,
     )
     now = wiring.phases(home)
     others = [new for new in map("".join, permutations(PHASES, terminals)) if new != now]
@@ -40,7 +52,7 @@ def rephase_service_transformer(stage: Stage, event: Event) -> Effect:
 def _rotate(stage: Stage, event: Event, groups: list[int | None], wanted: str) -> Effect:
     """Every home in the group of one meter moves on by the same number of phases."""
     wiring = stage.wiring
-    home = stage.pick_home(event, wanted, lambda k: groups[k] is not None)
+    home = _pick_movable(stage, event, wanted, lambda k: groups[k] is not None)
     first = PHASES.index(wiring.phases(home)[0])
     turns = [turn for turn in (1, 2) if event.to in ("", PHASES[(first + turn) % 3])]
     turn = stage.draw(turns, "`to` to be another phase")
@@ -59,7 +71,12 @@ def _connect(stage: Stage, subject: int, conductors: dict[int, tuple[int, ...]])
             wiring.rewire(home, new, stage.now)
 
     apply(conductors)
-    return Effect(wiring.homes[subject].meter_id, lambda: apply(before), [wiring.section(subject)])
+    return Effect(
+        wiring.homes[subject].meter_id,
+        lambda: apply(before),
+        [wiring.section(subject)],
+        homes=list(conductors),
+    )
 
 
 def change_feeder(stage: Stage, event: Event) -> Effect:
@@ -74,11 +91,17 @@ def change_feeder(stage: Stage, event: Event) -> Effect:
     # Voltage cannot show a move across a closed switch, so only a scheduled event makes one.
     joined = {far for switch, far in grid.switches_at[old_feeder] if switch.switch_id in wiring.closed}
     feeders = set(grid.feeders) & {event.to} if event.to else set(grid.feeders) - joined - {old_feeder}
+    feeders -= set(grid.phase_counts)
     neighbours = [other for other in grid.homes if grid.sections[other.node] in feeders]
     neighbour = stage.draw(neighbours, f"a feeder named {event.to}" if event.to else "another feeder")
     # It gets a service cable of its own.
     wiring.move(home, replace(neighbour, connection=-1 - home), stage.now)
-    return Effect(old.meter_id, lambda: wiring.move(home, old, stage.now), [old_feeder, wiring.section(home)])
+    return Effect(
+        old.meter_id,
+        lambda: wiring.move(home, old, stage.now),
+        [old_feeder, wiring.section(home)],
+        homes=[home],
+    )
 
 
 REWIRING: dict[str, Action] = {

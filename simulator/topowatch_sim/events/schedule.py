@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from topowatch_core.alerts import iso_time
-from topowatch_sim.events.disturbances import DISTURBANCES, darken
+from topowatch_sim.events.disturbances import DISTURBANCES, darken, disconnect
 from topowatch_sim.events.rewiring import REWIRING
 from topowatch_sim.events.stage import Impossible, Stage
 from topowatch_sim.events.switching import SWITCHING
@@ -15,6 +15,7 @@ ACTIONS = REWIRING | SWITCHING | DISTURBANCES
 WARM_UP_SHARE, LONGEST_WARM_UP_DAYS = 3 / 7, 14
 LAST_SHARE = 1 / 7
 """Of the days: drawn changes spare them, so that the monitor has time to notice."""
+WORKING_DAY = (8 / 24, 16 / 24)
 SPARE_METERS = 5
 """Held back for a `join` that recurs. Meters that leave refill the store."""
 
@@ -46,6 +47,8 @@ class Schedule:
                 dates = [event.day]
             elif scenario.days:
                 dates = list(stage.rng.uniform(first, last, 1 if event.count is None else event.count))
+                if event.working_hours:
+                    dates = [day // 1 + stage.rng.uniform(*WORKING_DAY) for day in dates]
             else:
                 raise ScenarioError(f"event {event.kind}: in an endless scenario, give day or every_days")
             for day in dates:
@@ -85,6 +88,8 @@ class Schedule:
                 stage.after(hours, effect.undo)
             if event.outage_hours:
                 stage.after(event.outage_hours, darken(stage, effect.sections))
+            if event.dark_minutes:
+                stage.after(stage.rng.uniform(0, event.dark_minutes) / 60, disconnect(stage, effect.homes))
 
     def _hold_back(self, event: Event, meters: int) -> None:
         try:

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_sim.loads import Households
+from topowatch_sim.medium_voltage import Substations
 from topowatch_sim.meters import Meters
 from topowatch_sim.power_flow import PowerFlow
 from topowatch_sim.scenario import Event
@@ -30,6 +30,8 @@ class Effect:
     """Those that go dark if the work needs an outage."""
     hours: float | None = None
     """How long it lasts unless the event says. None is for good."""
+    homes: Sequence[int] = ()
+    """Those that it reconnects."""
 
 
 @dataclass(slots=True)
@@ -38,15 +40,17 @@ class Stage:
     flow: PowerFlow
     households: Households
     meters: Meters
+    substations: Substations
     rng: np.random.Generator
     now: int
+    tick_seconds: int
+    """Things happen on its multiples."""
     agenda: list[tuple[int, int, Callable[[], object]]] = field(default_factory=list)
     _order: "count[int]" = field(default_factory=count)
     last_used: dict[str, int] = field(default_factory=dict)
 
     def after(self, hours: float, action: Callable[[], object]) -> None:
-        """Things happen on the quarter hour."""
-        time = self.now + round(hours * 3600 / INTERVAL_SECONDS) * INTERVAL_SECONDS
+        time = self.now + round(hours * 3600 / self.tick_seconds) * self.tick_seconds
         heapq.heappush(self.agenda, (time, next(self._order), action))
 
     def draw(self, options: Sequence[T], wanted: str) -> T:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from power_grid_model import ComponentType, DatasetType, initialize_array
 
-from topowatch_sim.grids.grid import Grid, Home, Switch
+from topowatch_sim.grids.grid import Grid, Home, Regulator, Switch
 from topowatch_sim.scenario import MAX_HOMES, GridSpec, ScenarioError
 
 STRAIGHT_SHARE = 0.8
@@ -46,6 +46,9 @@ class Builder:
         self.sections: list[str] = []
         self.busbars: dict[str, int] = {}
         self.homes: list[Home] = []
+        self.regulators: list[Regulator] = []
+        self.conductors: dict[str, list[int]] = {}
+        """Of the sections that have fewer than three."""
         self._sources: list[tuple[int, float, float]] = []
         self._lines: list[tuple[int, int, bool, *tuple[float, ...]]] = []
         self._switches: list[Switch] = []
@@ -58,7 +61,7 @@ class Builder:
     def transformer(self, name: str, short_circuit_va: float, rx_ratio: float) -> int:
         """A source behind the transformer's impedance. Returns its busbar."""
         self.busbars[name] = self.node(name)
-        self._sources.append((self.busbars[name], short_circuit_va, rx_ratio))
+        self._sources.append((self.busbars[name], short_circuit_va * self.spec.transformer_scale, rx_ratio))
         return self.busbars[name]
 
     def cable(self, near: int, far: int, cable: Cable, metres: float, closed: bool = True) -> None:
@@ -102,14 +105,24 @@ class Builder:
                 lateral = None
 
     def _connect(self, node: int, homes: int, lateral: int | None) -> None:
-        connection, ohms = len(self.homes), self.rng.uniform(*SERVICE_OHMS)
+        connection, ohms = len(self.homes), self.rng.uniform(*SERVICE_OHMS) * self.spec.service_scale
         for _ in range(homes):
-            home = Home(self.meter_id(), node, self._conductors(), connection, ohms, lateral=lateral)
+            home = Home(self.meter_id(), node, self._conductors(node), connection, ohms, lateral=lateral)
             self.homes.append(home)
 
-    def _conductors(self) -> tuple[int, ...]:
+    def _conductors(self, node: int) -> tuple[int, ...]:
+        if few := self.conductors.get(self.sections[node]):
+            return (few[self.rng.integers(len(few))],)
         if self.rng.random() >= self.spec.three_phase:
+            if self.spec.heavy_phase and self.rng.random() < self.spec.heavy_phase:
+                return (1,)
             return (0,) if self.spec.one_phase else (int(self.rng.integers(3)),)
+        if self.spec.any_order is not None:
+            return (
+                tuple(self.rng.permutation(3).tolist())
+                if self.rng.random() < self.spec.any_order
+                else (0, 1, 2)
+            )
         first = 0 if self.rng.random() < STRAIGHT_SHARE else int(self.rng.integers(1, 3))
         return tuple((first + terminal) % 3 for terminal in range(3))
 
@@ -131,9 +144,11 @@ class Builder:
 
         busbars, source["sk"], source["rx_ratio"] = zip(*self._sources, strict=True)
         source["node"] = node["id"][list(busbars)]
-        source["status"] = source["z01_ratio"] = 1
-        source["u_ref"] = self.rng.normal(1.02, 0.003, len(source))
+        source["status"], source["z01_ratio"] = 1, self.spec.zero_sequence_ratio
+        source["u_ref"] = self.rng.normal(1.02, self.spec.tap_spread, len(source))
 
         network = {"node": node, "line": line, "source": source}
         shift = {name: k % 3 for k, name in enumerate(self.busbars) if self.spec.phase_names_differ}
-        return Grid(network, self.sections, list(self.busbars), self._switches, self.homes, outside, shift)
+        counts = {section: len(conductors) for section, conductors in self.conductors.items()}
+        parts = network, self.sections, list(self.busbars), self._switches, self.homes
+        return Grid(*parts, outside, shift, counts, tuple(self.regulators))

@@ -31,6 +31,11 @@ class Home:
     lateral: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Regulator:
+    behind: range  # rows of the network's nodes; it holds the voltage of the first that has homes
+
+
 @dataclass(frozen=True)
 class Grid:
     """A section is a transformer's busbar, a feeder, or a bar that has no meter."""
@@ -44,6 +49,10 @@ class Grid:
     """The sections that belong to another area."""
     name_shift: Mapping[str, int] = field(default_factory=dict)
     """By transformer: the phase that it calls conductor 0."""
+    phase_counts: Mapping[str, int] = field(default_factory=dict)
+    """The sections that have fewer than three phases, and how many they have."""
+    regulators: tuple[Regulator, ...] = ()
+    """Those nearer the source come first."""
 
     @cached_property
     def switches_at(self) -> dict[str, list[tuple[Switch, str]]]:

@@ -23,6 +23,11 @@ TAIL = replace(STREET, lead_metres=STREET.spacing_metres)
 TIE_METRES = 30
 SMALLEST_FEEDER = 2
 OUTSIDE_HOMES = 40
+SMALL_SHORT_CIRCUIT_VA = (1.9e6, 3.75e6)
+"""25 and 50 kVA a phase at 4%."""
+SMALL_HOMES_PER_PHASE = 3
+"""On average, beside the two that each has."""
+LANE = Street(lead_metres=(10, 60), spacing_metres=(20, 60), connections_per_joint=(1, 2), branching=0.0)
 
 
 @dataclass(slots=True)
@@ -67,6 +72,8 @@ def build_town(builder: Builder) -> Grid:
             partner = max(partners, key=lambda feeder: (feeder.transformer != donor.transformer) == across)
             partners.remove(partner)
             builder.cable(open_from, partner.end, ALUMINIUM_150, TIE_METRES, closed=False)
+    for k, phases in enumerate(spec.small_transformers):
+        _add_small(builder, f"P{builder.index * len(spec.small_transformers) + k + 1}", phases)
     return builder.finish(LINE_VOLTS, _add_strays(builder) if spec.strays else frozenset())
 
 
@@ -77,6 +84,15 @@ def _share_out(builder: Builder, transformer: str) -> list[_Feeder]:
     weights = builder.rng.dirichlet(np.full(count, 2.0))
     sizes = SMALLEST_FEEDER + builder.rng.multinomial(homes - SMALLEST_FEEDER * count, weights)
     return [_Feeder(transformer, f"{transformer}-F{k + 1}", int(size)) for k, size in enumerate(sizes)]
+
+
+def _add_small(builder: Builder, name: str, phases: int) -> None:
+    rng, feeder = builder.rng, f"{name}-F1"
+    busbar = builder.transformer(name, rng.choice(SMALL_SHORT_CIRCUIT_VA), RX_RATIO)
+    if phases < 3:
+        builder.conductors[name] = builder.conductors[feeder] = rng.permutation(3)[:phases].tolist()
+    homes = SMALLEST_FEEDER + int(rng.geometric(1 / (1 + SMALL_HOMES_PER_PHASE * phases))) - 1
+    builder.street(busbar, feeder, homes, LANE)
 
 
 def _add_strays(builder: Builder) -> frozenset[str]:

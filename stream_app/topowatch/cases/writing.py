@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -127,6 +128,7 @@ def _write_records(folder: Path, records: Sequence[AreaRecords]) -> None:
         | {"feeder": m.feeder, "phase": m.phase}
         | ({"phase_confirmed": "yes"} if m.phase_confirmed else {})
         | ({"service_transformer": m.service_transformer} if m.service_transformer else {})
+        | ({"transformer_phases": str(m.transformer_phases)} if m.transformer_phases else {})
         | {name: str(value) for name, value in m.features.items()}
         for area in records
         for m in area.meters
@@ -138,8 +140,9 @@ def _write_records(folder: Path, records: Sequence[AreaRecords]) -> None:
 
 
 def _write_truth(folder: Path, truth: Truth) -> None:
-    channels = [(c.meter_id, c.channel, c.transformer, c.feeder, c.phase) for c in truth.channels]
-    _write_csv(folder / "meters.csv", "meter_id,channel,transformer,feeder,phase", channels)
+    names = ["meter_id", "channel", "transformer", "feeder", "phase"]
+    names += ["service_transformer"] * any(channel.service_transformer for channel in truth.channels)
+    _write_csv(folder / "meters.csv", ",".join(names), map(attrgetter(*names), truth.channels))
     changes = [(iso_time(c.changed_at), c.kind, c.subject, c.before, c.after) for c in truth.changes or ()]
     _write_csv(folder / "events.csv", "changed_at,kind,subject,before,after", changes)
     _write_switches(folder, truth.switches)
