@@ -27,6 +27,7 @@ from topowatch_core.timeline.rows import Rows
 from topowatch_core.timeline.timeline import Timeline
 from topowatch_core.topology import Topology
 from topowatch_core.tracking.tracker import HISTORY_DAYS, Tracker
+from topowatch_core.voltages import BALANCE_DAYS, Voltages
 from topowatch_core.window import Window
 
 DEFAULT_SETTINGS, OWN_METHODS = MonitorSettings(), Methods()
@@ -57,7 +58,7 @@ class AreaMonitor(Stateful):
         settings: MonitorSettings = DEFAULT_SETTINGS,
         methods: Methods = OWN_METHODS,
     ) -> None:
-        self.records, self.methods = records, methods
+        self.records, self.settings, self.methods = records, settings, methods
         self.window, self.channels = Window((HISTORY_DAYS + 1) * INTERVALS_PER_DAY), Channels()
         self._roster = Roster()
         self._roster.set_records(records)
@@ -110,6 +111,12 @@ class AreaMonitor(Stateful):
 
     def topology(self) -> Topology:
         return self._tracker.topology() if self._tracker else Topology(self.records.area, (), (), {}, {})
+
+    def voltages(self, days: int = BALANCE_DAYS) -> Voltages:
+        """Recent voltages by transformer, phase and channel, for people to look at."""
+        columns, band = self._screen.columns, self.settings.voltage_band
+        nominal = columns.nominal[columns.source]
+        return Voltages.of(self.window, self.channels, nominal, self.topology(), band, days)
 
     def shed(self) -> None:
         """Free the memory that only saves time. No result changes."""

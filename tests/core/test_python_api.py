@@ -55,7 +55,9 @@ def test_arrays_that_could_be_misread_are_refused(arguments, message):
         Readings.from_arrays(*arguments)
 
 
-def test_a_negative_lateness_is_refused():
+def test_settings_out_of_range_are_refused():
+    with pytest.raises(ValueError, match="per unit, not 10"):
+        MonitorSettings(voltage_band=10)
     with pytest.raises(ValueError, match="not -1"):
         MonitorSettings(lateness=-1)
 

@@ -20,6 +20,9 @@ class MonitorOptions(MethodSettings, FormatSettings):
         le=7 * 24 * 60,
         description="how long an interval waits for its last readings before it is judged",
     )
+    voltage_band: float = Field(
+        0.1, gt=0, lt=1, description="how far from nominal a voltage may lie, per unit, in the voltage report"
+    )
 
     def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
         """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
@@ -29,4 +32,4 @@ class MonitorOptions(MethodSettings, FormatSettings):
         methods = method_factory(self, self.reading_format())
         if areas is not None:
             methods.check(areas)
-        return MonitorFactory(MonitorSettings(lateness=self.lateness_minutes * 60), methods)
+        return MonitorFactory(MonitorSettings(self.lateness_minutes * 60, self.voltage_band), methods)
