@@ -1,6 +1,8 @@
 """The file from which a replay goes on with the next day's readings: a zip archive of plain data."""
 
+import glob
 import json
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -76,13 +78,31 @@ class State:
 @contextmanager
 def carried_state(path: Path) -> Iterator[State]:
     """The file is replaced only when the block succeeds. If there is none yet, the state is empty."""
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(path) as draft, ExitStack() as archives:
+    with _sole_use(path), whole_file(path) as draft, ExitStack() as archives:
         with _reading(path):
             old = archives.enter_context(zipfile.ZipFile(path)) if path.exists() else None
         state = State(path, old, archives.enter_context(zipfile.ZipFile(draft, "w")))
         yield state
         state.finish()
+
+
+@contextmanager
+def _sole_use(path: Path) -> Iterator[None]:
+    """Two runs from one state would each save a day that the other lacks."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"topowatch: waiting for the other replay that uses {path}", file=sys.stderr, flush=True)
+        held = lock.acquire()
+    with held:
+        for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
+            draft.unlink()  # of a run that was killed
+        yield
 
 
 def _member(area: str) -> str:
