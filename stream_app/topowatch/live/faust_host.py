@@ -3,17 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from topowatch.errors import Failure
 from topowatch.live.checkpoints import TablePartition
+from topowatch.live.faust_internals import DisklessApp, GroupMember
 from topowatch.live.monitors import Monitors
 from topowatch.live.settings import ServiceSettings
 from topowatch.live.state_table import StateTable
@@ -32,13 +33,6 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
-class _App(faust.App):
-    logger = logging.getLogger("faust")
-
-    def _create_directories(self) -> None:
-        """Nothing is kept on disk."""
-
-
 class FaustHost:
     """Offsets are committed by checkpoints alone: Faust would also commit messages that it has dropped."""
 
@@ -51,7 +45,8 @@ class FaustHost:
         self._assignment: object | None = None
         """Stands for the present assignment; None during a rebalance."""
         self._restoring, self._stopping = asyncio.Lock(), False
-        self._app = _App(settings.monitors_group, **_faust_settings(settings))
+        self._app = DisklessApp(settings.monitors_group, **_faust_settings(settings))
+        self._member = GroupMember(self._app)
         raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw", "allow_empty": True}
         changelog = self._app.topic(self._state, acks=False, **raw)
         self._table = StateTable(
@@ -119,8 +114,7 @@ class FaustHost:
 
     async def _assigned(self, *_: Any, **__: Any) -> None:
         self._assignment = object()
-        fetcher = self._consumer._fetcher  # Faust has no settings for these
-        fetcher._fetch_max_bytes, fetcher._fetch_max_wait_ms = FETCH_BYTES, FETCH_WAIT_MS
+        self._member.limit_fetches(FETCH_BYTES, FETCH_WAIT_MS)
         # Not waited for: Faust lets recovery end only after this returns.
         self._thread.submit(self._monitors.keep_only, set(self._table.partitions_held))
 
@@ -136,12 +130,11 @@ class FaustHost:
             logger.warning("Recovery is interrupted: %r", error)
 
     async def _restore(self, assignment: object, tables: dict[int, TablePartition]) -> None:
+        member = self._member
         inner = [TopicPartition(self._batches, number) for number in tables]
         changelog = [TopicPartition(self._state, number) for number in tables]
-        starts = (
-            await self._on_consumer(self._consumer.beginning_offsets(inner + changelog)) if tables else {}
-        )
-        ends = await self._on_consumer(self._consumer.end_offsets(inner + changelog)) if tables else {}
+        starts = await member.ask(member.consumer.beginning_offsets(inner + changelog)) if tables else {}
+        ends = await member.ask(member.consumer.end_offsets(inner + changelog)) if tables else {}
         if any(max(tables[tp.partition].position + 1, starts[tp]) < ends[tp] for tp in changelog):
             return  # Faust also calls when a rebalance has cut recovery short
         offsets = {}
@@ -157,17 +150,17 @@ class FaustHost:
             self._rejoin("another worker has had some of the areas in between")
             return
         if offsets:  # a spare worker has no partition
-            await self._on_consumer(self._consumer.commit(offsets))
+            await member.ask(member.consumer.commit(offsets))
         if assignment is self._assignment:
             self._thread.submit(self._monitors.resume, self._commit)
             self.ready = True
 
     def _commit(self, number: int, offset: int) -> bool:
         """Runs on the monitors' thread. True proves that no other worker has had the partition meanwhile."""
-        changelog = TopicPartition(self._state, number)
+        member, changelog = self._member, TopicPartition(self._state, number)
         try:
-            end = self._submit(self._consumer.end_offsets([changelog])).result()[changelog]
-            self._submit(self._consumer.commit({TopicPartition(self._batches, number): offset})).result()
+            end = member.submit(member.consumer.end_offsets([changelog])).result()[changelog]
+            member.submit(member.consumer.commit({TopicPartition(self._batches, number): offset})).result()
         except KafkaError as error:
             logger.warning("A checkpoint of partition %d is not committed: %r", number, error)
             self.ready = False
@@ -190,7 +183,7 @@ class FaustHost:
         """A rebalance is the one way in which Faust reliably goes back to the committed offsets."""
         logger.warning("Joining the group again: %s", why)
         self.ready = False
-        self._consumer_thread.thread_loop.call_soon_threadsafe(self._consumer._coordinator.request_rejoin)
+        self._member.rejoin()
 
     async def _call(self, method: Callable[..., T], *arguments: Any) -> T | None:
         """Faust would swallow an exception and go on, so it is turned into the end of the worker here."""
@@ -202,22 +195,6 @@ class FaustHost:
             if not self._failure.done():
                 self._failure.set_exception(error)
             return None
-
-    @property
-    def _consumer_thread(self) -> Any:
-        consumer: Any = self._app.consumer
-        return consumer._thread
-
-    @property
-    def _consumer(self) -> AIOKafkaConsumer:
-        """Faust's commit ends the app when it is refused, and reports success for a lost partition."""
-        return self._consumer_thread._ensure_consumer()
-
-    def _submit(self, request: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(request, self._consumer_thread.thread_loop)
-
-    async def _on_consumer(self, request: Coroutine[Any, Any, T]) -> T:
-        return await asyncio.wrap_future(self._submit(request))
 
 
 def _faust_settings(settings: ServiceSettings) -> dict[str, Any]:

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-import faust
 from faust.stores import memory
 from faust.types import TP, EventT
 
 from topowatch.live.checkpoints import TablePartition
+from topowatch.live.faust_internals import TableWithOwnStore
 
 
 class PartitionedStore(memory.Store):
@@ -43,13 +43,10 @@ class PartitionedStore(memory.Store):
         }
 
 
-class StateTable(faust.Table):
+class StateTable(TableWithOwnStore):
     """Written through `TablePartition.save`, because Faust's own writes cannot be waited for."""
 
-    logger = logging.getLogger("faust")
-
-    def _new_store(self) -> PartitionedStore:
-        return PartitionedStore("memory://", self.app, self, loop=self.loop)
+    store_class = PartitionedStore
 
     @property
     def partitions_held(self) -> dict[int, TablePartition]:
