@@ -68,6 +68,7 @@ def number(title: str, query: str, unit: str = "none") -> stat.Panel:
         .with_target(prometheus.Dataquery().ref_id("A").expr(query).instant())
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .color_mode(options.BigValueColorMode.NONE)
+        .interval(MIN_STEP)
         .unit(unit)
         .span(4)
         .height(4)
@@ -99,7 +100,7 @@ def bars(title: str, queries: Mapping[str, str]) -> timeseries.Panel:
 
 def listing(title: str, columns: Mapping[str, str]) -> table.Panel:
     """A row per label set. `columns` maps each of two or more headings to its query."""
-    panel = table.Panel().title(title).datasource(PROMETHEUS).span(24).height(9)
+    panel = table.Panel().title(title).datasource(PROMETHEUS).interval(MIN_STEP).span(24).height(9)
     for heading, query in columns.items():
         target = prometheus.Dataquery().ref_id(heading).expr(query)
         panel.with_target(target.instant().format(PromQueryFormat.TABLE))

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from grafana.generate import parts
-from grafana.generate.queries import in_range, rate
+from grafana.generate.queries import rate
 from topowatch.metrics import catalogue as metrics
 
 WORKER = "{{instance}}"
@@ -12,6 +12,7 @@ WORKER = "{{instance}}"
 def build() -> Dashboard:
     stage_seconds = f"sum by (stage) ({rate(metrics.STAGE_SECONDS)})"
     lag, stream_time = metrics.STREAM_LAG.name, metrics.STREAM_TIME.name
+    readings = f"round(sum(increase({metrics.READINGS.name}[$__range])))"
     speed = parts.graph("Stream speed", {"mean area": f"avg(deriv({stream_time}[$__rate_interval]))"})
     return parts.board(
         "service",
@@ -20,7 +21,7 @@ def build() -> Dashboard:
         parts.number("Workers ready", f"sum({metrics.READY.name})"),
         parts.number("Areas set aside", f"sum({metrics.SET_ASIDE.name})"),
         parts.number("Longest silence of an area", f"time() - min({metrics.LAST_DELIVERY.name})", "s"),
-        parts.number("Readings in this time range", in_range(metrics.READINGS), "short"),
+        parts.number("Readings in this time range", readings, "short"),
         parts.number("Rejects since the workers started", f"sum({metrics.REJECTED.name})", "short"),
         parts.graph("Readings per second", {WORKER: rate(metrics.READINGS)}, "short"),
         parts.graph("Rejects per second", {"{{reason}}": f"sum by (reason) ({rate(metrics.REJECTED)})"}),

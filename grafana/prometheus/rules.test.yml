@@ -69,13 +69,15 @@ tests:
               runbook: docs/runbooks.md#topowatchmetermoved
               review: http://page/?area=south&kind=feeder_change
 
-  - name: an area is silent by its own worker's cadence, and not because it is set aside
+  - name: an area is silent by its own cadence, and not because it is set aside
     interval: 1m
     input_series:
-      - {series: 'topowatch_delivery_cadence_seconds{instance="one"}', values: 900x60}
+      - {series: 'topowatch_area_cadence_seconds{instance="one", area="north"}', values: 900x60}
+      - {series: 'topowatch_area_cadence_seconds{instance="one", area="south"}', values: 900x60}
+      - {series: 'topowatch_area_cadence_seconds{instance="one", area="failed"}', values: 900x60}
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="one", area="north"}', values: 0x60}
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="one", area="south"}', values: 0+60x60}
-      - {series: 'topowatch_delivery_cadence_seconds{instance="two"}', values: 86400x60}
+      - {series: 'topowatch_area_cadence_seconds{instance="two", area="nightly"}', values: 86400x60}
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="two", area="nightly"}', values: 0x60}
       - {series: 'topowatch_last_delivery_timestamp_seconds{instance="one", area="failed"}', values: 0x60}
       - {series: 'topowatch_area_set_aside{instance="one", area="failed"}', values: 1x60}
@@ -88,6 +90,37 @@ tests:
             exp_annotations:
               summary: Readings for north are overdue.
               runbook: docs/runbooks.md#topowatchareasilent
+
+  - name: a withdrawal is a ticket, and pages nobody
+    interval: 1m
+    external_labels: {review_page: "http://page"}
+    input_series:
+      - {series: 'topowatch_news_timestamp_seconds{area="north", event="withdrawal"}', values: 5000x5}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: TopowatchSwitchChanged}
+      - eval_time: 5m
+        alertname: TopowatchAlertWithdrawn
+        exp_alerts:
+          - exp_labels: {severity: ticket, area: north, event: withdrawal}
+            exp_annotations:
+              summary: An earlier alert in north no longer holds.
+              runbook: docs/runbooks.md#topowatchalertwithdrawn
+              review: http://page/?area=north&status=all
+
+  - name: a loss that was found before the first scrape fires, and stops after an hour
+    interval: 1m
+    input_series:
+      - {series: 'topowatch_expired_messages_total{instance="one", topic="readings"}', values: _x10 120x90}
+      - {series: 'topowatch_expired_messages_total{instance="one", topic="batches"}', values: _x10 0x90}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: TopowatchMessagesExpired
+        exp_alerts:
+          - exp_labels: {severity: ticket, topic: readings}
+            exp_annotations:
+              summary: Kafka deleted 120 messages of readings before they were read.
+              runbook: docs/runbooks.md#topowatchmessagesexpired
+      - {eval_time: 72m, alertname: TopowatchMessagesExpired}
 
   - name: coverage is low at 40%, not at 70%
     interval: 1m

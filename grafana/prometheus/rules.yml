@@ -44,15 +44,22 @@ groups:
           runbook: docs/runbooks.md#topowatchmetermoved
           review: "{{ $externalLabels.review_page }}/?area={{ $labels.area | urlquery }}&kind={{ $labels.event }}"
 
+      - alert: TopowatchAlertWithdrawn
+        expr: area_event:topowatch_news:new{event="withdrawal"}
+        for: 0m
+        labels:
+          severity: ticket
+        annotations:
+          summary: An earlier alert in {{ $labels.area }} no longer holds.
+          runbook: docs/runbooks.md#topowatchalertwithdrawn
+          review: "{{ $externalLabels.review_page }}/?area={{ $labels.area | urlquery }}&status=all"
+
   - name: topowatch-data
     rules:
       # Deliveries are never quite punctual, so one is overdue only after a cadence and a half.
       - alert: TopowatchAreaSilent
         expr: |
-          min by (area) (
-            (time() - topowatch_last_delivery_timestamp_seconds)
-            / on (job, instance) group_left topowatch_delivery_cadence_seconds
-          ) > 1.5
+          min by (area) ((time() - topowatch_last_delivery_timestamp_seconds) / topowatch_area_cadence_seconds) > 1.5
           unless on (area) topowatch_area_set_aside == 1
         for: 15m
         labels:
@@ -60,6 +67,20 @@ groups:
         annotations:
           summary: Readings for {{ $labels.area }} are overdue.
           runbook: docs/runbooks.md#topowatchareasilent
+
+      # The loss is found as a worker starts, before its first scrape, where `increase` would miss it.
+      - alert: TopowatchMessagesExpired
+        expr: |
+          sum by (topic) (
+            topowatch_expired_messages_total > 0
+            unless topowatch_expired_messages_total == last_over_time(topowatch_expired_messages_total[1h] offset 1h)
+          )
+        for: 0m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Kafka deleted {{ $value }} messages of {{ $labels.topic }} before they were read.
+          runbook: docs/runbooks.md#topowatchmessagesexpired
 
       # The monitor is still useful with 30% of the readings lost, so that must not fire.
       - alert: TopowatchCoverageLow

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from topowatch.errors import Failure
-from topowatch.live.batches import MAX_MESSAGE_BYTES, Delivery, Mark, pack_deliveries, readings_of
+from topowatch.live.batches import (
+    MAX_MESSAGE_BYTES,
+    Commit,
+    Delivery,
+    Expiry,
+    Mark,
+    pack_deliveries,
+    readings_of,
+)
 from topowatch.live.checkpoints import AreaNote, Checkpoint, TablePartition
 from topowatch.live.formats import FORMAT_VERSION, unpack
 from topowatch_core import Readings
@@ -116,6 +124,10 @@ def test_the_sample_of_each_format_version_is_read(version: int) -> None:
     assert (batch.area, one.meter_ids[one.meter[0]], *one.terminal, *one.time, *one.voltage) == (
         ("north", "007", 2, 900, 230.5)
     )
+    if version >= 2:
+        assert unpack(bytes.fromhex(sample["expiry"]), Expiry, "") == Expiry(
+            3, Commit(70, 900), 100, 1800, 2.5
+        )
 
 
 def test_a_newer_format_version_is_refused() -> None:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from pathlib import Path
 
 from confluent_kafka import Producer
@@ -16,6 +17,7 @@ from topowatch.broker.topics import ensure_topics
 from topowatch.live.decoding import MAX_MESSAGE_BYTES
 from topowatch.live.formats import FORMAT_VERSION
 from topowatch.live.publisher import json_readings
+from topowatch_core.alerts import iso_time
 
 WITH_A_BUG = """
 import os, sys
@@ -38,8 +40,8 @@ def test_bad_messages_are_rejected_with_a_reason_and_their_neighbours_are_used(
 ) -> None:
     head_end, good = HeadEnd(broker, prefix), json_readings(case.readings.take(slice(3))).to_list()
     stranger = json.loads(good[0]) | {"meter_id": "stranger"}
-    from_2070 = json.loads(good[0]) | {"timestamp": "2070-01-01T00:00:00Z"}
-    array = json.dumps([stranger, json.loads(good[1]), stranger, from_2070])
+    early = json.loads(good[0]) | {"timestamp": iso_time(int(time.time()) + 26 * 3600)}
+    array = json.dumps([stranger, json.loads(good[1]), stranger, early])
     head_end.send_raw(good[0].encode(), b"<reading/>", None, array.encode())
     config = {
         "compression.type": "gzip",
@@ -71,7 +73,7 @@ def test_bad_messages_are_rejected_with_a_reason_and_their_neighbours_are_used(
     ]
     assert (rejected[0]["content"], json.loads(rejected[2]["content"])) == ("<reading/>", stranger)
     alerts = sorted((one["field"], one["subject"]) for one in read_topic(broker, f"{prefix}.alerts"))
-    assert alerts == [("unknown_meter", "stranger"), ("wrong_clock", from_2070["meter_id"])]
+    assert alerts == [("unknown_meter", "stranger"), ("wrong_clock", early["meter_id"])]
 
 
 def test_an_area_whose_monitor_raises_is_set_aside_and_catches_up_once_that_is_fixed(

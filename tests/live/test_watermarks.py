@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 from topowatch.live.batches import HOLD_ALL
-from topowatch.live.watermarks import DAY, NO_OPINION, PartitionWatermark, Progress, TopicWatermark
+from topowatch.live.watermarks import (
+    DAY,
+    NO_OPINION,
+    PartitionWatermark,
+    Progress,
+    TopicWatermark,
+    committed_watermark,
+)
 from topowatch_core import Readings
 
 START = 20_000 * DAY
@@ -86,3 +93,19 @@ def test_reading_keeps_up_with_the_wall_clock_though_something_is_always_unread(
     topic = TopicWatermark(idle_seconds=10)
     marks = [topic.observe({0: Progress(10 * now, 10 * now + 5, START)}, now) for now in (1, 2, 3)]
     assert [mark.read_until for mark in marks] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("behind", "unread", "holds"),
+    [(2 * DAY, 0, False), (2 * DAY, 4, True), (DAY - 900, 0, True)],
+    ids=["late meters", "a backlog", "a nightly delivery under way"],
+)
+def test_a_partition_of_late_meters_does_not_hold_the_present(behind: int, unread: int, holds: bool) -> None:
+    progress = {0: Progress(5, 5 + unread, START - behind), 1: Progress(7, 7, START)}
+    mark = TopicWatermark(idle_seconds=10).observe(progress, now=START + 600)
+    assert mark.watermark == START - behind * holds
+
+
+@pytest.mark.parametrize("metadata", [None, "", '{"owner": "connect"}', "AQAAAY0=", "-5", "9" * 30, "²"])
+def test_another_clients_commit_carries_no_watermark(metadata: str | None) -> None:
+    assert committed_watermark(metadata) is None

@@ -3,9 +3,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from tests.ops.tools import AWKWARD_NAME, promtool
+from tests.ops.tools import AWKWARD_NAME, promtool, samples, values
 from topowatch.metrics.collector import Metrics
 from topowatch.metrics.news import News
 from topowatch_core import AreaMonitor, Readings
@@ -51,19 +50,6 @@ def readings(monitor, first, intervals):
 
 def feed(metrics, monitor, batch):
     metrics.observe(monitor, monitor.update(batch) + monitor.flush())
-
-
-def samples(metrics):
-    families = text_string_to_metric_families(metrics.text(ready=True).decode())
-    return [sample for family in families for sample in family.samples]
-
-
-def values(metrics, name, *labels):
-    return {
-        tuple(sample.labels[label] for label in labels): sample.value
-        for sample in samples(metrics)
-        if sample.name == f"topowatch_{name}"
-    }
 
 
 def test_meters_and_switches_are_counted_from_the_topology(metrics):

@@ -4,7 +4,7 @@ import pytest
 
 from topowatch.errors import BadInput
 from topowatch.files.switching_log import Switching
-from topowatch.metrics.news import News, is_announced
+from topowatch.metrics.news import News, event_of, is_announced
 from topowatch_core.alerts import Alert, iso_time
 
 HOUR = 3600
@@ -55,3 +55,10 @@ def test_the_log_can_grow_and_a_bad_one_leaves_the_last_in_force(tmp_path, caplo
 def test_a_missing_log_is_refused_at_the_start(tmp_path):
     with pytest.raises(BadInput, match=r"log\.csv"):
         News(HOUR, tmp_path / "log.csv")
+
+
+def test_a_withdrawal_is_news_of_its_own_kind_and_what_it_withdraws_is_none():
+    fault = replace(OPENED, kind="data_quality", field="supply_fault")
+    withdrawals = [replace(one, kind="withdrawal", withdraws=one.id) for one in (OPENED, fault)]
+    news = News(HOUR).among([OPENED, fault, *withdrawals], OPENED.detected_at)
+    assert list(map(event_of, news)) == ["withdrawal"] * 2

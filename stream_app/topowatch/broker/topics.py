@@ -11,6 +11,13 @@ from confluent_kafka.cimpl import NewTopic
 from topowatch.broker.settings import KafkaSettings
 from topowatch.errors import Failure
 
+COMPACTED = {
+    "cleanup.policy": "compact",
+    # Only closed segments are compacted, and a starting worker reads all that is not. Managed brokers
+    # refuse much smaller or shorter segments, and any setting of the cleaner.
+    "segment.bytes": str(64 * 2**20),
+    "segment.ms": str(6 * 3600 * 1000),
+}
 _ADVICE = {
     KafkaError._AUTHENTICATION: "check --sasl-user, --sasl-mechanism and the password",
     KafkaError._SSL: "check --tls-ca, --tls-certificate and that --broker is the name in its certificate",

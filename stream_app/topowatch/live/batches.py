@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -50,6 +50,25 @@ class Delivery(msgspec.Struct, tag="delivery"):
     batches: list[Batch]
 
 
+class Commit(NamedTuple):
+    """How far a partition of the public topic has been read."""
+
+    offset: int
+    watermark: int | None
+
+
+class Expiry(msgspec.Struct, tag="expiry"):
+    """An intake goes on from the start of a partition, because all before that is deleted."""
+
+    partition: int
+    before: Commit | None
+    """None if the intakes' group has no offset there."""
+    start: int
+    resumed_at: int | None
+    """The stream time of the first readings that are left."""
+    at: float
+
+
 class Mark(msgspec.Struct, tag="mark"):
     """What is known of the whole public topic. All deliveries that it speaks of come before it."""
 
@@ -59,6 +78,7 @@ class Mark(msgspec.Struct, tag="mark"):
     """All that was published before this wall-clock time has been delivered."""
     idle: bool
     """Nothing has come for so long that the last intervals need not wait for more."""
+    commits: dict[int, Commit] = {}
 
 
 def partition_of(area: str, partitions: int) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 import msgspec
 
 from topowatch.errors import Failure
+from topowatch.live.batches import Commit
+from topowatch.live.cadence import Cadence
 from topowatch.live.formats import pack, unpack
 from topowatch_core.state.pieces import RELEASED
 
@@ -24,6 +26,9 @@ class AreaNote(msgspec.Struct):
     failed_at: int | None = None
     failed_offset: int = 0
     """When and where its monitor raised, until a retry has come past that offset."""
+    cadence: Cadence = msgspec.field(default_factory=Cadence)
+    delivered_from: int | None = None
+    """The area's stream time when its last delivery began."""
 
 
 class Checkpoint(msgspec.Struct):
@@ -32,6 +37,8 @@ class Checkpoint(msgspec.Struct):
     """Of the inner topic. With another number, areas would be looked for in the wrong partitions."""
     notes: dict[str, AreaNote] = {}
     pieces: dict[str, dict[str, bytes]] = {}
+    commits: dict[int, Commit] = {}
+    """Of the public topic's partitions."""
 
     @property
     def resume_at(self) -> int:
@@ -43,6 +50,7 @@ class _Index(msgspec.Struct):
     partitions: int
     notes: dict[str, AreaNote]
     keys: dict[str, dict[str, str]]
+    commits: dict[int, Commit] = {}
 
 
 class TablePartition:
@@ -96,7 +104,7 @@ class TablePartition:
             except (KeyError, ValueError):
                 continue  # a former owner wrote it too late, when its pieces were gone
             self.manifest, self._keys = manifest, index.keys
-            return Checkpoint(index.offset, index.partitions, index.notes, pieces)
+            return Checkpoint(index.offset, index.partitions, index.notes, pieces, index.commits)
         if manifests or any(_serial(key) != 1 for key in self.entries):
             raise Failure(
                 f"{self.place} holds no whole checkpoint; its cleanup.policy must be compact alone, "
@@ -116,7 +124,9 @@ class TablePartition:
         keys, new = self._name_pieces(checkpoint.pieces, stem)
         if RELEASED in new.values():
             return False  # another worker has deleted it, so that one has the partition now
-        index = pack(_Index(checkpoint.offset, checkpoint.partitions, checkpoint.notes, keys))
+        index = pack(
+            _Index(checkpoint.offset, checkpoint.partitions, checkpoint.notes, keys, checkpoint.commits)
+        )
         starts = range(0, len(index), INDEX_PIECE_BYTES)
         parts = {f"{stem}.index-{start}": index[start : start + INDEX_PIECE_BYTES] for start in starts}
         manifest = {f"{stem}.{MANIFEST}": pack(list(parts))}

@@ -6,7 +6,8 @@ import msgspec
 
 from topowatch.errors import Failure
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only adds to 1: a kind of message, and fields that have defaults."""
 
 
 def pack(content: Any) -> bytes:
@@ -21,6 +22,6 @@ def unpack(packed: bytes, shape: Any, place: str) -> Any:
             f"{place} has format version {packed[0]}, and this topowatch reads up to {FORMAT_VERSION}; "
             "upgrade this worker"
         )
-    if not packed or packed[0] != FORMAT_VERSION:
+    if not packed or not 1 <= packed[0] <= FORMAT_VERSION:
         raise ValueError("it has no format version")
     return msgspec.msgpack.decode(memoryview(packed)[1:], type=shape)

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 
 from topowatch.errors import Failure
 from topowatch.live.batches import HOLD_ALL, Batch, Mark, readings_of
+from topowatch.live.cadence import GRACE
 from topowatch.live.checkpoints import AreaNote
 from topowatch.live.outlets import Outlets
+from topowatch.live.settings import ServiceSettings
+from topowatch.metrics.collector import Pace
 from topowatch.monitor_factory import MonitorFactory
 from topowatch.review.snapshot import Snapshot
-from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError
+from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError, Status
 from topowatch_core.quality.findings import quality_alert
 from topowatch_core.state.pieces import RELEASED
 
@@ -25,7 +28,7 @@ class Hosting:
 
     factory: MonitorFactory
     outlets: Outlets
-    patience_seconds: float
+    settings: ServiceSettings
     is_crowded: bool = False
     """Memory is short, so trackers give up their caches after each use."""
 
@@ -40,10 +43,12 @@ class HostedArea:
         self.name, self.note, self.pieces = name, note, pieces
         self.changed = False
         """Since the last checkpoint."""
+        self.unsaved_readings = 0
         self.needs_its_pieces = False
         """It is to be started again from pieces that only Kafka has."""
         self._hosting, self._outlets = hosting, hosting.outlets
         self._monitor: AreaMonitor | None = None
+        self._status: Status | None = None
         self._records: AreaRecords | None = None
         self._confirmations: tuple = ()
         self._is_set_aside = False
@@ -55,6 +60,10 @@ class HostedArea:
     @property
     def is_running(self) -> bool:
         return self._monitor is not None
+
+    @property
+    def channels(self) -> int:
+        return self._status.channels if self._status else 0
 
     def set_records(self, records: AreaRecords | None) -> None:
         """Cheap if nothing is new. New records also give an area that is set aside another try."""
@@ -80,7 +89,8 @@ class HostedArea:
     def take_batch(self, offset: int, batch: Batch, at: float) -> None:
         if not self._takes(offset):
             return
-        self.note.heard_at, self.note.silent = at, False
+        self._note_delivery(at)
+        self.unsaved_readings += len(batch)
         if self._monitor:
             self._waiting.append(batch)
         else:
@@ -96,12 +106,12 @@ class HostedArea:
         if feed:
             self.feed(mark.watermark)
         self.note.heard_at = self.note.heard_at or mark.read_until
-        silent = mark.read_until - self.note.heard_at > self._hosting.patience_seconds
+        silent = mark.read_until - self.note.heard_at > GRACE * self._cadence()
         if silent and not self.note.silent:
             self.note.silent = self.changed = True
             self._alert("silent", "no readings arrive", int(self.note.heard_at), int(mark.read_until))
         if feed and (mark.idle or silent):
-            wait = max(self._hosting.patience_seconds, self._hosting.factory.settings.lateness)
+            wait = max(self._hosting.settings.patience_seconds, self._hosting.factory.settings.lateness)
             self._advance(int(mark.read_until - wait))
 
     def passed(self, offset: int) -> None:
@@ -109,8 +119,15 @@ class HostedArea:
         if self._takes(offset):
             self.note.offset = offset + 1
 
-    def move_to(self, offset: int) -> None:
-        self.note.offset = self._saved_offset = offset
+    def keep_within(self, start: int, end: int) -> None:
+        """Skip what the inner topic no longer has."""
+        if start <= self.note.offset <= end:
+            return
+        if self._records:
+            now = int(time.time())
+            since = (self._status and self._status.stream_time) or int(self.note.heard_at or now)
+            self._alert("batches_expired", f"from offset {self.note.offset}", since, max(since, now))
+        self.note.offset = self._saved_offset = start
 
     def feed(self, watermark: int | None) -> None:
         if not self._monitor or not (self._waiting or watermark != self._watermark):
@@ -144,7 +161,7 @@ class HostedArea:
                 self.pieces = self._monitor.export()
         if self._monitor and self.note.offset > self.note.failed_offset:
             self.note.failed_at = None
-        self._saved_offset, self.changed = self.note.offset, False
+        self._saved_offset, self.changed, self.unsaved_readings = self.note.offset, False, 0
 
     def release_saved(self) -> dict[str, bytes]:
         if self._monitor:
@@ -158,6 +175,21 @@ class HostedArea:
     def _takes(self, offset: int) -> bool:
         return offset >= self.note.offset and not self._is_set_aside
 
+    def _note_delivery(self, at: float) -> None:
+        note, settings = self.note, self._hosting.settings
+        begins = note.heard_at is not None and at - note.heard_at > 2 * settings.idle_seconds
+        note.cadence.note(note.heard_at, at, settings.cadence_minutes * 60)
+        note.heard_at, note.silent = at, False
+        if begins and self._status:
+            note.delivered_from = self._status.stream_time
+        self._outlets.metrics.pace(self.name, self._pace())
+
+    def _cadence(self) -> float:
+        return self.note.cadence.seconds(self.note.heard_at or 0, self._hosting.settings.cadence_minutes * 60)
+
+    def _pace(self) -> Pace:
+        return Pace(self._cadence(), self.note.delivered_from)
+
     def _open(self, records: AreaRecords) -> None:
         factory, metrics = self._hosting.factory, self._outlets.metrics
         try:
@@ -165,12 +197,12 @@ class HostedArea:
         except StateError as error:
             raise Failure(f"the stored state cannot be used: {error}") from None
         self._is_set_aside, self._shown = False, False
-        metrics.adopt(self._monitor, self._outlets.earlier_alerts(self.name))
+        self._status = metrics.adopt(self._monitor, self._outlets.earlier_alerts(self.name), self._pace())
         metrics.set_aside(self.name, False)
 
     def _advance(self, until: int) -> None:
         with self._guard():
-            if self._monitor and (pending := self._monitor.status().pending):
+            if self._monitor and self._status and (pending := self._status.pending):
                 alerts = self._monitor.advance(until)
                 if self._monitor.status().pending != pending:
                     self._report(self._monitor, alerts)
@@ -180,7 +212,7 @@ class HostedArea:
         if self._hosting.is_crowded:
             monitor.shed()
         self._outlets.alert(alerts)
-        self._outlets.metrics.observe(monitor, alerts)
+        self._status = self._outlets.metrics.observe(monitor, alerts)
 
     def _alert(self, cause: str, detail: str, since: int, now: int) -> None:
         alerts = [quality_alert(self.name, self.name, cause, detail, since, now)]

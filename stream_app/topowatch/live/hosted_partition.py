@@ -4,8 +4,9 @@ import logging
 import time
 from collections.abc import Mapping
 
-from topowatch.live.batches import HOLD_ALL, RETENTION_SECONDS, Delivery, Mark, partition_of
+from topowatch.live.batches import HOLD_ALL, RETENTION_SECONDS, Delivery, Expiry, Mark, partition_of
 from topowatch.live.checkpoints import AreaNote, Checkpoint
+from topowatch.live.expiry import loss_of
 from topowatch.live.formats import unpack
 from topowatch.live.hosted_area import HostedArea, Hosting
 from topowatch_core import AreaRecords
@@ -13,6 +14,10 @@ from topowatch_core import AreaRecords
 MAX_WAITING_READINGS = 200_000
 BEHIND_SECONDS, GATHER_SECONDS = 2, 4
 """A worker that is this far behind gathers batches for this long, since large ones cost less a reading."""
+FAR_BEHIND_SECONDS = 60
+"""From here on it gathers across the pauses of the input too."""
+UNSAVED_READINGS_PER_CHANNEL = 12
+"""A pause brings a checkpoint only after three hours' readings: most of its size does not depend on them."""
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +36,7 @@ class HostedPartition:
         self._records: Mapping[str, AreaRecords] = {}
         self._watermark, self._waiting, self._fed_at = HOLD_ALL, 0, 0.0
         self._delivered_at = 0.0
+        self._commits = checkpoint.commits
 
     def set_records(self, records: Mapping[str, AreaRecords]) -> None:
         if records is not self._records:
@@ -46,19 +52,19 @@ class HostedPartition:
         """Go on from the first offset that there is, if the one that is needed is not on the topic."""
         if start <= self.next <= end:
             return
-        if self.areas:
-            logger.error(
-                "Partition %d of the inner topic has lost messages that were not yet used", self.number
-            )
-        self.next = self._furthest = start
+        topic = self._hosting.settings.topic("batches")
+        logger.error("Partition %d of %s has lost messages that were not yet used", self.number, topic)
+        self._hosting.outlets.metrics.expired(topic, max(1, start - self.next))
+        self._furthest = start if self._furthest > end else max(self._furthest, start)
+        self.next = start
         for area in self.areas.values():
-            area.move_to(start if area.note.offset > end else max(area.note.offset, start))
+            area.keep_within(start, end)
 
     def take(self, packed: bytes) -> None:
         """Take the message at offset `next`."""
         offset = self.next
         try:
-            message = unpack(packed, Delivery | Mark, "the inner topic")
+            message = unpack(packed, Delivery | Mark | Expiry, "the inner topic")
         except ValueError as error:
             logger.error(
                 "Offset %d of the inner topic's partition %d is skipped: %s", offset, self.number, error
@@ -68,6 +74,8 @@ class HostedPartition:
             self._take_delivery(offset, message)
         elif isinstance(message, Mark):
             self._take_mark(offset, message)
+        elif isinstance(message, Expiry):
+            self._take_expiry(message)
         for area in self.areas.values():
             area.passed(offset)
         self.next += 1
@@ -77,8 +85,10 @@ class HostedPartition:
         return any(area.needs_its_pieces for area in self.areas.values())
 
     def has_settled(self) -> bool:
-        """Input has paused, and there is something new to save."""
-        return self.is_idle and any(area.changed for area in self.areas.values())
+        """Input has paused, and there is enough to save."""
+        areas = self.areas.values()
+        enough = UNSAVED_READINGS_PER_CHANNEL * sum(area.channels for area in areas)
+        return self.is_idle and sum(area.unsaved_readings for area in areas) > enough
 
     def checkpoint(self) -> Checkpoint:
         for name, area in list(self.areas.items()):
@@ -87,7 +97,7 @@ class HostedPartition:
                 del self.areas[name]
         notes = {name: area.note for name, area in self.areas.items()}
         pieces = {name: area.pieces for name, area in self.areas.items()}
-        return Checkpoint(self._furthest, self._partitions, notes, pieces)
+        return Checkpoint(self._furthest, self._partitions, notes, pieces, self._commits)
 
     def _area(self, name: str) -> HostedArea:
         if name not in self.areas:
@@ -104,15 +114,24 @@ class HostedPartition:
                 area.feed(self._watermark)
             self._waiting, self._fed_at = 0, time.time()
 
+    def _take_expiry(self, expiry: Expiry) -> None:
+        topic, outlets = self._hosting.settings.topic("readings"), self._hosting.outlets
+        if loss := loss_of(expiry, self._commits, topic):
+            count, alert = loss
+            logger.error("Topic %s has deleted %s before they were read", topic, alert.after)
+            outlets.metrics.expired(topic, count)
+            outlets.alert([alert])
+
     def _take_mark(self, offset: int, mark: Mark) -> None:
+        self._commits = self._commits | mark.commits
         if mark.watermark is None and mark.read_until < self._delivered_at:
             return  # input came back while this mark was on its way
         now = time.time()
-        behind = now - mark.read_until > BEHIND_SECONDS
-        feed = mark.watermark is None or not behind or now - self._fed_at > GATHER_SECONDS
+        behind = now - mark.read_until > (FAR_BEHIND_SECONDS if mark.watermark is None else BEHIND_SECONDS)
+        feed = not behind or now - self._fed_at > GATHER_SECONDS
         for area in self.areas.values():
             area.take_mark(offset, mark, feed)
         # That no partition is active stops being true with the next delivery.
-        self._watermark, self.is_idle = mark.watermark or HOLD_ALL, mark.idle
+        self._watermark, self.is_idle = mark.watermark or HOLD_ALL, mark.idle and feed
         if feed:
             self._waiting, self._fed_at = 0, time.time()

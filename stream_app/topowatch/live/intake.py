@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from statistics import median_low
 from threading import Event
 from typing import Any
 
@@ -14,12 +15,14 @@ from numpy.typing import NDArray
 
 from topowatch.errors import Failure
 from topowatch.files.form import ReadingFormat
-from topowatch.live.batches import pack_deliveries, partition_of
+from topowatch.live.batches import Commit, pack_deliveries, partition_of
 from topowatch.live.decoding import Part, Refusal, decode
+from topowatch.live.expiry import ExpiryWatch
+from topowatch.live.formats import pack
 from topowatch.live.outlets import Outlets
 from topowatch.live.settings import ServiceSettings
 from topowatch.live.timekeeper import Timekeeper
-from topowatch.live.watermarks import PartitionWatermark
+from topowatch.live.watermarks import RUNS, PartitionWatermark
 from topowatch_core import Readings, UnknownMeters
 from topowatch_core.quality.findings import meter_alerts
 
@@ -27,8 +30,8 @@ POLL_SECONDS = 0.25
 POLL_BYTES, POLL_MESSAGES = 8 * 2**20, 50_000
 MAX_READINGS_AHEAD = 2_000_000
 """Readings that are ahead of the watermark wait in the monitors' memory; past this many, in Kafka."""
-MAX_SECONDS_AHEAD = 366 * 86_400
-"""Of the wall clock. A sped-up simulation may run into the future; a reset clock is decades off."""
+MAX_SECONDS_AHEAD = 86_400
+"""Of the wall clock. More than any mistake of time zone."""
 NOT_ALLOWED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 logger = logging.getLogger(__name__)
@@ -70,6 +73,7 @@ class Intake:
                 "logger": logging.getLogger("kafka.client"),
             }
         )
+        self._expiry = ExpiryWatch(self._consumer, self._topic)
 
     def run(self, stopping: Event) -> None:
         self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
@@ -103,9 +107,8 @@ class Intake:
         if error.code() != KafkaError._PARTITION_EOF:
             logger.warning("Reading topic %s: %s", self._topic, error.str())
             return
-        known = self._timekeeper.progress.get(number)
-        if event.offset() > self._uncommitted.get(number, known.read if known else 0):
-            self._uncommitted[number] = event.offset()
+        if number in self._watermarks and event.offset() > self._expiry.offset(number):
+            self._reach(number, 0, event.offset(), None)
 
     def _forward(self, messages: list[Any]) -> None:
         values = list(map(Message.value, messages))
@@ -113,14 +116,16 @@ class Intake:
         self._poll_size = min(POLL_MESSAGES, int(POLL_BYTES / (size + 1)) + 1)
         decoded, now = decode(values, self._form), time.time()
         partitions = np.fromiter(map(Message.partition, messages), np.int32, len(messages))
-        for number, rows in _rows_by(partitions).items():
-            if number in self._watermarks:
-                self._uncommitted[number] = messages[rows[-1]].offset() + 1
-                self._watermarks[number].add_unusable(now)  # until a reading below shows otherwise
+        assigned = {
+            number: rows for number, rows in _rows_by(partitions).items() if number in self._watermarks
+        }
+        for number in assigned:
+            self._watermarks[number].add_unusable(now)  # until a reading below shows otherwise
+        first_stamps: dict[int, int] = {}
         outgoing: dict[int, list[tuple[str, Readings]]] = defaultdict(list)
         for part in decoded.parts:
             part = self._without_future(part, now, decoded.refusals)
-            self._follow_time(part.readings, partitions[part.messages[part.rows]])
+            self._follow_time(part.readings, partitions[part.messages[part.rows]], first_stamps)
             for area, rows in self._rows_by_area(part).items():
                 if area is None:
                     decoded.refusals += part.refusals(part.rows[rows], "unknown_meter")
@@ -135,11 +140,21 @@ class Intake:
             self._outlets.reject(refusal, messages[refusal.message])
         for reason, count in decoded.left_out.items():
             self._outlets.metrics.reject(reason, count)
+        for number, rows in assigned.items():
+            self._reach(number, len(rows), messages[rows[-1]].offset() + 1, first_stamps.get(number))
+
+    def _reach(self, number: int, count: int, offset: int, first_stamp: int | None) -> None:
+        """`count` more messages have been passed on, up to this offset."""
+        self._uncommitted[number] = offset
+        reached = Commit(offset, self._watermarks[number].value(time.time()))
+        if expiry := self._expiry.read(number, count, reached, first_stamp):
+            self._outlets.sender.send(self._settings.topic("batches"), pack(expiry), partition=0)
+            self._outlets.sender.flush()
 
     def _without_future(self, part: Part, now: float, refusals: list[Refusal]) -> Part:
         """A monitor has no wall clock, and would believe a date on which many of its meters agree."""
         future = part.readings.time > now + MAX_SECONDS_AHEAD
-        if not future.any():
+        if self._settings.allow_future or not future.any():
             return part
         refusals += part.refusals(part.rows[future], "wrong_clock")
         area_of, meter_ids = self._area_of(), part.readings.meter_ids
@@ -159,11 +174,14 @@ class Intake:
         areas = list(numbers)
         return {areas[n]: rows for n, rows in _rows_by(np.array(of_meter, int)[part.readings.meter]).items()}
 
-    def _follow_time(self, readings: Readings, partitions: NDArray[np.int32]) -> None:
+    def _follow_time(
+        self, readings: Readings, partitions: NDArray[np.int32], first_stamps: dict[int, int]
+    ) -> None:
         for number, rows in _rows_by(partitions).items():
             if number in self._watermarks:
                 self._watermarks[number].add(readings, rows)
                 self._read_ahead[number] += len(rows)
+                first_stamps.setdefault(number, median_low(readings.time[rows[:RUNS]].tolist()))
 
     def _commit(self) -> None:
         """Each commit carries its partition's watermark, where every worker's timekeeper can see it."""
@@ -194,6 +212,7 @@ class Intake:
         self._watermarks = {
             one.partition: PartitionWatermark(self._settings.idle_seconds) for one in partitions
         }
+        self._expiry.start(partitions)
         self._timekeeper.sends_marks = 0 in self._watermarks
         self.ready = True
 

@@ -11,7 +11,7 @@ from threading import Event, Timer
 from aiohttp import web
 
 from topowatch.broker.settings import KafkaSettings
-from topowatch.broker.topics import ensure_topics
+from topowatch.broker.topics import COMPACTED, ensure_topics
 from topowatch.errors import Failure
 from topowatch.live.batches import RETENTION_SECONDS
 from topowatch.live.faust_host import FaustHost
@@ -30,13 +30,6 @@ from topowatch.review.web import add_review, listening
 
 STOP_SECONDS = 25
 """Under the 30 s that Kubernetes allows. Only a broker that is away makes stopping take this long."""
-STATE_TOPIC = {
-    "cleanup.policy": "compact",
-    # Only closed segments are compacted, and recovery reads all that is not.
-    "segment.bytes": str(32 * 2**20),
-    "segment.ms": str(6 * 3600 * 1000),
-    "min.cleanable.dirty.ratio": "0.3",
-}
 
 logger = logging.getLogger(__name__)
 
@@ -52,10 +45,12 @@ class Service:
         partitions = prepare_topics(settings)
         self._review = KafkaStore(settings, settings.meters, settings.switches, form)
         self._metrics = Metrics(settings.cadence_minutes * 60, news, self._review.open_counts)
+        for role in ("readings", "batches"):
+            self._metrics.expired(settings.topic(role), 0)
         self._timekeeper = Timekeeper(settings, partitions)
         outlets = Outlets(settings, self._metrics, self._review)
         self._intake = Intake(settings, form, lambda: self._records.area_of, outlets, self._timekeeper)
-        hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings.patience_seconds)
+        hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings)
         self._monitors = Monitors(settings, partitions, self._records, hosting)
         self._stopping = Event()
 
@@ -68,7 +63,7 @@ class Service:
         add_routes(
             app,
             self._metrics,
-            lambda: faust.ready and self._intake.ready and self._review.ready,
+            lambda: all(part.ready for part in (faust, self._intake, self._timekeeper, self._review)),
             self._settings,
         )
         add_review(app, self._review, self._settings)
@@ -110,7 +105,7 @@ def prepare_topics(settings: KafkaSettings) -> int:
     }
     configs[batches] = {"retention.ms": str(RETENTION_SECONDS * 1000)}
     partitions = ensure_topics(settings, configs)[batches]
-    if (found := ensure_topics(settings, {state: STATE_TOPIC}, partitions)[state]) != partitions:
+    if (found := ensure_topics(settings, {state: COMPACTED}, partitions)[state]) != partitions:
         raise Failure(f"topic {state} has {found} partitions and {batches} has {partitions}; make them equal")
     return partitions
 

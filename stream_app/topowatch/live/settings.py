@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from topowatch.broker.settings import KafkaSettings
+from topowatch.live.cadence import GRACE
 from topowatch.options.monitor import MonitorOptions
 from topowatch.options.records import RecordsSettings
 from topowatch.review.settings import WebSettings
@@ -12,13 +13,16 @@ from topowatch.review.settings import WebSettings
 
 class ServiceSettings(KafkaSettings):
     cadence_minutes: float = Field(
-        60, gt=0, description="longest usual pause between two deliveries of an area; 1440 for nightly"
+        60, gt=0, description="usual pause between two deliveries of an area; a longer one is learnt"
+    )
+    allow_future: bool = Field(
+        False, description="take stamps over a day ahead of the clock, as from a fast simulation"
     )
     idle_seconds: float = Field(
         10, gt=0, description="an input partition that is quiet for this long no longer holds time back"
     )
     checkpoint_seconds: float = Field(
-        900, gt=0, description="longest time between checkpoints; a crash repeats the work since the last"
+        10_800, gt=0, description="longest time between checkpoints; a crash repeats the work since the last"
     )
     session_seconds: float = Field(
         10, ge=1, le=60, description="a worker that is not heard for this long loses its areas to others"
@@ -27,8 +31,7 @@ class ServiceSettings(KafkaSettings):
 
     @property
     def patience_seconds(self) -> float:
-        """Deliveries are never quite punctual, so one is overdue only after a cadence and a half."""
-        return self.cadence_minutes * 60 * 1.5
+        return self.cadence_minutes * 60 * GRACE
 
     @property
     def intake_group(self) -> str:

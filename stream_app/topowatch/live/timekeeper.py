@@ -1,6 +1,7 @@
 """Watches the intakes' commits, and tells the monitors how far time has come."""
 
 import logging
+import math
 import time
 from threading import Event
 
@@ -11,10 +12,12 @@ from topowatch.broker.sender import Sender
 from topowatch.live.batches import HOLD_ALL, Mark
 from topowatch.live.formats import pack
 from topowatch.live.settings import ServiceSettings
-from topowatch.live.watermarks import DAY, Progress, TopicWatermark
+from topowatch.live.watermarks import DAY, Progress, TopicWatermark, committed_watermark
 
 TICK_SECONDS = 0.4
 REQUEST_SECONDS = 3
+UNANSWERED_SECONDS = 8
+"""A frozen broker keeps its connections, so only its silence shows that the worker is cut off."""
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,11 @@ class Timekeeper:
         self._sender = Sender(settings)
         self._admin = AdminClient(settings.confluent() | {"log_level": 0})
         self._commits = Consumer(settings.confluent() | {"group.id": settings.intake_group, "log_level": 0})
+        self._answered_at = -math.inf
+
+    @property
+    def ready(self) -> bool:
+        return time.monotonic() - self._answered_at < UNANSWERED_SECONDS
 
     def run(self, stopping: Event) -> None:
         said, said_at, reachable = None, 0.0, True
@@ -47,7 +55,7 @@ class Timekeeper:
                 continue
             if not reachable or time.time() - now > REQUEST_SECONDS / 2:
                 self._watermark.interrupted(time.time())
-            reachable = True
+            reachable, self._answered_at = True, time.monotonic()
             mark = self._watermark.observe(self.progress, now)
             slowest = mark.watermark
             self.ahead = {
@@ -74,9 +82,7 @@ class Timekeeper:
         for commit in commits:
             if commit.error:
                 raise KafkaException(commit.error)
-            # A commit that an operator made by hand carries no watermark.
-            watermark = int(commit.metadata) if commit.metadata else None
-            number = commit.partition
+            number, watermark = commit.partition, committed_watermark(commit.metadata)
             progress[number] = Progress(max(commit.offset, starts[number]), ends[number], watermark)
         return progress
 

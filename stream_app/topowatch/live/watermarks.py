@@ -1,6 +1,7 @@
 """How far in stream time one input partition has come, and how far all of them have."""
 
 import math
+import re
 from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.live.batches import HOLD_ALL, Mark
+from topowatch.live.batches import HOLD_ALL, Commit, Mark
 from topowatch_core.readings import Readings
 
 DAY = 86_400
@@ -16,6 +17,13 @@ RUNS = 15
 """Their median is taken, so up to seven meters in a row may have wrong clocks."""
 NO_OPINION = 2**40
 """The watermark of a partition that gets only unusable messages, and so must not hold the others."""
+CURRENT_SECONDS = 12 * 3600
+"""A partition this close to the wall clock carries the present, and not a backlog."""
+
+
+def committed_watermark(metadata: str | None) -> int | None:
+    """None for a commit that an operator or another client has made."""
+    return int(metadata) if metadata and re.fullmatch("[0-9]{1,13}", metadata) else None
 
 
 class _Run(NamedTuple):
@@ -89,11 +97,20 @@ class TopicWatermark:
         ]
         self._follow_reading(progress, now)
         idle = not holds and now - max(self._changed_at.values()) >= 2 * self._idle_seconds
-        return Mark(min(holds, default=None), self._read_until, idle)
+        commits = {n: Commit(one.read, one.watermark) for n, one in progress.items() if one.watermark}
+        return Mark(self._slowest(holds, commits, now), self._read_until, idle, commits)
 
     def interrupted(self, now: float) -> None:
         """The broker was out of reach, perhaps for producers too, so the quiet says nothing."""
         self._changed_at = dict.fromkeys(self._changed_at, now)
+
+    def _slowest(self, holds: list[int], commits: Mapping[int, Commit], now: float) -> int | None:
+        """A partition that is read to its end and a day behind the present carries late meters."""
+        current = [at for _, at in commits.values() if at and abs(at - now) < CURRENT_SECONDS]
+        if current and now - self._read_until < self._idle_seconds:
+            present = max(current)
+            holds = [present if HOLD_ALL < hold <= present - DAY else hold for hold in holds]
+        return min(holds, default=None)
 
     def _note_changes(self, progress: Mapping[int, Progress], now: float) -> None:
         unused = {number for number, one in progress.items() if one.watermark is None and one.read >= one.end}

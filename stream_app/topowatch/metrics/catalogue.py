@@ -42,12 +42,14 @@ STREAM_TIME = _metric("stream_time_seconds", "area", "How far the area's reading
 # What needs the wall clock, or the review page.
 STREAM_LAG = _metric("stream_lag_seconds", "area", "Wall clock less stream time; 0 if the stream is ahead.")
 LAST_DELIVERY = _metric("last_delivery_timestamp_seconds", "area", "When readings for the area last arrived.")
+AREA_CADENCE = _metric("area_cadence_seconds", "area", "The usual pause between the area's deliveries.")
+ADOPTED = _metric("area_adopted_timestamp_seconds", "area", "When this process took the area over.")
 SET_ASIDE = _metric("area_set_aside", "area", "1 while the area is not monitored because its monitor failed.")
 OPEN_ALERTS = _metric("open_alerts", "area kind", "Alerts that wait for a decision on the review page.")
 NEWS = _metric(
     "news_timestamp_seconds",
     "area event switch state",
-    "Stream time of the newest change or supply fault that is neither history nor announced.",
+    "Stream time of the newest change, supply fault or withdrawal that is neither history nor announced.",
 )
 
 # The process.
@@ -55,7 +57,10 @@ READINGS = _metric("readings_total", "", "Readings that the monitors in this pro
 REJECTED = _metric("rejected_total", "reason", "Readings not used; an unreadable message counts as one.")
 CONSUMED = _metric("consumed_messages_total", "topic", "Kafka messages that this process has read.")
 BACKLOG = _metric("backlog_messages", "topic", "Kafka messages that wait in this process's partitions.")
+EXPIRED = _metric(
+    "expired_messages_total", "topic", "Kafka messages that were deleted before they were read."
+)
 STAGE_SECONDS = _metric("stage_seconds_total", "stage", "Time spent in each stage of the work.")
 STAGE_RUNS = _metric("stage_runs_total", "stage", "How often each stage has run.")
 READY = _metric("ready", "", "1 if /readyz says that the process is ready.")
-CADENCE = _metric("delivery_cadence_seconds", "", "The longest expected pause between an area's deliveries.")
+CADENCE = _metric("delivery_cadence_seconds", "", "The cadence of areas that have shown no longer one.")

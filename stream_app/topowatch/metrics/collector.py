@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -15,7 +16,7 @@ from topowatch.metrics import catalogue
 from topowatch.metrics.area import KINDS, AreaSampler
 from topowatch.metrics.catalogue import Samples, Series
 from topowatch.metrics.news import News, event_of
-from topowatch_core import AreaMonitor
+from topowatch_core import AreaMonitor, Status
 from topowatch_core.alerts import Alert
 
 FAMILIES: dict[str, type[CounterMetricFamily | GaugeMetricFamily]] = {
@@ -24,9 +25,19 @@ FAMILIES: dict[str, type[CounterMetricFamily | GaugeMetricFamily]] = {
 }
 
 
+class Pace(NamedTuple):
+    """How an area's readings are being delivered."""
+
+    cadence_seconds: float
+    delivered_from: int | None = None
+    """The area's stream time when its last delivery began."""
+
+
 @dataclass(slots=True)
 class _Area:
     sampler: AreaSampler
+    pace: Pace
+    adopted_at: float
     last_delivery: float
     news: dict[Series, tuple[int, float]] = field(default_factory=dict)
     """The newest `detected_at` of each series, and the wall-clock time until which it is shown."""
@@ -53,26 +64,34 @@ class Metrics:
         self._registry.register(self)
         ProcessCollector(namespace="topowatch", registry=self._registry)
 
-    def adopt(self, monitor: AreaMonitor, earlier_alerts: Sequence[Alert] = ()) -> None:
+    def adopt(
+        self, monitor: AreaMonitor, earlier_alerts: Sequence[Alert] = (), pace: Pace | None = None
+    ) -> Status:
         """Start showing an area. Its earlier alerts may be news that no scrape has seen yet."""
         now = self._clock()
         sampler = AreaSampler(monitor, now)
+        pace = pace or Pace(self._process[catalogue.CADENCE, ()])
         # Starting from stream time keeps a restart from hiding an area's silence.
-        area = _Area(sampler, last_delivery=min(now, sampler.status.stream_time or math.inf))
+        area = _Area(sampler, pace, now, last_delivery=min(now, sampler.status.stream_time or math.inf))
         self._note_news(area, earlier_alerts, now)
         with self._lock:
             self._areas[monitor.records.area] = area
+        return sampler.status
+
+    def pace(self, area: str, pace: Pace) -> None:
+        if adopted := self._areas.get(area):
+            adopted.pace = pace
 
     def release(self, area: str) -> None:
         with self._lock:
             self._areas.pop(area, None)
             self._set_aside.discard(area)
 
-    def observe(self, monitor: AreaMonitor, alerts: Sequence[Alert]) -> None:
+    def observe(self, monitor: AreaMonitor, alerts: Sequence[Alert]) -> Status:
         """Call after everything that changes an adopted monitor, with the alerts that it gave."""
         area = self._areas.get(monitor.records.area)
         if area is None:  # released while its last batch was being judged
-            return
+            return monitor.status()
         now, before = self._clock(), area.sampler.status
         area.sampler.observe(monitor, alerts, now)
         after = area.sampler.status
@@ -83,6 +102,7 @@ class Metrics:
             if (added := count - before.unused.get(reason, 0)) > 0:
                 self.reject(reason, added)
         self._note_news(area, alerts, now)
+        return after
 
     def set_aside(self, area: str, aside: bool) -> None:
         with self._lock:
@@ -90,6 +110,9 @@ class Metrics:
 
     def reject(self, reason: str, count: int) -> None:
         self._add((catalogue.REJECTED, (reason,)), count)
+
+    def expired(self, topic: str, messages: int) -> None:
+        self._add((catalogue.EXPIRED, (topic,)), messages)
 
     def consumed(self, topic: str, messages: int, waiting: int) -> None:
         with self._lock:
@@ -133,7 +156,8 @@ class Metrics:
         # The value is stream time, so it is the same in every run. That lets the rules tell an alert
         # that a restart or a rebalance repeats from a new one.
         news = dict(area.news)
-        for alert in sorted(self._news.among(alerts, now), key=lambda alert: alert.detected_at):
+        recent = self._news.among(alerts, now, area.pace.delivered_from)
+        for alert in sorted(recent, key=lambda alert: alert.detected_at):
             switch = (alert.subject, alert.after) if alert.kind == "switch_change" else ("", "")
             series = (catalogue.NEWS, (alert.area, event_of(alert), *switch))
             news[series] = (alert.detected_at, now + self._news.max_age_seconds)
@@ -147,6 +171,8 @@ class Metrics:
 def _live_samples(name: str, area: _Area, open_alerts: Mapping[str, int], now: float) -> Samples:
     samples: Samples = {series: value for series, (value, until) in area.news.items() if now < until}
     samples[catalogue.LAST_DELIVERY, (name,)] = area.last_delivery
+    samples[catalogue.AREA_CADENCE, (name,)] = area.pace.cadence_seconds
+    samples[catalogue.ADOPTED, (name,)] = area.adopted_at
     if (stream_time := area.sampler.status.stream_time) is not None:
         samples[catalogue.STREAM_LAG, (name,)] = max(now - stream_time, 0)
     return samples | {(catalogue.OPEN_ALERTS, (name, kind)): open_alerts.get(kind, 0) for kind in KINDS}

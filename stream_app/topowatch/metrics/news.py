@@ -18,6 +18,8 @@ DELAY_SECONDS = 24 * 3600
 """Planned switching may be done this much later than the log says, and still be the planned one."""
 TRANSIT_SECONDS = 12 * 3600
 """Even a head-end that delivers often may hold each reading for hours. Those are not history."""
+DELIVERY_SECONDS = 3 * 86_400
+"""A delivery to an area that was no further behind brings news: a night's readings, or two nights'."""
 
 
 def history_age(patience_seconds: float, lateness_seconds: float) -> float:
@@ -26,14 +28,14 @@ def history_age(patience_seconds: float, lateness_seconds: float) -> float:
 
 
 def event_of(alert: Alert) -> str:
-    """The alert's kind if it is a change, `supply_fault`, or blank for what can wait."""
-    if alert.kind in CHANGE_KINDS:
+    """The alert's kind if it is a change or a withdrawal, `supply_fault`, or blank for what can wait."""
+    if alert.kind in (*CHANGE_KINDS, "withdrawal"):
         return alert.kind
     return alert.field if alert.field == "supply_fault" else ""
 
 
 class News:
-    """News is a change or a supply fault, found in recent readings, that no switching log announced."""
+    """News is a change, a supply fault or a withdrawal in recent readings that no switching log announced."""
 
     def __init__(
         self, max_age_seconds: float, switching_log: Path | None = None, form: ReadingFormat | None = None
@@ -42,8 +44,14 @@ class News:
         self._path, self._form = switching_log, form or ReadingFormat()
         self._log = self._read_log()
 
-    def among(self, alerts: Sequence[Alert], now: float) -> list[Alert]:
-        recent = [one for one in alerts if event_of(one) and now - one.detected_at <= self.max_age_seconds]
+    def among(self, alerts: Sequence[Alert], now: float, delivered_from: int | None = None) -> list[Alert]:
+        """`delivered_from` is the area's stream time when its last delivery began."""
+        since = now - self.max_age_seconds
+        if delivered_from is not None and now - delivered_from <= DELIVERY_SECONDS:
+            since = min(since, delivered_from + 1)
+        withdrawn = {alert.withdraws for alert in alerts if alert.withdraws}
+        recent = [one for one in alerts if event_of(one) and one.detected_at >= since]
+        recent = [one for one in recent if one.id not in withdrawn]
         if any(alert.kind == "switch_change" for alert in recent):
             try:
                 self._log = self._read_log()
