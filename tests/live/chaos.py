@@ -1,6 +1,6 @@
-"""Two workers and a broker are killed, frozen and restarted while readings flow. Nothing may be lost.
+"""Two workers and their brokers are killed, frozen and restarted while readings flow. Nothing may be lost.
 
-python -m tests.live.chaos [--areas 20] [--faults 36] [--seed 0]
+python -m tests.live.chaos [--areas 20] [--brokers 3] [--faults 36] [--seed 0]
 """
 
 import argparse
@@ -14,21 +14,24 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.live.broker import Broker
+from tests.live.broker import Broker, cluster, wait_until
 from tests.live.case import Case, HeadEnd, alerts_on
 from tests.live.worker import Worker
 
-FAULTS = ("kill", "broker restart", "freeze", "leave and join", "kill", "kill both")
+FAULTS = ("kill", "broker restart", "freeze", "leave and join", "broker freeze", "kill", "kill both")
 SESSION_SECONDS = 4
+FAILOVER_SECONDS = 10
+"""Long enough for the other brokers to take over the partitions and the groups."""
 OPTIONS = ["--partitions", "6", "--session-seconds", str(SESSION_SECONDS), "--checkpoint-seconds", "0.1"]
 """Checkpoints follow each other closely, so that faults strike in the middle of some."""
 BROKER_SETTINGS = ["group.min.session.timeout.ms=1000", "log.cleaner.backoff.ms=1000"]
 
 
-def run(case: Case, broker: Broker, prefix: str, faults: int, seed: int = 0) -> Counter[str]:
+def run(case: Case, brokers: list[Broker], prefix: str, faults: int, seed: int = 0) -> Counter[str]:
     """Returns how often each fault struck."""
     chance, struck = random.Random(seed), Counter[str]()
-    head_end = HeadEnd(broker.address, prefix, partitions=6)
+    address = address_of(brokers)
+    head_end = HeadEnd(address, prefix, partitions=6)
     shares = np.array_split(np.arange(len(case.readings)), max(faults, 1))
 
     def deliver(rows: np.ndarray) -> None:
@@ -36,7 +39,7 @@ def run(case: Case, broker: Broker, prefix: str, faults: int, seed: int = 0) -> 
             head_end.send(case.readings.take(some))
             time.sleep(0.2)
 
-    first, second = workers = [Worker(broker.address, prefix, *case.record_files, OPTIONS) for _ in range(2)]
+    first, second = workers = [Worker(address, prefix, *case.record_files, OPTIONS) for _ in range(2)]
     with first, second, ThreadPoolExecutor(1) as producer:
         for number, share in enumerate(shares):
             # After the first round, one fault in three may strike during the recovery from the last.
@@ -47,20 +50,32 @@ def run(case: Case, broker: Broker, prefix: str, faults: int, seed: int = 0) -> 
             if faults:
                 time.sleep(chance.uniform(0.5, 4))
                 fault = FAULTS[number % len(FAULTS)]
-                _strike(fault, broker, chance.sample(workers, 2))
+                _strike(fault, chance.sample(brokers, len(brokers)), chance.sample(workers, 2))
                 struck[fault] += 1
             delivery.result()
         case.wait_until_judged(workers)
         for worker in workers:
             assert worker.wait_ready().stop() == 0
-        case.assert_nothing_is_lost(broker.address, prefix)
+        case.assert_nothing_is_lost(address, prefix)
     return struck
 
 
-def _strike(fault: str, broker: Broker, workers: list[Worker]) -> None:
+def address_of(brokers: list[Broker]) -> str:
+    return ",".join(broker.address for broker in brokers)
+
+
+def _strike(fault: str, brokers: list[Broker], workers: list[Worker]) -> None:
+    broker, *others = brokers
     if fault == "broker restart":
         broker.kill()
+        time.sleep(FAILOVER_SECONDS if others else 0)
         broker.start()
+    elif fault == "broker freeze":
+        with broker.frozen():
+            if others:
+                time.sleep(FAILOVER_SECONDS)
+            else:
+                wait_until(lambda: not any(one.get("/readyz") for one in workers), "/readyz to fail", 30)
     elif fault == "freeze":
         # It wakes up believing that it still has its areas.
         workers[0].process.send_signal(signal.SIGSTOP)
@@ -78,15 +93,18 @@ def _strike(fault: str, broker: Broker, workers: list[Worker]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"areas": 20, "faults": 36, "days": 14, "seed": 0}.items():
+    for name, default in {"areas": 20, "brokers": 1, "faults": 36, "days": 14, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker"), BROKER_SETTINGS) as broker:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        cluster(Path(scratch), options.brokers, BROKER_SETTINGS) as brokers,
+    ):
         case = Case.simulate(Path(scratch, "case"), options.areas, options.days, options.seed)
-        run(case, broker, "undisturbed", 0)
-        struck = run(case, broker, "chaos", options.faults, options.seed)
-        alerts = alerts_on(broker.address, "chaos")
-        assert alerts == alerts_on(broker.address, "undisturbed")
+        run(case, brokers, "undisturbed", 0)
+        struck = run(case, brokers, "chaos", options.faults, options.seed)
+        alerts = alerts_on(address_of(brokers), "chaos")
+        assert alerts == alerts_on(address_of(brokers), "undisturbed")
     print(f"{len(case.readings):,} readings in {options.areas} areas; faults: {dict(struck)}")
     kinds = dict(Counter(alert["kind"] for alert in alerts.values()))
     print(f"The {len(alerts)} alerts equal those of an undisturbed run and of replay: {kinds}")
