@@ -12,6 +12,7 @@ x-health: &health
 services:
   kafka:
     image: apache/kafka:4.1.1
+    restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: 1
@@ -39,6 +40,7 @@ services:
     build: .
     command: simulate --scenario live --records-out /records --history-days 14 --speed 60
     init: true
+    restart: unless-stopped
     environment:
       TOPOWATCH_BROKER: kafka:19092
     volumes: ["records:/records"]
@@ -48,13 +50,13 @@ services:
       <<: *health
       test: [CMD, test, -f, /records/meters.csv]
 
-  worker:
+  # `docker compose up --scale worker=3` adds more. The simulator outruns the clock, hence --allow-future.
+  worker: &worker
     build: .
-    command: worker --meters /records/meters.csv --switches /records/switches.csv
+    command: worker --meters /records/meters.csv --switches /records/switches.csv --allow-future
     init: true
     restart: unless-stopped
     stop_grace_period: 30s
-    ports: ["127.0.0.1:8000:8000"]
     environment:
       TOPOWATCH_BROKER: kafka:19092
       TOPOWATCH_HOST: 0.0.0.0
@@ -66,8 +68,16 @@ services:
       <<: *health
       test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/readyz')"]
 
+  # One more worker. Any of them shows the whole fleet's review page, but only one can have the host's port.
+  review:
+    <<: *worker
+    ports: ["127.0.0.1:8000:8000"]
+    networks:
+      default: {aliases: [worker]}
+
   prometheus:
     image: prom/prometheus:v3.5.0
+    restart: unless-stopped
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
@@ -80,6 +90,7 @@ services:
 
   alertmanager:
     image: prom/alertmanager:v0.28.1
+    restart: unless-stopped
     ports: ["127.0.0.1:9093:9093"]
     volumes: ["./grafana/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro"]
     healthcheck:
@@ -88,6 +99,7 @@ services:
 
   grafana:
     image: grafana/grafana:12.1.1
+    restart: unless-stopped
     ports: ["127.0.0.1:3000:3000"]
     environment:
       # Everyone may look, and there is no account with a default password.

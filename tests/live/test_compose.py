@@ -36,6 +36,16 @@ def test_images_are_pinned_ports_are_on_loopback_and_every_service_is_checked(
         assert all((ROOT / source).exists() for source in sources if source.startswith("."))
 
 
+def test_everything_restarts_and_workers_can_be_added_without_a_clash_of_ports(
+    services: dict[str, Any],
+) -> None:
+    assert {service["restart"] for service in services.values()} == {"unless-stopped"}
+    assert "ports" not in services["worker"]
+    # Prometheus finds the workers by this name.
+    assert services["review"]["networks"]["default"]["aliases"] == ["worker"]
+    assert services["review"]["command"] == services["worker"]["command"]
+
+
 def test_the_simulator_feeds_the_worker_under_the_files_settings(
     services: dict[str, Any], broker: str, prefix: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
