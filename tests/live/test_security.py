@@ -2,9 +2,11 @@
 
 import json
 import subprocess
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from confluent_kafka.admin import (
@@ -21,10 +23,13 @@ from confluent_kafka.admin import (
 
 from tests.live.broker import Broker, free_port, wait_until
 from tests.live.case import QUICK, Case
+from tests.live.token_endpoint import LIFETIME_SECONDS, SCOPE, token_endpoint
 from tests.live.worker import TOPOWATCH, Worker, read_topic
 from topowatch.broker.settings import KafkaSettings
+from topowatch.broker.tokens import Tokens
 from topowatch.broker.topics import ensure_topics
 from topowatch.cli import main
+from topowatch.errors import Failure
 
 pytestmark = pytest.mark.xdist_group("secure-broker")
 USER, PASSWORD = "monitor", "correct-horse-battery"
@@ -37,10 +42,14 @@ class SecureBroker:
     address: str
     certificate: Path
     key: Path
+    token_url: str
 
     def options(self, mechanism: str = "SCRAM-SHA-512") -> list[str]:
         files = ["--tls-ca", self.certificate, "--tls-certificate", self.certificate, "--tls-key", self.key]
         sasl = ["--security-protocol", "SASL_SSL", "--sasl-mechanism", mechanism, "--sasl-user", USER]
+        if mechanism == "OAUTHBEARER":
+            sasl += ["--oauth-token-url", self.token_url, "--oauth-scope", SCOPE]
+            files += ["--oauth-ca", self.certificate, "--oauth-extensions", "logicalCluster=one"]
         return [*map(str, files), *sasl]
 
 
@@ -54,7 +63,11 @@ def secure(tmp_path_factory: pytest.TempPathFactory) -> Iterator[SecureBroker]:
     both.write_text(key.read_text() + certificate.read_text())
     listener = "listener.name.secure"
     settings = [
-        f"{listener}.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        f"{listener}.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        f"{listener}.oauthbearer.sasl.jaas.config={JAAS}.oauthbearer.OAuthBearerLoginModule required "
+        f'unsecuredLoginStringClaim_sub="broker";',
+        # So that a connection ends with its token.
+        f"{listener}.oauthbearer.connections.max.reauth.ms=3600000",
         f'{listener}.plain.sasl.jaas.config={JAAS}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";',
         f"{listener}.scram-sha-256.sasl.jaas.config={JAAS}.scram.ScramLoginModule required;",
         f"{listener}.scram-sha-512.sasl.jaas.config={JAAS}.scram.ScramLoginModule required;",
@@ -64,9 +77,12 @@ def secure(tmp_path_factory: pytest.TempPathFactory) -> Iterator[SecureBroker]:
         "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users=User:ANONYMOUS",
     ]
-    with Broker(folder, settings, sasl_ssl_port=secure_port) as broker:
+    with (
+        Broker(folder, settings, sasl_ssl_port=secure_port) as broker,
+        token_endpoint(both, (USER, PASSWORD)) as url,
+    ):
         _admit_user(AdminClient({"bootstrap.servers": broker.address}))
-        yield SecureBroker(broker.address, f"127.0.0.1:{secure_port}", certificate, key)
+        yield SecureBroker(broker.address, f"127.0.0.1:{secure_port}", certificate, key, url)
 
 
 def _admit_user(admin: AdminClient) -> None:
@@ -90,7 +106,7 @@ def _admit_user(admin: AdminClient) -> None:
         creation.result()
 
 
-@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"])
 def test_publish_and_worker_use_existing_topics_over_tls_and_sasl(
     secure: SecureBroker,
     prefix: str,
@@ -144,6 +160,20 @@ def test_a_refusal_names_its_cause_and_not_the_password(
     assert password not in line
 
 
+def test_a_token_is_renewed_before_it_expires_and_a_wrong_secret_is_named(secure: SecureBroker) -> None:
+    def tokens(secret: str) -> Tokens:
+        return Tokens(secure.token_url, (USER, secret), SCOPE, {}, str(secure.certificate))
+
+    source, now = tokens(PASSWORD), time.monotonic()
+    first = source.token()
+    assert source.token() == first
+    with patch("time.monotonic", lambda: now + 0.95 * LIFETIME_SECONDS):
+        assert source.token() != first
+    with pytest.raises(Failure, match=r"no token from https://.*401.*check") as refusal:
+        tokens("wrong-horse-battery").token()
+    assert "horse" not in str(refusal.value)
+
+
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
@@ -153,6 +183,8 @@ def test_a_refusal_names_its_cause_and_not_the_password(
         (["--broker", "localhost:9092", "--security-protocol", "SASL_SSL"], "needs --sasl-user"),
         (["--broker", "localhost:9092", "--tls-ca", __file__], "need --security-protocol"),
         (["--broker", "localhost:9092", "--prefix", "a b"], "--prefix"),
+        (["--broker", "localhost:9092", "--oauth-token-url", "http://login.invalid/token"], "https://"),
+        (["--broker", "localhost:9092", "--oauth-token-url", "https://localhost/token"], "OAUTHBEARER"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_before_any_connection(

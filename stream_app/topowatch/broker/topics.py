@@ -29,6 +29,7 @@ def ensure_topics(
 ) -> dict[str, int]:
     """Each topic's number of partitions. One that exists is left as it is, and needs no admin rights."""
     settings.ssl_context()  # says which option is wrong if a file is unusable
+    settings.tokens()  # and why there is no token, which librdkafka does not
     errors: list[KafkaError] = []
     config: dict[str, Any] = {"error_cb": errors.append, "log_level": 0}
     admin = AdminClient(settings.confluent() | config)
