@@ -13,7 +13,9 @@ from topowatch_core.errors import StateError
 from topowatch_core.methods.interface import Methods
 from topowatch_core.quality.findings import Finding, meter_alerts
 from topowatch_core.quality.outages import supply_alert
+from topowatch_core.quality.places import Places, places_of
 from topowatch_core.quality.screen import Run, Screen
+from topowatch_core.quality.unbalance import unbalance_alerts
 from topowatch_core.quality.unknown import LAST_STAMP, UnknownMeters
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, Readings
 from topowatch_core.records import AreaRecords
@@ -67,7 +69,7 @@ class AreaMonitor(Stateful):
         self._unused: Counter[str] = Counter()
         self._wrong_clocks: list[str] = []  # the meters that have been reported
         self._timeline = Timeline(self._roster, self.window.length, settings.lateness, self._unused)
-        self._screen = Screen(self._roster, self.channels, self._unused)
+        self._screen = Screen(self._roster, self.channels, self.window, self._unused)
         self._unknown = UnknownMeters(records.area)
         self._archive = Archive(records.area, self.window, self._timeline.heard)
         self._widen()
@@ -94,10 +96,10 @@ class AreaMonitor(Stateful):
             sources = self._roster.sources_of(meters, known.terminal)
             # These are copies: the caller may reuse its arrays while the rows are still pending.
             time = np.minimum(np.maximum(known.time, -LAST_STAMP, dtype=np.int64), LAST_STAMP)
-            self._add(Rows(sources, time, known.voltage.astype(np.float32)))
+            alerts += self._add(Rows(sources, time, known.voltage.astype(np.float32)))
         if len(known) < given:
             self._unused.update(unknown_meter=int(unknown.sum()), no_voltage=int((blank & ~unknown).sum()))
-            alerts = self._unknown.report(readings.take(unknown))
+            alerts += self._unknown.report(readings.take(unknown))
         self._readings += given
         return alerts + self._judge(self._timeline.due(watermark))
 
@@ -207,18 +209,22 @@ class AreaMonitor(Stateful):
         self._timeline.widen()
         self._screen.widen()
 
-    def _add(self, rows: Rows) -> None:
+    def _add(self, rows: Rows) -> list[Alert]:
         self._widen()
+        findings = []
         for grid in self._timeline.add(rows):
-            self.window.fill(grid.start, self._screen.late(grid))
+            deviation, found = self._screen.late(grid)
+            self.window.fill(grid.start, deviation)
             self._archive.touch(grid.start)
+            findings += found
+        return meter_alerts(self.records.area, self._faults(findings), self._time)
 
     def _judge(self, grids: Iterable[Grid]) -> list[Alert]:
         alerts = []
         for grid in grids:
             if grid.start % INTERVALS_PER_DAY == 0 and self._time > NEVER:
-                yesterday = self.window.read(self.window.stop - INTERVALS_PER_DAY, self.window.stop)
-                self._screen.start_day(yesterday, after_gap=grid.start > self.window.stop)
+                self._screen.start_day(grid.start)
+                alerts += self._unbalance_alerts()
                 alerts += self._deferred_alerts(final=False)
             for run in self._screen.runs(grid):
                 stamps = np.maximum(np.maximum.accumulate(run.grid.newest), self._time)
@@ -239,8 +245,16 @@ class AreaMonitor(Stateful):
         alerts = meter_alerts(self.records.area, self._faults(run.findings), now)
         for event in run.events:
             per_unit = run.grid.voltage[0] / self._screen.columns.nominal
-            alerts.append(supply_alert(event, per_unit, self._roster, self.records, self.topology(), now))
+            alerts.append(supply_alert(event, per_unit, self._roster, self.records.area, self._places(), now))
         return alerts
+
+    def _unbalance_alerts(self) -> list[Alert]:
+        screen = self._screen
+        found = screen.unbalance.at_midnight(screen.values.levels.mean, screen.columns.nominal, self._places)
+        return unbalance_alerts(self.records.area, found, self._time)
+
+    def _places(self) -> Places:
+        return places_of(self._roster, self.records, self.topology())
 
     def _deferred_alerts(self, final: bool) -> list[Alert]:
         """Faults that only hindsight can name are reported at midnight, and when input ends."""

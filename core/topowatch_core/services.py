@@ -1,10 +1,12 @@
 """Tells which nominal voltage a service has, from its first reading."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 LOWEST, HIGHEST = 0.82, 1.2
-"""The band of a working supply, per unit. It is wider than the standards allow, as weak grids are."""
+"""The band of a working supply, per unit. It is wider than the standards allow."""
 PER_UNIT, LOW, WYE, MAINS, HIGH = 1.0, 120.0, 208.0, 230.0, 277.0
 PER_UNIT_BELOW = 2.0
 """A smaller value is not in volts."""
@@ -16,6 +18,8 @@ MAINS_CHOICES = ((217.0, WYE), (240.0, 230.0), (np.inf, 240.0))
 """(the area's median is below, its nominal). They are close, so one area must stick to one."""
 SERVICE_208_BELOW = 0.93
 """Of the area's level: 208 V is 0.87 of 240 V and 0.90 of 230 V, and few cables drop 7%."""
+OTHER_SERVICE_SPREADS = 6
+"""Standard deviations that part another service from the area's. On a weak grid, 208 V is a low 230 V."""
 SERVICE_277_ABOVE = 263.0
 """Volts: ANSI C84.1's lower limit for 277 V, and more than a sunny day gives on 230 V."""
 
@@ -31,23 +35,39 @@ def is_low_service(voltage: NDArray[np.float32]) -> NDArray[np.bool_]:
     return (voltage >= LOWEST * LOW) & (voltage < LOW_SERVICES_END)
 
 
-def mains_level(voltage: NDArray[np.float32]) -> float:
-    """The median of an interval's voltages in the 208 to 240 V family; 0 if there are none."""
-    mains = voltage[(voltage > LOW_SERVICES_END) & (voltage < SERVICE_277_ABOVE)]
-    return float(np.median(mains)) if len(mains) else 0.0
+class Level(NamedTuple):
+    """What an interval's meters in the 208 to 240 V family read."""
+
+    volts: float
+    """Their median; 0 if there are none."""
+    spread: float
+    """The standard deviation among those around the median, which another service's do not raise."""
 
 
-def mains_nominal(level: float, has_low_services: bool) -> float:
-    nominal = next(nominal for below, nominal in MAINS_CHOICES if level < below)
+def mains_level(voltage: NDArray[np.float32]) -> Level:
+    mains = np.sort(voltage[(voltage > LOW_SERVICES_END) & (voltage < SERVICE_277_ABOVE)])
+    if not len(mains):
+        return Level(0.0, 0.0)
+    median = mains[len(mains) // 2]
+    # Four tenths of normal values lie within 0.52 standard deviations.
+    return Level(float(median), float(np.sort(np.abs(mains - median))[len(mains) * 2 // 5]) / 0.52)
+
+
+def mains_nominal(level: Level, has_low_services: bool) -> float:
+    nominal = next(nominal for below, nominal in MAINS_CHOICES if level.volts < below)
+    if nominal == WYE and MAINS - level.volts < OTHER_SERVICE_SPREADS * level.spread:
+        nominal = MAINS
     return 2 * LOW if nominal == MAINS and has_low_services else nominal
 
 
-def nominal_of(voltage: float, mains: float, level: float) -> float:
+def nominal_of(voltage: float, mains: float, level: Level) -> float:
     """`mains` is the area's nominal, and `level` what its meters read at this moment."""
     if voltage < LOW_SERVICES_END:
         return PER_UNIT if voltage < PER_UNIT_BELOW else LOW
     if voltage >= SERVICE_277_ABOVE:
         return HIGH
-    if voltage < min(SERVICE_208_BELOW * level, WYE_END):
+    if abs(voltage - level.volts) < OTHER_SERVICE_SPREADS * level.spread:
+        return mains
+    if voltage < min(SERVICE_208_BELOW * level.volts, WYE_END):
         return WYE
     return 2 * LOW if mains == WYE and voltage > WYE_END else mains

@@ -34,6 +34,7 @@ class Window:
     def fill(self, start: int, deviation: NDArray[np.float32]) -> None:
         """Put late readings [intervals, channels] into the missing cells of intervals inside the window."""
         self.revision += 1
+        self.cells = widened(self.cells, deviation.shape[1], MISSING)
         rows = np.arange(start, start + len(deviation)) % self.length
         self.cells[rows] = np.where(self.cells[rows] == MISSING, _to_steps(deviation), self.cells[rows])
 

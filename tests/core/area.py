@@ -97,6 +97,13 @@ def replay(area: Table, batches: Iterable[Readings] | None = None) -> tuple[Area
     return monitor, alerts + monitor.flush()
 
 
+def checked(area: Table, batches: Iterable[Readings] | None = None) -> tuple[AreaMonitor, list[Alert]]:
+    """Like `replay`, without the tracker."""
+    monitor = AreaMonitor.checks_only(area.records)
+    alerts = feed(monitor, [area.readings()] if batches is None else batches)
+    return monitor, alerts + monitor.flush()
+
+
 def causes(alerts: Iterable[Alert]) -> list[tuple[str, str]]:
     """A topology alert shows up here too, so a comparison proves that there was none."""
     return [(alert.field, alert.subject) for alert in alerts]

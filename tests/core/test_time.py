@@ -270,8 +270,10 @@ def test_a_lone_meter_that_is_always_late_gets_a_column():
         feed(monitor, [day.take(~of_meter(day, meter))])
         monitor.flush()
         feed(monitor, [day.take(of_meter(day, meter))])
-    assert monitor.status().unused == {"too_late": 96}
-    assert_same_volts(volts(monitor, area)[96:], area.voltage[96:])
+        monitor = AreaMonitor.restore(monitor.export(), area.records)
+        assert meter in monitor.voltages().last_heard
+    assert monitor.status().unused == {}
+    assert_same_volts(volts(monitor, area), area.voltage)
 
 
 def test_a_meter_whose_export_runs_on_is_not_blamed_and_loses_nothing():

@@ -33,7 +33,6 @@ class Columns(Stateful):
         "area_nominal": "_mains",
         "probation": "_waited",
         "first_voltage": "_peak",
-        "late_voltage": "_late",
         "replaced": "_retired",
         "seconds_today": "_seconds",
         "readings_today": "_readings",
@@ -46,13 +45,12 @@ class Columns(Stateful):
         self._mains = 0.0
         self._waited = np.empty(0, np.int8)  # [sources], readings spent on probation
         self._peak = np.empty(0, np.float32)  # [meters], the highest first voltage of its channels
-        self._late = np.empty(0, np.float32)  # [sources], a voltage that came too late to earn a column
         self._retired = np.empty(0, bool)  # [sources], replaced by another meter
         self._seconds = self._readings = np.empty(0, np.int64)  # [sources], today's sums for the offsets
 
     def widen(self) -> None:
         sources = len(self.roster.meter)
-        self.nominal, self._late = (widened(volts, sources, np.nan) for volts in (self.nominal, self._late))
+        self.nominal = widened(self.nominal, sources, np.nan)
         self._waited, self._retired = widened(self._waited, sources), widened(self._retired, sources)
         self._seconds, self._readings = widened(self._seconds, sources), widened(self._readings, sources)
         self._peak = widened(self._peak, len(self.roster.meter_ids))
@@ -70,8 +68,7 @@ class Columns(Stateful):
         roster, outside = self.roster, np.flatnonzero(np.isnan(self.nominal))
         if not len(outside):
             return
-        voltage = np.where(np.isnan(grid.voltage[0]), self._late, grid.voltage[0])
-        self._late[:] = np.nan
+        voltage = grid.voltage[0]
         applicants = outside[self._applies(voltage[outside], outside)]
         if not len(applicants):
             return
@@ -82,7 +79,7 @@ class Columns(Stateful):
         doubtful &= (roster.terminal > 0) | (voltage >= LEG_BELOW)
         doubtful |= (voltage < PER_UNIT_BELOW) & (self._peak.max() > PER_UNIT_BELOW)
         level = mains_level(voltage)
-        if level and not self._mains:
+        if level.volts and not self._mains:
             self._mains = mains_nominal(level, bool((is_low_service(voltage) & ~doubtful)[applicants].any()))
         places = {self._place(source): column for column, source in enumerate(self.source.tolist())}
         for source in sorted(applicants.tolist(), key=lambda s: (roster.meter_id(s), roster.terminal[s])):
@@ -98,11 +95,6 @@ class Columns(Stateful):
             else:
                 self._hand_over(column, source)
                 del places[place]
-
-    def note_late(self, grid: Grid) -> None:
-        """A meter that always delivers late gets its column with the next interval that is judged."""
-        voltage = np.fmax.reduce(np.where(is_service_voltage(grid.voltage), grid.voltage, np.nan))
-        np.fmax(self._late, voltage, out=self._late, where=np.isnan(self.nominal))
 
     def observed_meters(self) -> NDArray[np.bool_]:
         """[meters]: has ever shown a service's voltage."""

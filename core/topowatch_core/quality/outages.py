@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from topowatch_core.alerts import Alert
 from topowatch_core.quality.findings import quality_alert
+from topowatch_core.quality.places import Places
 from topowatch_core.quality.supply import SupplyEvent
-from topowatch_core.readings import INTERVAL_SECONDS, TERMINALS
-from topowatch_core.records import PHASES, AreaRecords
+from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.timeline.roster import Roster
-from topowatch_core.topology import Topology
 
 CLEAR_MAJORITY = 0.7
 """Of the struck channels. Records and early answers are partly wrong."""
@@ -23,12 +22,12 @@ def supply_alert(
     event: SupplyEvent,
     per_unit: NDArray[np.float32],
     roster: Roster,
-    records: AreaRecords,
-    topology: Topology,
+    area: str,
+    places: Places,
     now: int,
 ) -> Alert:
     """`per_unit` [sources] is the event's interval."""
-    feeders, phases = _places(roster, records, topology)
+    _, feeders, phases = places
     struck = event.sources
     feeder = _majority(feeders[struck])
     dark = np.abs(per_unit) < DARK_BELOW
@@ -45,28 +44,14 @@ def supply_alert(
     )
     meter_ids = sorted({roster.meter_id(source) for source in struck.tolist()})
     return quality_alert(
-        records.area,
-        feeder or records.area,
+        area,
+        feeder or area,
         "outage" if is_outage else "supply_fault",
         f"{len(meter_ids)} meters",
         event.since * INTERVAL_SECONDS,
         now,
         meter_ids,
     )
-
-
-def _places(roster: Roster, records: AreaRecords, topology: Topology) -> tuple[NDArray, NDArray]:
-    """The feeder and the phase of each source: as observed, or else as recorded."""
-    recorded = {meter.meter_id: meter for meter in records.meters}
-    observed = {(answer.meter_id, answer.channel): answer for answer in topology.channels}
-    feeders, phases = [], []
-    for source, terminal in enumerate(roster.terminal.tolist()):
-        record = recorded.get(roster.meter_id(source))
-        answer = observed.get((roster.meter_id(source), TERMINALS[terminal]))
-        phase = record.phase_of(terminal) if record else -1
-        feeders.append((answer and answer.feeder) or (record.feeder if record else ""))
-        phases.append((answer and answer.phase) or (PHASES[phase] if phase >= 0 else ""))
-    return np.array(feeders), np.array(phases)
 
 
 def _majority(names: NDArray[np.str_]) -> str:

@@ -9,16 +9,21 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.arrays import widened
 from topowatch_core.channels import Channels
 from topowatch_core.quality.columns import Columns
 from topowatch_core.quality.conflicts import BriefConflicts
 from topowatch_core.quality.findings import Finding
-from topowatch_core.quality.series import Series
+from topowatch_core.quality.following import HOUR
+from topowatch_core.quality.series import CONTEXT, Series
 from topowatch_core.quality.supply import SupplyEvent
-from topowatch_core.quality.values import Values, is_normal
+from topowatch_core.quality.unbalance import Unbalance
+from topowatch_core.quality.values import Values
+from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
+from topowatch_core.window import Window
 
 
 @dataclass(slots=True)
@@ -34,24 +39,38 @@ class Run:
 class Screen(Stateful):
     """Each check looks only backwards and carries its sums on, so it cannot tell how input was batched."""
 
-    SAVED: ClassVar = {"columns": "columns", "values": "values", "series": "series", "conflicts": "conflicts"}
+    SAVED: ClassVar = {
+        "columns": "columns",
+        "values": "values",
+        "series": "series",
+        "conflicts": "conflicts",
+        "unbalance": "unbalance",
+    }
 
-    def __init__(self, roster: Roster, channels: Channels, unused: Counter[str]) -> None:
-        self.roster, self.unused = roster, unused
+    def __init__(self, roster: Roster, channels: Channels, window: Window, unused: Counter[str]) -> None:
+        self.roster, self.window, self.unbalance = roster, window, Unbalance()
         self.columns = Columns(roster, channels)
         self.values, self.series = Values(roster, unused), Series(roster, unused)
         self.conflicts = BriefConflicts(roster, self.values.suspicion, self.series.suspicion)
 
     def widen(self) -> None:
         self.columns.widen()
-        for part in (self.values.suspicion, self.values.supply, self.series, self.conflicts):
+        for part in (
+            self.values.suspicion,
+            self.values.supply,
+            self.values.levels,
+            self.series,
+            self.conflicts,
+        ):
             part.widen(len(self.roster.meter))
 
-    def start_day(self, yesterday: NDArray[np.float32], after_gap: bool) -> None:
-        """`yesterday` [intervals, channels] is the last day of the window."""
+    def start_day(self, midnight: int) -> None:
+        stop = self.window.stop
         self.columns.start_day()
         self.values.supply.start_day()
-        self.series.start_day(yesterday, self.columns.source, after_gap)
+        self.values.levels.start_day()
+        yesterday = self.window.read(stop - INTERVALS_PER_DAY, stop)
+        self.series.start_day(yesterday, self.columns.source[: yesterday.shape[1]], after_gap=midnight > stop)
 
     def runs(self, grid: Grid) -> Iterator[Run]:
         """Columns change between the runs, so each must be used before the next is asked for."""
@@ -64,13 +83,23 @@ class Screen(Stateful):
             yield from self._checked(grid.part(start, stop))
             start = stop
 
-    def late(self, grid: Grid) -> NDArray[np.float32]:
-        """[intervals, channels]: the normal late readings of channels that are under no suspicion."""
-        self.columns.note_late(grid)
-        per_unit = grid.voltage / self.columns.nominal
-        usable = is_normal(per_unit) & ~self.series.suspicion.suspects()
-        self.unused["too_late"] += int(grid.count[~usable].sum())
-        return np.where(usable, per_unit - np.float32(1), np.nan).take(self.columns.source, axis=1)
+    def late(self, grid: Grid) -> tuple[NDArray[np.float32], list[Finding]]:
+        """The usable deviations [intervals, channels] of readings whose interval has been judged."""
+        row = self.columns.first_applicant(grid, 0)
+        while row < len(grid):
+            self.columns.admit(grid.part(row, row + 1))
+            row = self.columns.first_applicant(grid, row + 1)
+        self.columns.note_offsets(grid)
+        deviation, findings = self.values.screen_late(grid, self.columns.nominal)
+        area = self.window.read(grid.start - CONTEXT - HOUR, grid.start + len(grid))
+        area = widened(area, len(self.columns.source), np.nan)
+        np.copyto(
+            area[-len(grid) :],
+            deviation.take(self.columns.source, axis=1),
+            where=np.isnan(area[-len(grid) :]),
+        )
+        findings += self.series.screen_late(grid, deviation, area)
+        return deviation.take(self.columns.source, axis=1), findings
 
     def faulty(self) -> dict[str, str]:
         return {

@@ -1,7 +1,8 @@
 """Faults in which every value is plausible: a meter that is stuck, or whose clock is off.
 
 Most of a meter's voltage is the level that the whole area shares. A stuck meter does not follow that
-level; a meter with a wrong clock follows it late or early.
+level; a meter with a wrong clock follows it late or early. Each is weighed
+against the source's own noise, so on a weak grid, where that dwarfs the level, evidence comes slowly.
 """
 
 from collections import Counter
@@ -12,22 +13,21 @@ from numpy.typing import NDArray
 
 from topowatch_core.arrays import widened
 from topowatch_core.quality.findings import Finding
+from topowatch_core.quality.following import HOUR, VOLT, Following
+from topowatch_core.quality.recent import Recent
 from topowatch_core.quality.suspicion import Suspicion, Symptom
 from topowatch_core.resolution import resolution
 from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.roster import Roster
 
-HOUR = 4
-"""Intervals. Steps over an hour exist for hourly meters too."""
 SHIFTS = {HOUR: "an hour", 2 * HOUR: "two hours"}
 """A missed clock change, and summer time taken for UTC in much of Europe."""
 LONGEST_SHIFT = max(SHIFTS)
-VOLT = np.float32(1 / 230)
+CONTEXT = LONGEST_SHIFT + 2 * HOUR
+"""The hourly steps before an interval that its evidence needs."""
 FEWEST_CHANNELS = 5
 """With fewer, one faulty meter's channels could be the median."""
-LOCAL_NOISE = np.float32(0.6) * VOLT
-"""A healthy channel's hourly step is mostly within this of the shared one."""
 CLOCK_DOUBT = np.float32(0.02)
 """Taken off each interval's evidence, so that a flat level, which says nothing, raises no score."""
 FINEST_STEP, ASSUMED_STEP = np.float32(0.2) * VOLT, VOLT
@@ -36,8 +36,8 @@ SURE_STEPS = np.float32(2)
 """An unchanged value counts in full when the level has moved by this many steps of the meter."""
 FINE_METER_SURPRISE = np.float32(0.25)
 """A fine meter shows its own home's load, so it must move even where the level does not."""
-CLEAR_MOVE = np.float32(0.8) * VOLT
-"""An hourly step of the level that a healthy meter rarely hides with its own load."""
+CLEAR_MOVE = np.float32(1.3)
+"""An hourly step of the level that a healthy meter rarely hides, in units of its own noise."""
 LONE_CHANNELS, LONE_SHARE = 6, 0.04
 """If more than both miss such a step, they are a part of the grid with a supply of its own."""
 SYMPTOMS = (
@@ -49,12 +49,13 @@ SYMPTOMS = (
     ),
     Symptom("clock_offset", "off by an unknown time", mask_at=7, alert_at=14, ceiling=14),
 )
-"""Healthy meters reach a mask in up to 4 of 10,000 readings, and stay far below an alert."""
+"""Healthy meters reach a mask in up to 1 of 10,000 readings, and stay far below an alert."""
 
 
 class Series(Stateful):
     SAVED: ClassVar = {
         "suspicion": "suspicion",
+        "following": "following",
         "recent": "_recent",
         "shared_steps": "_shared",
         "resolution": "_step",
@@ -62,39 +63,67 @@ class Series(Stateful):
 
     def __init__(self, roster: Roster, unused: Counter[str]) -> None:
         self.unused = unused
-        self.suspicion = Suspicion(roster, SYMPTOMS)
-        self._recent = np.zeros((LONGEST_SHIFT + HOUR, 0), np.float32)  # [intervals, sources], deviations
-        self._shared = np.full(LONGEST_SHIFT, np.nan, np.float32)  # [intervals], the level's hourly steps
+        self.suspicion, self.following = Suspicion(roster, SYMPTOMS), Following()
+        self._recent = Recent(CONTEXT + HOUR)
+        self._shared = np.full(CONTEXT, np.nan, np.float32)  # [intervals], the level's hourly steps
         self._step = np.empty(0, np.float32)  # [sources], the resolution as of yesterday
 
     def widen(self, sources: int) -> None:
-        self.suspicion.widen(sources)
-        self._recent = widened(self._recent, sources, np.nan)
+        for part in (self.suspicion, self.following, self._recent):
+            part.widen(sources)
         self._step = widened(self._step, sources, float(ASSUMED_STEP))
 
     def start_day(self, yesterday: NDArray[np.float32], sources: NDArray[np.intp], after_gap: bool) -> None:
         """`yesterday` [intervals, channels] is from the window, and `sources` [channels] are its columns."""
         step = resolution(yesterday)
         self._step[sources] = np.where(step > 0, step.clip(FINEST_STEP, ASSUMED_STEP), self._step[sources])
+        self.following.start_day()
         if after_gap:
-            self._recent[:], self._shared[:] = np.nan, np.nan
+            self._shared[:] = np.nan
 
     def screen(self, grid: Grid, deviation: NDArray[np.float32]) -> list[Finding]:
         """Blanks the suspect values of `deviation` [intervals, sources]."""
-        series = np.concatenate([self._recent, deviation])
-        hourly = series[HOUR:] - series[:-HOUR]  # from LONGEST_SHIFT before the grid on
-        now = slice(LONGEST_SHIFT, None)
-        shared = np.concatenate([self._shared, _median_by_row(hourly[now])])[:, None]
-        self._recent, self._shared = series[len(grid) :].copy(), shared[len(grid) :, 0]
+        series = self._recent.extended(grid.start, deviation)
+        shared = np.concatenate([self._shared, shared_steps(series[CONTEXT:])])
+        self._shared = shared[len(grid) :]
+        return self._weigh(grid, deviation, series, shared)
+
+    def screen_late(
+        self, grid: Grid, deviation: NDArray[np.float32], area: NDArray[np.float32]
+    ) -> list[Finding]:
+        """The same for late readings. `area` [intervals, channels] begins CONTEXT and an hour before them.
+
+        A reading older than its source's newest adds no evidence, and is masked if the source is now.
+        """
+        return self._weigh(grid, deviation, self._recent.extended(grid.start, deviation), shared_steps(area))
+
+    def _weigh(
+        self,
+        grid: Grid,
+        deviation: NDArray[np.float32],
+        series: NDArray[np.float32],
+        shared: NDArray[np.float32],
+    ) -> list[Finding]:
+        hourly = series[HOUR:] - series[:-HOUR]  # like `shared`, from CONTEXT before the grid on
+        size = len(grid)
+        self.following.add(series[-size - 2 * HOUR : -HOUR], shared[-size - 2 * HOUR :])
+        evidence = np.empty((size, len(SYMPTOMS), deviation.shape[1]), np.float32)
+        evidence[:, 0] = self._stillness(
+            series[-size:] - series[-size - 1 : -1], hourly[CONTEXT:], shared[CONTEXT:, None]
+        )
+
+        own, predicted = self.following.compared(hourly, shared)
+        now, noise = slice(LONGEST_SHIFT, None), np.square(self.following.noise)
         # A channel that is stuck, or fed from elsewhere, fits no clock: it does best without the level.
-        misfit = np.minimum(np.square(hourly - shared), np.square(hourly))
-        evidence = np.empty((len(grid), len(SYMPTOMS), deviation.shape[1]), np.float32)
-        evidence[:, 0] = self._stillness(deviation - series[-len(grid) - 1 : -1], hourly[now], shared[now])
+        misfit = np.minimum(np.square(own - predicted), np.square(own))
         for n, shift in enumerate(SHIFTS):
             earlier = slice(LONGEST_SHIFT - shift, -shift)
-            evidence[:, 2 * n + 1] = _preference(misfit[now], np.square(hourly[now] - shared[earlier]))
-            evidence[:, 2 * n + 2] = _preference(misfit[earlier], np.square(hourly[earlier] - shared[now]))
-        evidence[:, -1] = _missed_moves(hourly[now], shared[now])
+            evidence[:, 2 * n + 1] = _preference(misfit[now], np.square(own[now] - predicted[earlier]), noise)
+            evidence[:, 2 * n + 2] = _preference(
+                misfit[earlier], np.square(own[earlier] - predicted[now]), noise
+            )
+        evidence[:, -1] = _missed_moves(own[now], predicted[now], self.following)
+        evidence[:, 1:] *= self.following.weight
         np.copyto(evidence, 0, where=np.isnan(evidence))
         masked, findings = self.suspicion.add(grid.start, evidence)
         if masked.any():
@@ -116,24 +145,31 @@ class Series(Stateful):
         return np.where(moved, np.float32(-SYMPTOMS[0].ceiling), surprise + size)  # size is 0 or NaN here
 
 
-def _preference(misfit: NDArray[np.float32], shifted_misfit: NDArray[np.float32]) -> NDArray[np.float32]:
+def _preference(
+    misfit: NDArray[np.float32], shifted_misfit: NDArray[np.float32], noise: NDArray[np.float32]
+) -> NDArray[np.float32]:
     """How much better a shifted clock fits, between -1 and 1 so that one switched load proves nothing."""
-    return (misfit - shifted_misfit) / (misfit + shifted_misfit + LOCAL_NOISE**2) - CLOCK_DOUBT
+    return (misfit - shifted_misfit) / (misfit + shifted_misfit + noise) - CLOCK_DOUBT
 
 
-def _missed_moves(hourly: NDArray[np.float32], shared: NDArray[np.float32]) -> NDArray[np.float32]:
+def _missed_moves(
+    own: NDArray[np.float32], predicted: NDArray[np.float32], following: Following
+) -> NDArray[np.float32]:
     """Of the clear moves of the level that nearly all follow: 1 for missing one, -1.5 for matching it."""
-    evidence = np.zeros_like(hourly)
-    rows = np.flatnonzero(np.abs(shared) > CLEAR_MOVE)
-    share = hourly[rows] / shared[rows]
-    missed, seen = share < 0.4, ~np.isnan(share)
-    alone = missed.sum(axis=1) <= np.maximum(LONE_CHANNELS, LONE_SHARE * seen.sum(axis=1))
+    evidence, gain = np.zeros_like(own), following.least_gain
+    clear = gain * np.abs(predicted) > CLEAR_MOVE * following.noise
+    rows = np.flatnonzero(clear.any(axis=1))
+    share = own[rows] / np.where(clear[rows], predicted[rows], np.nan)
+    missed, matched = share < 0.4 * gain, (share > 0.75 * gain) & (share < 1.25)
+    alone = missed.sum(axis=1) <= np.maximum(LONE_CHANNELS, LONE_SHARE * np.isfinite(share).sum(axis=1))
     # One that does not move at all is stuck, which has its own symptom.
-    evidence[rows] = (missed - 1.5 * (np.abs(share - 1) < 0.25)) * ((share != 0) & alone[:, None])
+    evidence[rows] = (missed - 1.5 * matched) * ((share != 0) & alone[:, None])
     return evidence
 
 
-def _median_by_row(values: NDArray[np.float32]) -> NDArray[np.float32]:
+def shared_steps(deviation: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[intervals less the first hour]: the median hourly step of [intervals, channels]."""
+    values = deviation[HOUR:] - deviation[:-HOUR]
     count = values.shape[1] - np.count_nonzero(np.isnan(values), axis=1)
     median = np.sort(values, axis=1)[np.arange(len(values)), count // 2]  # NaN sorts last
     median[count < FEWEST_CHANNELS] = np.nan

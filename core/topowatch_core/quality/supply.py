@@ -39,6 +39,7 @@ class Supply(Stateful):
         "run_reached": "_reached",
         "last_struck": "_last_hit",
         "last_event": "_last_event",
+        "event_since": "_event_since",
         "runs_seen": "_runs_seen",
         "readings": "_readings",
     }
@@ -48,7 +49,7 @@ class Supply(Stateful):
         self._run = np.empty(0, np.int32)  # [sources], abnormal readings in a row
         self._reached = np.empty((len(RUN_LENGTHS), 0), np.int64)  # [lengths, sources], when it was that long
         self._last_hit = np.empty(0, np.int64)  # [sources], the last interval in which an event explained it
-        self._last_event = NEVER
+        self._last_event = self._event_since = NEVER
         self._runs_seen = [0] * len(RUN_LENGTHS)
         self._readings = 0
 
@@ -77,9 +78,13 @@ class Supply(Stateful):
             warm = readings[row] >= WARM_UP_READINGS * channels
             struck = self._unusual(interval, sources[~known], int(reporting[row]) / int(readings[row]), warm)
             if len(struck):
-                if interval > self._last_event + SAME_EVENT_INTERVALS:
+                # On a weak grid, a few meters show a fault only when their own loads add to it.
+                spreads = (
+                    4 * len(struck) < known.sum() and interval <= self._last_event + SAME_FAULT_INTERVALS
+                )
+                if interval > self._last_event + SAME_EVENT_INTERVALS and not spreads:
                     # The very first may have had a stray zero just before the event.
-                    since = int(np.sort(self._reached[0, struck])[len(struck) // 4])
+                    since = self._event_since = int(np.sort(self._reached[0, struck])[len(struck) // 4])
                     events.append(SupplyEvent(interval, since, struck))
                 self._last_event = self._last_hit[struck] = interval
             hit = sources if interval <= self._last_event + SAME_EVENT_INTERVALS else sources[known]
@@ -88,6 +93,16 @@ class Supply(Stateful):
         if self._run.any():
             self._run[normal[done:].any(axis=0)] = 0
         return explained, events
+
+    def explains(self, start: int, abnormal: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which late abnormal readings [intervals, sources] lie within an hour of the last event."""
+        intervals = np.arange(start, start + len(abnormal))[:, None]
+        since, until = self._event_since, self._last_hit.max(initial=NEVER)
+        return (
+            abnormal
+            & (intervals >= since - SAME_EVENT_INTERVALS)
+            & (intervals <= until + SAME_EVENT_INTERVALS)
+        )
 
     def _unusual(
         self, interval: int, sources: NDArray[np.intp], share_of_history: float, warm: bool

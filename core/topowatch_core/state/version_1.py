@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.arrays import NEVER, widened
+from topowatch_core.arrays import NEVER
 from topowatch_core.errors import StateError
 from topowatch_core.state.schema import SCHEMA, taken_from
 
@@ -47,7 +47,6 @@ _PARTS = {
         "_mains": "area_nominal",
         "_waited": "probation",
         "_peak": "first_voltage",
-        "_late": "late_voltage",
         "_retired": "replaced",
         "_seconds": "seconds_today",
         "_readings": "readings_today",
@@ -63,7 +62,7 @@ _PARTS = {
     },
     ("_screen.series.suspicion.", "quality.series.suspicion."): _SUSPICION,
     ("_screen.series.", "quality.series."): {
-        "_recent": "recent",
+        "_recent": "recent.deviation",
         "_shared": "shared_steps",
         "_step": "resolution",
     },
@@ -75,10 +74,35 @@ RENAMED = {
     for (old_prefix, new_prefix), names in _PARTS.items()
     for old, new in names.items()
 }
-DROPPED = ("monitor._screen.series._smallest",)
-"""Worked out from the window now."""
-GREW_LATE = {"time.clock.trail": 0, "time.strays.wrong_stamp": NEVER, "quality.columns.first_voltage": 0}
-"""Arrays by meter that could be shorter than the roster, and what stands for the other meters."""
+DROPPED = ("monitor._screen.series._smallest", "monitor._screen.columns._late")
+"""The next readings show these again."""
+GROWN_AT_THE_END = {
+    "time.clock.trail": 0,
+    "time.strays.wrong_stamp": NEVER,
+    "quality.columns.first_voltage": 0,
+    "quality.values.suspicion.score": 0,
+    "quality.values.suspicion.reported": False,
+    "quality.values.suspicion.last_reported": NEVER,
+    "quality.values.suspicion.since": 0,
+}
+"""Arrays that lack the newest meters or symptoms, and what stands for those."""
+GROWN_AT_THE_START = ("quality.series.recent.deviation", "quality.series.shared_steps")
+"""They look further back now."""
+NEW = {
+    "quality.values.levels.sums": 0,
+    "quality.values.levels.mean": np.nan,
+    "quality.values.levels.spread": np.nan,
+    "quality.values.supply.event_since": NEVER,
+    "quality.series.following.sums": 0,
+    "quality.series.following.lag": 4,
+    "quality.series.following.may_lag": False,
+    "quality.series.following.noise": np.nan,
+    "quality.series.following.weight": 1,
+    "quality.series.following.least_gain": 1,
+    "quality.unbalance.transformer": "",
+    "quality.unbalance.days": 0,
+}
+"""What a new monitor has. It learns them from the next days' readings."""
 
 
 def migrated(old: Mapping[str, NDArray]) -> dict[str, NDArray]:
@@ -89,8 +113,23 @@ def migrated(old: Mapping[str, NDArray]) -> dict[str, NDArray]:
     for key in RENAMED.values():
         if not arrays[key].size:  # an empty list was stored as floats
             arrays[key] = arrays[key].astype(SCHEMA[key].dtype)
-    for key, fill in GREW_LATE.items():
-        arrays[key] = widened(arrays[key], len(arrays["roster.meter_id"]), fill)
+    lengths: dict[int | str, int] = {
+        "meters": arrays["roster.meter_id"].size,
+        "sources": arrays["roster.source_meter"].size,
+        "channels": arrays["channels.meter_id"].size,
+    }
+
+    def shape(key: str) -> list[int]:
+        return [axis if isinstance(axis, int) else lengths.get(axis, 0) for axis in SCHEMA[key].shape]
+
+    def grown(key: str, fill: float, at_the_end: bool) -> NDArray:
+        lacking = [max(0, new - old) for new, old in zip(shape(key), arrays[key].shape, strict=False)]
+        return np.pad(arrays[key], [(0, n) if at_the_end else (n, 0) for n in lacking], constant_values=fill)
+
+    arrays |= {key: grown(key, fill, at_the_end=True) for key, fill in GROWN_AT_THE_END.items()}
+    arrays |= {key: grown(key, np.nan, at_the_end=False) for key in GROWN_AT_THE_START}
+    new = NEW | {"quality.series.recent.stop": arrays["time.next_interval"]}
+    arrays |= {key: np.full(shape(key), fill, SCHEMA[key].dtype) for key, fill in new.items()}
 
     unused = taken_from(arrays, "unused.")
     name, learnt = next(iter(taken_from(arrays, "switch.").items()), ("", np.empty(0, np.uint8)))
