@@ -34,6 +34,10 @@ def build() -> dashboard.Dashboard:
     by_phase = name_blank(f"sum by (phase) ({meters})", "phase")
     by_feeder = name_blank(f"sum by (feeder) ({meters})", "feeder")
     left_out = {"faulty": _now(metrics.FAULTY), "unobserved": _now(metrics.UNOBSERVED)}
+    balance = {
+        "{{transformer}} unbalance": _now(metrics.UNBALANCE),
+        "{{transformer}} outside": _now(metrics.OUTSIDE_BAND),
+    }
     return (
         parts.board(
             "area",
@@ -48,6 +52,13 @@ def build() -> dashboard.Dashboard:
             _switch_table(),
             parts.bars("Alerts raised", {"{{kind}}": per_step(metrics.ALERTS, AREA)}),
             parts.graph("Readings not used so far", {"{{reason}}": _now(metrics.AREA_REJECTED)}),
+            parts.graph(
+                "Mean voltage by phase, over the last day",
+                {"{{transformer}} {{phase}}": _now(metrics.PHASE_VOLTAGE)},
+                "volt",
+                from_zero=False,
+            ),
+            parts.graph("Unbalance, and readings outside the voltage band", balance, "percentunit"),
             parts.graph("Meters by phase", {"{{phase}}": by_phase}),
             parts.graph("Meters by feeder", {"{{feeder}}": by_feeder}),
             parts.graph(

@@ -26,10 +26,12 @@ def build() -> Dashboard:
             "Meters": f"sum by (area) ({current(metrics.METERS)})",
             "Faulty": current(metrics.FAULTY),
             "Coverage": coverage,
+            "Worst unbalance": f"max by (area) ({current(metrics.UNBALANCE)})",
         },
     )
     areas.override_by_name("area", parts.styled(links=ROW_LINKS))
     areas.override_by_name("Coverage", parts.styled(unit="percentunit", decimals=0))
+    areas.override_by_name("Worst unbalance", parts.styled(unit="percentunit", decimals=1))
     return (
         parts.board(
             "fleet",

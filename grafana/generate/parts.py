@@ -82,9 +82,12 @@ def over_time(panel: Any, title: str, queries: Mapping[str, str]) -> Any:
     return panel.title(title).datasource(PROMETHEUS).span(12).height(8)
 
 
-def graph(title: str, queries: Mapping[str, str], unit: str = "none") -> timeseries.Panel:
+def graph(
+    title: str, queries: Mapping[str, str], unit: str = "none", from_zero: bool = True
+) -> timeseries.Panel:
     legend = common.VizLegendOptions().show_legend(True).placement(options.LegendPlacement.BOTTOM)
-    return over_time(timeseries.Panel(), title, queries).unit(unit).min(0).legend(legend)
+    panel = over_time(timeseries.Panel(), title, queries).unit(unit).legend(legend)
+    return panel.min(0) if from_zero else panel
 
 
 def bars(title: str, queries: Mapping[str, str]) -> timeseries.Panel:

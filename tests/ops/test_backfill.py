@@ -1,6 +1,7 @@
 """A replay, through promtool, into a real Prometheus and the dashboards' own queries."""
 
 import json
+from datetime import datetime
 
 import pytest
 
@@ -68,6 +69,13 @@ def test_the_timeline_shows_each_switch_that_turned(server, area, replays):
     }
     turned = {switch: states[-1] for switch, states in shown.items() if len(set(states)) > 1}
     assert turned == {switch: STATE_VALUES[state] for switch, state in area.switchings()}
+
+
+def test_each_alert_is_counted_from_the_end_of_its_hour(server, replays):
+    lines = (replays / "plain" / "alerts.jsonl").read_text().splitlines()
+    times = [datetime.fromisoformat(json.loads(line)["detected_at"]).timestamp() for line in lines]
+    for hour in {time // HOUR * HOUR + step for time in times for step in (0, HOUR)}:
+        assert server.values("sum(topowatch_alerts_total)", time=hour) == [sum(time < hour for time in times)]
 
 
 def test_the_counters_add_up_to_the_alerts(server, replays):

@@ -112,17 +112,17 @@ def test_silence_follows_the_wall_clock_and_outlasts_a_restart(metrics, clock):
     assert values(metrics, "stream_lag_seconds") == {(): 9 * HOUR}
 
 
-def test_the_topology_is_built_rarely_and_never_by_a_scrape(metrics, clock):
+def test_an_area_is_recounted_rarely_and_never_by_a_scrape(metrics, clock):
     monitor = monitor_of()
     metrics.adopt(monitor)
-    with patch.object(monitor, "topology", wraps=monitor.topology) as topology:
+    with patch.object(monitor, "voltages", wraps=monitor.voltages) as count:
         for interval in range(20):
             feed(metrics, monitor, readings(monitor, interval, 1))
             samples(metrics)
-        assert topology.call_count == 1
+        assert count.call_count == 1
         clock.now += 900
         feed(metrics, monitor, readings(monitor, 20, 1))
-        assert topology.call_count == 2
+        assert count.call_count == 2
 
 
 def test_series_do_not_grow_with_meters_and_name_none(clock):

@@ -46,8 +46,10 @@ class AreaSampler:
         topology = monitor.topology()
         self._records = monitor.records
         self._counted_at, self._counted_up_to = now, self.status.stream_time or 0
-        self._topology = _meter_samples(topology, monitor.records.area) | _switch_samples(
-            topology, monitor.records
+        self._topology = (
+            _meter_samples(topology, monitor.records.area)
+            | _switch_samples(topology, monitor.records)
+            | _balance_samples(monitor)
         )
 
     def _publish(self) -> None:
@@ -77,6 +79,20 @@ def _switch_samples(topology: Topology, records: AreaRecords) -> Samples:
         samples[catalogue.SWITCH_CONFIDENCE, labels] = switch.confidence
         states = {switch.state, recorded.get(switch.switch_id)}
         samples[catalogue.SWITCH_DISAGREES, labels] = states == {OPEN, CLOSED}
+    return samples
+
+
+def _balance_samples(monitor: AreaMonitor) -> Samples:
+    samples: Samples = {}
+    for transformer, balances in monitor.voltages(days=1).balances.items():
+        labels = (monitor.records.area, transformer)
+        for balance in balances:
+            samples[catalogue.OUTSIDE_BAND, labels] = balance.outside
+            if balance.unbalance is not None:
+                samples[catalogue.UNBALANCE, labels] = balance.unbalance
+            for phase, volts in zip(PHASES, balance.volts, strict=True):
+                if volts is not None:
+                    samples[catalogue.PHASE_VOLTAGE, (*labels, phase)] = volts
     return samples
 
 

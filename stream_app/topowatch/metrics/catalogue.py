@@ -1,4 +1,4 @@
-"""Every metric, declared once. Labels name areas, feeders and switches, never meters."""
+"""Every metric, declared once. Labels name areas, transformers, feeders and switches, never meters."""
 
 from typing import Literal, NamedTuple
 
@@ -36,6 +36,11 @@ CONFIDENCE = _metric("confidence_ratio", "area field", "Mean confidence of the d
 COVERAGE = _metric("coverage_ratio", "area", "Share of the last day's expected readings that were usable.")
 FAULTY = _metric("faulty_meters", "area", "Meters that are left out because of a fault.")
 UNOBSERVED = _metric("unobserved_meters", "area", "Meters in the records that have sent no voltage.")
+PHASE_VOLTAGE = _metric("phase_voltage_volts", "area transformer phase", "Mean over the last day's readings.")
+UNBALANCE = _metric("unbalance_ratio", "area transformer", "A phase's largest deviation from their mean.")
+OUTSIDE_BAND = _metric(
+    "outside_band_ratio", "area transformer", "Share of readings outside the voltage band."
+)
 AREA_REJECTED = _metric("area_rejected_total", "area reason", "Readings that the area's monitor did not use.")
 STREAM_TIME = _metric("stream_time_seconds", "area", "How far the area's readings have got, as a Unix time.")
 
