@@ -141,7 +141,7 @@ def by_id(alerts: Iterable[Any]) -> dict[str, Any]:
 def alerts_on(broker: str, prefix: str) -> dict[str, Any]:
     """Without those that say something about the service, which replay cannot."""
     alerts = read_topic(broker, f"{prefix}.alerts")
-    return by_id(alert for alert in alerts if alert["field"] not in ("silent", "monitor_failed"))
+    return by_id(one for one in alerts if one["field"] not in ("silent", "monitor_failed", "unknown_meter"))
 
 
 def stored_tables(broker: str, prefix: str) -> list[TablePartition]:

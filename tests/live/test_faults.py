@@ -17,6 +17,7 @@ from topowatch.broker.topics import ensure_topics
 from topowatch.live.decoding import MAX_MESSAGE_BYTES
 from topowatch.live.formats import FORMAT_VERSION
 from topowatch.live.publisher import json_readings
+from topowatch_core import Readings
 from topowatch_core.alerts import iso_time
 
 WITH_A_BUG = """
@@ -128,7 +129,13 @@ def test_records_change_without_a_restart_and_a_bad_file_is_refused(
         assert areas() == set(case.records)
         replace_records(whole.replace(f",{dropped},", ",renamed,"), "New records are in force")
         wait_until(lambda: dropped not in areas(), "the area to go")
-        replace_records(whole, "New records are in force")
+        # This meter's readings come before its record, and wait for it.
+        head_end.send(
+            Readings.from_arrays("newcomer", [first_days.time[-1] - back for back in (900, 0)], 230)
+        )
+        wait_until(lambda: worker.metric("topowatch_rejected_total", reason="unknown_meter") == 2, "them")
+        replace_records(f"{whole}newcomer,annex{',' * (whole.split()[0].count(',') - 1)}\n", "are in force")
+        wait_until(lambda: worker.metric("topowatch_readings_total") == len(first_days) + 2, "their use")
         head_end.send(case.readings.take(case.day >= 5))
         case.wait_until_judged([worker])
         assert worker.stop() == 0

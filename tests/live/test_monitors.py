@@ -18,6 +18,7 @@ from topowatch.live.checkpoints import TablePartition
 from topowatch.live.formats import pack
 from topowatch.live.hosted_area import Hosting
 from topowatch.live.monitors import Monitors
+from topowatch.live.packed_records import PackedRecords
 from topowatch.live.settings import ServiceSettings
 from topowatch.metrics.collector import Metrics
 from topowatch.metrics.news import News
@@ -46,7 +47,7 @@ def running_monitors(
             send=lambda _, value, key, number: changelog.update({key: value}), flush=lambda: None
         ),
     )
-    records: Any = SimpleNamespace(areas={RECORDS.area: RECORDS})
+    records: Any = SimpleNamespace(areas=PackedRecords({RECORDS.area: RECORDS}))
     hosting = Hosting(MonitorFactory(MonitorSettings(), lambda _: Methods()), outlets, SETTINGS)
     monitors = Monitors(SETTINGS, 1, records, hosting)
     monitors.recover(0, table, 0, end)

@@ -146,9 +146,9 @@ class HostedArea:
             and (at_once or review.snapshot_due(self.name))
         ):
             with self._guard():
-                status, topology = self._monitor.status(), self._monitor.topology()
+                monitor = self._monitor
                 review.add_snapshot(
-                    Snapshot.of(self._records, topology, status.stream_time or 0, status.faulty)
+                    Snapshot.taken(self._records, monitor.topology(), monitor.status(), monitor.voltages())
                 )
             self._shown = True
 

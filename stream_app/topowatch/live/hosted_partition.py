@@ -2,13 +2,23 @@
 
 import logging
 import time
-from collections.abc import Mapping
 
-from topowatch.live.batches import HOLD_ALL, RETENTION_SECONDS, Delivery, Expiry, Mark, partition_of
+from topowatch.live.batches import (
+    HOLD_ALL,
+    RETENTION_SECONDS,
+    Batch,
+    Delivery,
+    Expiry,
+    Mark,
+    partition_of,
+    readings_of,
+)
 from topowatch.live.checkpoints import AreaNote, Checkpoint
 from topowatch.live.expiry import loss_of
 from topowatch.live.formats import unpack
 from topowatch.live.hosted_area import HostedArea, Hosting
+from topowatch.live.packed_records import UNLISTED, PackedRecords
+from topowatch.live.unlisted import Unlisted
 from topowatch_core import AreaRecords
 
 MAX_WAITING_READINGS = 200_000
@@ -33,19 +43,33 @@ class HostedPartition:
             name: HostedArea(name, note, checkpoint.pieces[name], hosting)
             for name, note in checkpoint.notes.items()
         }
-        self._records: Mapping[str, AreaRecords] = {}
+        self._fleet: PackedRecords | None = None
+        self._records: dict[str, AreaRecords] = {}  # of this partition's areas
+        self._unlisted = Unlisted(checkpoint.pieces.get(UNLISTED, {}))
         self._watermark, self._waiting, self._fed_at = HOLD_ALL, 0, 0.0
         self._delivered_at = 0.0
         self._commits = checkpoint.commits
 
-    def set_records(self, records: Mapping[str, AreaRecords]) -> None:
-        if records is not self._records:
-            self._records = records
-            for name in records:
-                if partition_of(name, self._partitions) == self.number:
-                    self._area(name)
+    @property
+    def meters(self) -> int:
+        return sum(len(records.meters) for records in self._records.values())
+
+    def set_records(self, records: PackedRecords) -> None:
+        if records is not self._fleet:
+            self._fleet, before = records, self._records
+            own = {
+                name: records[name] for name in records if partition_of(name, self._partitions) == self.number
+            }
+            # Unchanged areas keep their object, by which they see that nothing is new.
+            self._records = {
+                name: before[name] if before.get(name) == new else new for name, new in own.items()
+            }
+            for name in own:
+                self._area(name)
+            for listed in self._unlisted.take_listed(records, time.time()):
+                self._hosting.outlets.deliver([listed], self._partitions, time.time())
         for name, area in self.areas.items():
-            area.set_records(records.get(name))
+            area.set_records(self._records.get(name))
         self.next = min([self.next, *(area.note.offset for area in self.areas.values() if area.is_running)])
 
     def keep_within(self, start: int, end: int) -> None:
@@ -97,6 +121,8 @@ class HostedPartition:
                 del self.areas[name]
         notes = {name: area.note for name, area in self.areas.items()}
         pieces = {name: area.pieces for name, area in self.areas.items()}
+        if unlisted := self._unlisted.pieces(time.time()):
+            pieces[UNLISTED] = unlisted
         return Checkpoint(self._furthest, self._partitions, notes, pieces, self._commits)
 
     def _area(self, name: str) -> HostedArea:
@@ -107,12 +133,23 @@ class HostedPartition:
     def _take_delivery(self, offset: int, delivery: Delivery) -> None:
         self.is_idle, self._delivered_at = False, delivery.at
         for batch in delivery.batches:
-            self._area(batch.area).take_batch(offset, batch, delivery.at)
-            self._waiting += len(batch)
+            if batch.area != UNLISTED:
+                self._area(batch.area).take_batch(offset, batch, delivery.at)
+                self._waiting += len(batch)
+            elif self._fleet and offset >= self._furthest:
+                self._take_unlisted(batch, self._fleet, delivery.at)
         if self._waiting > MAX_WAITING_READINGS:
             for area in self.areas.values():
                 area.feed(self._watermark)
             self._waiting, self._fed_at = 0, time.time()
+
+    def _take_unlisted(self, batch: Batch, records: PackedRecords, at: float) -> None:
+        # This worker may have had new records before the intake that sent these.
+        for area, _, readings in records.by_area(readings_of([batch])):
+            if area == UNLISTED:
+                self._unlisted.keep(Batch.of(area, readings), at)
+            else:
+                self._hosting.outlets.deliver([(area, readings)], self._partitions, at)
 
     def _take_expiry(self, expiry: Expiry) -> None:
         topic, outlets = self._hosting.settings.topic("readings"), self._hosting.outlets

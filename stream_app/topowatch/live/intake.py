@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import median_low
 from threading import Event
@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from topowatch.errors import Failure
 from topowatch.files.form import ReadingFormat
-from topowatch.live.batches import Commit, pack_deliveries, partition_of
+from topowatch.live.batches import Commit
 from topowatch.live.decoding import Part, Refusal, decode
 from topowatch.live.expiry import ExpiryWatch
 from topowatch.live.formats import pack
 from topowatch.live.outlets import Outlets
+from topowatch.live.packed_records import UNLISTED, PackedRecords, rows_by
 from topowatch.live.settings import ServiceSettings
 from topowatch.live.timekeeper import Timekeeper
 from topowatch.live.watermarks import RUNS, PartitionWatermark
@@ -42,12 +43,12 @@ class Intake:
         self,
         settings: ServiceSettings,
         form: ReadingFormat,
-        area_of: Callable[[], Mapping[str, str]],
+        records: Callable[[], PackedRecords],
         outlets: Outlets,
         timekeeper: Timekeeper,
     ) -> None:
         self.ready = False
-        self._settings, self._form, self._area_of = settings, form, area_of
+        self._settings, self._form, self._records = settings, form, records
         self._outlets, self._timekeeper = outlets, timekeeper
         self._topic = settings.topic("readings")
         self._watermarks: dict[int, PartitionWatermark] = {}  # of the assigned partitions
@@ -117,25 +118,21 @@ class Intake:
         decoded, now = decode(values, self._form), time.time()
         partitions = np.fromiter(map(Message.partition, messages), np.int32, len(messages))
         assigned = {
-            number: rows for number, rows in _rows_by(partitions).items() if number in self._watermarks
+            number: rows for number, rows in rows_by(partitions).items() if number in self._watermarks
         }
         for number in assigned:
             self._watermarks[number].add_unusable(now)  # until a reading below shows otherwise
         first_stamps: dict[int, int] = {}
-        outgoing: dict[int, list[tuple[str, Readings]]] = defaultdict(list)
+        areas: list[tuple[str, Readings]] = []
         for part in decoded.parts:
             part = self._without_future(part, now, decoded.refusals)
             self._follow_time(part.readings, partitions[part.messages[part.rows]], first_stamps)
-            for area, rows in self._rows_by_area(part).items():
-                if area is None:
+            for area, rows, readings in self._records().by_area(part.readings):
+                areas.append((area, readings))
+                if area == UNLISTED:
                     decoded.refusals += part.refusals(part.rows[rows], "unknown_meter")
-                    self._outlets.alert(self._unknown.report(part.readings.take(rows)))
-                else:
-                    inner = partition_of(area, self._timekeeper.inner_partitions)
-                    outgoing[inner].append((area, part.readings.take(rows)))
-        for inner, areas in outgoing.items():
-            for packed in pack_deliveries(areas, now):
-                self._outlets.sender.send(self._settings.topic("batches"), packed, partition=inner)
+                    self._outlets.alert(self._unknown.report(readings))
+        self._outlets.deliver(areas, self._timekeeper.inner_partitions, now)
         for refusal in decoded.refusals:
             self._outlets.reject(refusal, messages[refusal.message])
         for reason, count in decoded.left_out.items():
@@ -157,27 +154,18 @@ class Intake:
         if self._settings.allow_future or not future.any():
             return part
         refusals += part.refusals(part.rows[future], "wrong_clock")
-        area_of, meter_ids = self._area_of(), part.readings.meter_ids
-        found = {meter_ids[meter] for meter in np.unique(part.readings.meter[future]).tolist()}
-        faults = defaultdict(list)
-        for meter_id in (found & area_of.keys()) - self._wrong_clocks:
-            faults[area_of[meter_id]].append(("wrong_clock", meter_id, "in the future", int(now)))
-            self._wrong_clocks.add(meter_id)
-        for area, of_area in faults.items():
-            self._outlets.alert(meter_alerts(area, of_area, int(now)))
+        for area, _, readings in self._records().by_area(part.readings.take(future)):
+            found = {readings.meter_ids[meter] for meter in np.unique(readings.meter).tolist()}
+            if area != UNLISTED and (new := found - self._wrong_clocks):
+                faults = [("wrong_clock", meter_id, "in the future", int(now)) for meter_id in new]
+                self._outlets.alert(meter_alerts(area, faults, int(now)))
+                self._wrong_clocks |= new
         return replace(part, readings=part.readings.take(~future), rows=part.rows[~future])
-
-    def _rows_by_area(self, part: Part) -> dict[str | None, NDArray[np.intp]]:
-        area_of = self._area_of()
-        numbers: dict[str | None, int] = {}
-        of_meter = [numbers.setdefault(area_of.get(one), len(numbers)) for one in part.readings.meter_ids]
-        areas = list(numbers)
-        return {areas[n]: rows for n, rows in _rows_by(np.array(of_meter, int)[part.readings.meter]).items()}
 
     def _follow_time(
         self, readings: Readings, partitions: NDArray[np.int32], first_stamps: dict[int, int]
     ) -> None:
-        for number, rows in _rows_by(partitions).items():
+        for number, rows in rows_by(partitions).items():
             if number in self._watermarks:
                 self._watermarks[number].add(readings, rows)
                 self._read_ahead[number] += len(rows)
@@ -220,12 +208,3 @@ class Intake:
         self._pause(set())
         self._watermarks, self._uncommitted = {}, {}
         self._timekeeper.sends_marks = False
-
-
-def _rows_by(labels: NDArray[np.integer]) -> dict[int, NDArray[np.intp]]:
-    """The rows of each label that occurs, in their order."""
-    counts = np.bincount(labels)
-    # Narrow integers are sorted by radix, in linear time.
-    order = np.argsort(labels.astype(np.min_scalar_type(len(counts))), kind="stable")
-    stops = np.cumsum(counts)
-    return {n: order[stops[n] - counts[n] : stops[n]] for n in np.flatnonzero(counts).tolist()}

@@ -134,8 +134,7 @@ class Monitors:
         self._applied = self._records.areas
         for hosted in self._hosted.values():
             hosted.set_records(self._applied)
-        names = {name for hosted in self._hosted.values() for name in hosted.areas} & self._applied.keys()
-        self._hosting.is_crowded = sum(len(self._applied[name].meters) for name in names) > CROWDED_METERS
+        self._hosting.is_crowded = sum(hosted.meters for hosted in self._hosted.values()) > CROWDED_METERS
 
     def _save(self, numbers: list[int]) -> None:
         for number in numbers:

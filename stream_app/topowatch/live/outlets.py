@@ -1,17 +1,19 @@
 """Where a worker's findings go: the alerts and rejected topics, the metrics and the review page."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from confluent_kafka import Message
 
 from topowatch.broker.sender import Sender
 from topowatch.broker.settings import KafkaSettings
+from topowatch.live.batches import pack_deliveries, partition_of
 from topowatch.live.decoding import Refusal
 from topowatch.metrics.collector import Metrics
 from topowatch.review.kafka import KafkaStore
-from topowatch_core.alerts import Alert
+from topowatch_core import Alert, Readings
 
 
 class Outlets:
@@ -19,6 +21,16 @@ class Outlets:
         self.metrics, self.review = metrics, review
         self.sender = Sender(settings)
         self._alerts, self._rejected = settings.topic("alerts"), settings.topic("rejected")
+        self._batches = settings.topic("batches")
+
+    def deliver(self, areas: Iterable[tuple[str, Readings]], partitions: int, at: float) -> None:
+        """Pass readings on to whichever workers have their areas."""
+        outgoing = defaultdict(list)
+        for area, readings in areas:
+            outgoing[partition_of(area, partitions)].append((area, readings))
+        for partition, own in outgoing.items():
+            for packed in pack_deliveries(own, at):
+                self.sender.send(self._batches, packed, partition=partition)
 
     def alert(self, alerts: Sequence[Alert]) -> None:
         for alert in alerts:

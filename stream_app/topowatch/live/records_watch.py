@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from threading import Event
 
 from topowatch.errors import BadInput
+from topowatch.live.packed_records import PackedRecords
 from topowatch.options.records import RecordsSettings
+from topowatch.process import return_freed_memory
 from topowatch_core import AreaRecords
 
 LOOK_SECONDS = 2
@@ -18,14 +20,19 @@ def areas_of_meters(areas: Mapping[str, AreaRecords]) -> dict[str, str]:
 
 
 class RecordsWatch:
-    """`areas` and `area_of` are replaced whole, so any thread may read them."""
+    """`areas` is replaced whole, so any thread may read it."""
+
+    areas: PackedRecords
 
     def __init__(self, settings: RecordsSettings) -> None:
         self._settings = settings
-        self.areas: dict[str, AreaRecords] = {}
-        self.area_of: dict[str, str] = {}
         self._loaded = self._stamps()
-        self._load()
+
+    def load(self) -> dict[str, AreaRecords]:
+        """Also returns them unpacked, for checks of the whole fleet."""
+        areas = self._settings.load_records()
+        self.areas = PackedRecords(areas)
+        return areas
 
     def run(self, stopping: Event) -> None:
         seen = self._loaded
@@ -36,20 +43,13 @@ class RecordsWatch:
                 continue
             self._loaded = seen
             try:
-                self._load()
+                self.load()
+                return_freed_memory()
                 logger.info(
-                    "New records are in force: %d meters in %d areas", len(self.area_of), len(self.areas)
+                    "New records are in force: %d meters in %d areas", self.areas.meters, len(self.areas)
                 )
             except BadInput as refusal:
                 logger.error("The new records are refused, and the old ones stay in force: %s", refusal)
-
-    def _load(self) -> None:
-        # Unchanged areas keep their object, by which the monitors see that nothing is new.
-        self.areas = {
-            name: self.areas[name] if self.areas.get(name) == records else records
-            for name, records in self._settings.load_records().items()
-        }
-        self.area_of = areas_of_meters(self.areas)
 
     def _stamps(self) -> list[tuple[int, int, int]] | None:
         try:

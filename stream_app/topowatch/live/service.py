@@ -25,6 +25,7 @@ from topowatch.live.timekeeper import Timekeeper
 from topowatch.metrics.collector import Metrics
 from topowatch.metrics.news import News, history_age
 from topowatch.metrics.routes import add_routes
+from topowatch.process import return_freed_memory
 from topowatch.review.kafka import KafkaStore
 from topowatch.review.web import add_review, listening
 
@@ -38,7 +39,8 @@ class Service:
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
         self._records = RecordsWatch(settings)
-        form, factory = settings.reading_format(), settings.monitor_factory(self._records.areas.values())
+        form, factory = settings.reading_format(), settings.monitor_factory(self._records.load().values())
+        return_freed_memory()
         news = News(
             history_age(settings.patience_seconds, factory.settings.lateness), settings.switching_log, form
         )
@@ -49,7 +51,7 @@ class Service:
             self._metrics.expired(settings.topic(role), 0)
         self._timekeeper = Timekeeper(settings, partitions)
         outlets = Outlets(settings, self._metrics, self._review)
-        self._intake = Intake(settings, form, lambda: self._records.area_of, outlets, self._timekeeper)
+        self._intake = Intake(settings, form, lambda: self._records.areas, outlets, self._timekeeper)
         hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings)
         self._monitors = Monitors(settings, partitions, self._records, hosting)
         self._stopping = Event()
