@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 
 import polars as pl
 import pytest
@@ -17,6 +16,7 @@ from topowatch.files.outputs import whole_file
 from topowatch.files.records import load_records
 from topowatch.files.safe_csv import csv_bytes
 from topowatch.files.spelling import PHASE_SPELLINGS, read_phase
+from topowatch.gis.records import read_records
 from topowatch_core import AreaRecords, MeterRecord, SwitchRecord
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -59,6 +59,11 @@ def problems_of(load, *tables):
         METERS.replace(",A\n", ",r\n").replace("BCA", "S/T/R"),
         METERS.replace(",A\n", ",R\n").replace("BCA", "YBR"),
         METERS.replace(",A\n", ",AN\n").replace("T2,,", "T2,NULL,unknown"),
+        METERS.replace("T2,,", "T2,<Null>,<Null>"),
+        METERS.replace("phase", "PHASEDESIGNATION").replace(",A\n", ",4\n"),
+        METERS.replace(",A\n", ",129\n").replace("T2,,", "T2,,s12N"),
+        METERS.replace(",A\n", ",PhaseCode.AN\n"),
+        METERS.replace("X,north", "X,NORTH"),
         METERS + "007,north,T1,F1,L1\nNA,,,,\n",
     ],
 )
@@ -109,6 +114,55 @@ def test_a_column_that_counts_a_meters_phases_is_not_taken_to_name_them(load):
     assert {meter.phase for meter in load(meters + "N,a,2\n")["a"].meters} == {"A", "B", "C"}
 
 
+def phases_of(load, header, *cells, **form):
+    table = f"meter_id,area,{header}\n" + "".join(f"M{n},a,{cell}\n" for n, cell in enumerate(cells))
+    return [meter.phase for meter in load(table, **form)["a"].meters]
+
+
+def test_phase_bits_are_read_only_under_their_own_header(load):
+    assert phases_of(load, "PHASEDESIGNATION", 4, 2, 1, 7, 0) == ["A", "B", "C", "ABC", ""]
+    assert phases_of(load, "phase", 1, 2) == ["A", "B"]
+    assert phases_of(load, "phase_designation", 1, 2, 3) == ["A", "B", "C"]
+
+
+def test_names_in_another_case_or_unicode_form_or_without_zeros_are_the_commonest_spelling(load):
+    meters = "meter_id,transformer,feeder\na,007,Süd\nb,007,Süd\nc,7,SU\u0308D\n"
+    area = load(meters, "switch_id,from,to\ns,07,süd\n")["007"]
+    assert {(meter.transformer, meter.feeder) for meter in area.meters} == {("007", "Süd")}
+    assert area.switches == (SwitchRecord("s", "007", "Süd"),)
+    for switches in ("s,Süd,süd\n", "s,007,Süd\nt,007,süd\n"):
+        assert (
+            "'Süd' and 'süd' differ only in case" in problems_of(load, meters, "id,from,to\n" + switches)[0]
+        )
+    apart = load("meter_id,area,transformer\n1,a,t1\n01,b,T1\n")
+    assert [area.meters for area in apart.values()] == [(MeterRecord("1", "t1"),), (MeterRecord("01", "T1"),)]
+
+
+def test_ids_that_a_spreadsheet_has_rounded_get_one_message(load):
+    (problem,) = problems_of(load, "meter_id,area,phase\n1.2E+12,a,A\n1.2E+12,a,B\n1.3E+12,a,B\n")
+    assert "a spreadsheet has rounded ids" in problem
+
+
+def test_of_several_dated_rows_the_latest_holds(load):
+    meters = "meter_id,area,phase,valid_from\nM,a,C,2026-02-01T00:00Z\nM,a,A,\nM,a,B,2026-01-01T00:00Z\n"
+    assert load(meters)["a"].meters == (MeterRecord("M", phase="C", valid_from=epoch("2026-02-01T00:00Z")),)
+
+
+def test_columns_that_are_not_used_are_told(tmp_path):
+    notes = read_records(write(tmp_path, "meter_id,area,Fase,tariff\nM,a,B,7\n", "meters.csv")).notes
+    assert notes == [f"{tmp_path / 'meters.csv'}: columns not used: Fase, tariff"]
+
+
+def test_service_transformers_under_the_header_transformer_are_read_as_what_they_are(load):
+    def table(header):
+        return f"meter_id,transformer,{header}\n" + "".join(f"M{n:02},X{n // 2},J1\n" for n in range(60))
+
+    assert load(table("feeder"))["J1"].meters[3] == MeterRecord("M03", "", "J1", service_transformer="X1")
+    assert load(table("substation"))["J1"].meters[3] == MeterRecord("M03", "J1", service_transformer="X1")
+    assert "these are service transformers" in problems_of(load, table("remark"))[0]
+    assert len(load(table("remark"), columns={"transformer": "transformer"})) == 30
+
+
 def areas_of(records):
     return {name: "".join(meter.meter_id for meter in area.meters) for name, area in records.items()}
 
@@ -149,7 +203,7 @@ def test_feeders_that_only_the_switches_name_are_not_unknown(load):
 
 def test_every_problem_of_both_tables_is_listed_at_once_with_its_place(load):
     meters = METERS + "007,north,T1,F1,B\nY,north,T1,F1,Q\nZ,,,,\n,north,T1,,\nW,north,T1,F9,\n"
-    switches = SWITCHES + "S4,F1,F7,open\nS5,F1,NA,ajar\nS1,T1,F1,open\nS6,F1,,\nS7,T1,f9,\nS8,here,there,\n"
+    switches = SWITCHES + "S4,F1,F7,open\nS5,F1,NA,ajar\nS1,T1,F1,open\nS6,F1,,\nS7,T1,F-9,\nS8,here,there,\n"
     problems = problems_of(load, meters, switches)
     expected = [
         "meters.csv, line 5: '007' has the phase 'B', but 'A' on line 2",
@@ -172,38 +226,6 @@ def test_missing_columns_of_both_tables_are_listed_at_once(load):
     problems = problems_of(load, "meter_id,phase\na,A\n", "switch_id,from\ns,T1\n")
     assert "meters.csv, header: no transformer column" in problems[0]
     assert "switches.csv, header: no to column" in problems[1]
-
-
-def test_records_are_drawn_from_a_power_grid_model_file_and_a_table_overrules_them(tmp_path):
-    # source 1 at node 10 --20-- 11 --21-- 12 (load 30) --22 open-- 13 (load 31) --23-- node 10
-    cable = {"from_status": 1, "r1": 0.1, "x1": 0.01, "c1": 0, "tan1": 0}
-    ends = {20: (10, 11), 21: (11, 12), 22: (12, 13), 23: (10, 13)}
-    data = {
-        "node": [{"id": node, "u_rated": 400} for node in (10, 11, 12, 13)],
-        "source": [{"id": 1, "node": 10, "status": 1, "u_ref": 1}],
-        "line": [
-            cable | {"id": line, "from_node": near, "to_node": far, "to_status": int(line != 22)}
-            for line, (near, far) in ends.items()
-        ],
-        "asym_load": [
-            {
-                "id": load,
-                "node": node,
-                "status": 1,
-                "type": 0,
-                "p_specified": [0, 900, 0],
-                "q_specified": [0, 0, 0],
-            }
-            for load, node in ((30, 12), (31, 13))
-        ],
-    }
-    model = {"version": "1.0", "type": "input", "is_batch": False, "attributes": {}, "data": data}
-    grid = write(tmp_path, json.dumps(model), "grid.json")
-    area = load_records(write(tmp_path, "meter_id,phase\n31,C\n", "meters.csv"), grid=grid)["T1"]
-    assert area.meters == (MeterRecord("30", "T1", "F11", "B"), MeterRecord("31", "T1", "F13", "C"))
-    assert SwitchRecord("22", "F11", "F13", "open") in area.switches
-    with pytest.raises(BadInput, match=r"grid\.json"):
-        load_records(None, grid=write(tmp_path, "{}", "grid.json"))
 
 
 @quick

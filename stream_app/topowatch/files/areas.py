@@ -1,7 +1,7 @@
 """Works out which area each meter and switch belongs to, and finds switch ends that lead nowhere."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from topowatch.files.headers import key_of
 from topowatch.files.record_rows import Row
@@ -17,8 +17,13 @@ Node = tuple[str, str]
 """A scope and a name. The scope is the area if the switch table gives areas: names may then repeat."""
 
 
-def assign_areas(meters: Mapping[str, Row], switches: Mapping[str, Row], problems: list[str]) -> None:
-    """Fills in the `area` of every row for which there is no problem to report."""
+def assign_areas(
+    meters: Mapping[str, Row], switches: Mapping[str, Row], problems: list[str], traced: Collection[str] = ()
+) -> None:
+    """Fills in the `area` of every row for which there is no problem to report.
+
+    `traced` are the names that come from a network, and so cannot be misspelt.
+    """
     is_scoped = any("area" in row.values for row in switches.values())
 
     def node(row: Row, role: str) -> Node:
@@ -66,7 +71,7 @@ def assign_areas(meters: Mapping[str, Row], switches: Mapping[str, Row], problem
         joined = {root[0]} & areas if is_scoped else given[root] or {derived.get(root, "")} - {""}
         if not joined and not transformers and len(areas) == 1 and not is_scoped:
             joined = areas
-        strays = [end for end in ends[switch_id] if end in unknown or not joined]
+        strays = [end for end in ends[switch_id] if (end in unknown and end[1] not in traced) or not joined]
         problems += [
             f"{row.place}: switch {switch_id!r} ends at {name!r}, an unknown node that no meter names; "
             + (unknown.get((scope, name)) or "correct the name, or remove the row")

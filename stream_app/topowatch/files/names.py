@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d|\d[.,]\d+E\d\d", re.IGNORECASE)
@@ -64,3 +64,7 @@ def rounded_ids(ids: Iterable[str]) -> str | None:
         f"a spreadsheet has rounded ids to numbers such as {example!r}, and their last digits are lost; "
         "export the file again with that column as text"
     )
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

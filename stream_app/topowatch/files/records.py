@@ -1,102 +1,113 @@
 """Loads the utility's records, and lists every problem in them at once."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from topowatch.errors import BadInput
 from topowatch.files.areas import assign_areas, shared_feeder_names
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.limits import MAX_PROBLEMS
+from topowatch.files.names import IdMatcher
+from topowatch.files.record_names import unify_names
 from topowatch.files.record_rows import Row, meter_rows, read_meter_table, read_switch_table, switch_rows
+from topowatch.files.record_table import RecordTable
+from topowatch.files.service_transformers import areas_from_feeders, demote_transformers
 from topowatch_core.methods import RECORD_FEATURES
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 
+_METER_FIELDS = {one.name for one in fields(MeterRecord)}
+
+
+@dataclass(slots=True)
+class RecordRows:
+    meters: dict[str, Row] = field(default_factory=dict)
+    switches: dict[str, Row] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of how the records were read."""
+    traced: set[str] = field(default_factory=set)
+    """The names of a network's sections."""
+    nearest: dict[str, str] = field(default_factory=dict)
+    """Meter id -> a transformer whose area it is watched in, where nothing supplies it by the network."""
+
 
 def load_records(
-    meters: Path | None,
-    switches: Path | None = None,
-    *,
-    grid: Path | None = None,
-    form: ReadingFormat = DEFAULT_FORMAT,
+    meters: Path | None, switches: Path | None = None, *, form: ReadingFormat = DEFAULT_FORMAT
 ) -> dict[str, AreaRecords]:
-    """By area, sorted. `grid` is a power-grid-model file; the tables add to it and overrule it."""
-    problems: list[str] = []
-    by_meter, by_switch = _grid_rows(grid) if grid else ({}, {})
-    is_readable = True
+    """By area, sorted."""
+    return by_area(read_rows(meters, switches, form))
+
+
+def read_rows(
+    meters: Path | RecordTable | None,
+    switches: Path | RecordTable | None,
+    form: ReadingFormat,
+    place_on_network: Callable[[RecordRows, list[str]], None] | None = None,
+) -> RecordRows:
+    """Checked, each with its area. A network comes between the tables: that of switches overrules it."""
+    rows, problems, is_readable = RecordRows(), list[str](), True
     try:
         if meters:
-            _overlay(by_meter, meter_rows(read_meter_table(meters, form, needs_area=not grid), problems))
-        if not by_meter:
-            raise BadInput(f"{meters or grid}: lists no meter; give one row per meter")
+            table = (
+                read_meter_table(meters, form, not place_on_network) if isinstance(meters, Path) else meters
+            )
+            rows.meters = meter_rows(table, form, problems)
+            rows.notes += table.unused_columns()
+        if place_on_network:
+            place_on_network(rows, problems)
+        elif not rows.meters:
+            raise BadInput(
+                f"{table.source if meters else '--meters'}: lists no meter; give one row per meter"
+            )
+        elif not switches and "transformer" not in form.columns.values():
+            demote_transformers(rows.meters, rows.notes)
+        areas_from_feeders(rows.meters)
     except BadInput as error:
         problems, is_readable = [*problems, *error.problems], False
     try:
         if switches:
-            _overlay(by_switch, switch_rows(read_switch_table(switches, form), form, problems))
+            table = read_switch_table(switches, form) if isinstance(switches, Path) else switches
+            overlay(rows.switches, switch_rows(table, form, problems))
+            rows.notes += table.unused_columns()
     except BadInput as error:
         problems += error.problems
-    for switch_id, row in list(by_switch.items()):
+    for switch_id, row in list(rows.switches.items()):
         if len({row.values.get("from"), row.values.get("to")} - {None}) < 2:
             problems.append(
                 f"{row.place}: switch {switch_id!r} needs two different ends; fill in from and to"
             )
-            del by_switch[switch_id]
+            del rows.switches[switch_id]
     if is_readable:
-        assign_areas(by_meter, by_switch, problems)
-        problems += shared_feeder_names(by_meter, by_switch)
+        _give_areas(rows, problems)
     if len(problems) > MAX_PROBLEMS:
         problems[MAX_PROBLEMS:] = [f"and {len(problems) - MAX_PROBLEMS:,} more problems in the records"]
     if problems:
         raise BadInput(*problems)
-    return _by_area(by_meter, by_switch)
+    return rows
 
 
-def _overlay(rows: dict[str, Row], more: Mapping[str, Row]) -> None:
-    rows |= {
-        name: Row(row.place, rows[name].values | row.values) if name in rows else row
-        for name, row in more.items()
-    }
+def overlay(rows: dict[str, Row], more: Mapping[str, Row]) -> None:
+    """Where both have an id, what `more` says holds."""
+    matcher = IdMatcher(rows.keys() - more.keys())
+    for name, row in more.items():
+        same = name if name in rows else matcher.match(name)
+        if same in rows:
+            rows[same] = Row(row.place, rows[same].values | row.values)
+        else:
+            rows[name] = row
 
 
-def _grid_rows(path: Path) -> tuple[dict[str, Row], dict[str, Row]]:
-    from topowatch_sim import ScenarioError
-    from topowatch_sim.grid_file import read_grid_file, true_records
-
-    try:
-        records = true_records(read_grid_file(path))
-    except ScenarioError as error:
-        raise BadInput(*str(error).splitlines()) from None
-
-    def row(place: str, values: dict[str, str]) -> Row:
-        return Row(f"{path}, {place}", {role: value for role, value in values.items() if value})
-
-    meters = {
-        meter.meter_id: row(
-            f"load {meter.meter_id}",
-            {"transformer": meter.transformer, "feeder": meter.feeder, "phase": meter.phase},
-        )
-        for meter in records.meters
-    }
-    switches = {
-        switch.switch_id: row(
-            f"branch {switch.switch_id}",
-            {"from": switch.from_node, "to": switch.to_node, "state": switch.state},
-        )
-        for switch in records.switches
-    }
-    return meters, switches
-
-
-def _by_area(meters: Mapping[str, Row], switches: Mapping[str, Row]) -> dict[str, AreaRecords]:
+def by_area(rows: RecordRows) -> dict[str, AreaRecords]:
     """Sorted by id, so that the order of the rows changes no result."""
     meters_in, switches_in = defaultdict(list), defaultdict(list)
-    for meter_id in sorted(meters):
-        values = meters[meter_id].values
-        features = {feature: values.pop(feature) for feature in RECORD_FEATURES if feature in values}
-        meters_in[values.pop("area")].append(MeterRecord(meter_id, **values, features=features))
-    for switch_id in sorted(switches):
-        values = switches[switch_id].values
+    for meter_id in sorted(rows.meters):
+        values = rows.meters[meter_id].values
+        features = {feature: values[feature] for feature in RECORD_FEATURES if feature in values}
+        known = {role: value for role, value in values.items() if role in _METER_FIELDS}
+        meters_in[values["area"]].append(MeterRecord(meter_id, **known, features=features))
+    for switch_id in sorted(rows.switches):
+        values = dict(rows.switches[switch_id].values)
         switches_in[values.pop("area")].append(
             SwitchRecord(switch_id, values.pop("from"), values.pop("to"), **values)
         )
@@ -104,3 +115,13 @@ def _by_area(meters: Mapping[str, Row], switches: Mapping[str, Row]) -> dict[str
         area: AreaRecords(area, tuple(meters_in[area]), tuple(switches_in[area]))
         for area in sorted(meters_in)
     }
+
+
+def _give_areas(rows: RecordRows, problems: list[str]) -> None:
+    unify_names(rows.meters, rows.switches, rows.traced, problems)
+    for meter_id, transformer in rows.nearest.items():
+        rows.meters[meter_id].values["transformer"] = transformer
+    assign_areas(rows.meters, rows.switches, problems, rows.traced)
+    for meter_id in rows.nearest:
+        del rows.meters[meter_id].values["transformer"]
+    problems += shared_feeder_names(rows.meters, rows.switches)

@@ -1,7 +1,7 @@
 """The ways in which records write phases and switch states."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from topowatch.files.cells import NO_VALUE
@@ -31,7 +31,16 @@ STATE_SPELLINGS: tuple[Spelling, ...] = (
 METERS_ON_ALL_PHASES = 30
 """Among this many meters, none is on phase 2 by chance once in 200,000 times."""
 _TRUTH_VALUES = STATE_SPELLINGS[1:4]
-_UNKNOWN = {*NO_VALUE, "unknown", "unk", "tbd"}
+BLANKS = {*NO_VALUE, "<null>", "(null)", "unknown"}
+_UNKNOWN = {*BLANKS, "unk", "tbd"}
+_SPLIT_PHASE = re.compile(r"s(?:1|2|12)n?")
+"""CIM's legs of a 120/240 V service, which say nothing of the phase behind its transformer."""
+_BIT_HEADERS = ("phasedesig", "phasesnormal", "phasescurrent")
+ARCGIS_BITS = {"0": "", "4": "A", "2": "B", "1": "C", "6": "AB", "5": "AC", "3": "BC", "7": "ABC"}
+_CIM_NUMBERS = {
+    str(32 * int(bits) + neutral): p for bits, p in ARCGIS_BITS.items() if p for neutral in (0, 1)
+}
+
 _COUNT_OF_PHASES = re.compile(r"(?:[13]|single|three)[ -]?(?:p|ph|phase|~)")
 
 
@@ -50,14 +59,41 @@ def counts_phases(column: Iterable[str]) -> bool:
 @lru_cache(maxsize=1024)
 def read_phase(text: str, spellings: tuple[Spelling, ...] = PHASE_SPELLINGS) -> str | None:
     """One of A, B and C per terminal; "" if the record does not say; None if it is no phase."""
-    text = text.strip().casefold()
-    if text in _UNKNOWN or _COUNT_OF_PHASES.fullmatch(text):
+    text = text.strip().casefold().removeprefix("phasecode.")
+    if text in _UNKNOWN or _COUNT_OF_PHASES.fullmatch(text) or _SPLIT_PHASE.fullmatch(text):
         return ""
     names = re.findall(r"L\d|[^\W_]", re.sub(r"^phase|n$|(?<=\d)\.0$", "", text).upper())
     for spelling in spellings:
         if names and len(set(names)) == len(names) and set(names) <= set(spelling):
             return "".join(PHASES[spelling.index(name)] for name in names)
     return None
+
+
+class PhaseColumn:
+    """How one column writes phases. `own` is the user's map, which comes first."""
+
+    def __init__(self, header: str, texts: Sequence[str], own: Mapping[str, str]) -> None:
+        self._spellings, self._usual = phase_spellings(texts), phase_spelling_of(texts)
+        numbers = {text.removesuffix(".0") for text in set(texts)} & {*ARCGIS_BITS, *_CIM_NUMBERS}
+        codes = {}
+        # 1, 2 and 3 alone would be bits for a grid without phase A.
+        if key_of(header).startswith(_BIT_HEADERS) and numbers and not "3" in numbers <= set("0123"):
+            codes = ARCGIS_BITS
+        elif numbers & (_CIM_NUMBERS.keys() - {"32"}):
+            codes = _CIM_NUMBERS
+        self._codes = {**own, **{code: phase for code, phase in codes.items() if code not in own}}
+        self._phases = {code.casefold(): phase for code, phase in self._codes.items()}
+        self.counts_phases = not self._codes and counts_phases(texts)
+
+    def read(self, text: str) -> str | None:
+        coded = self._phases.get(text.casefold().removesuffix(".0"))
+        return read_phase(text, self._spellings) if coded is None else coded
+
+    def write(self, phase: str) -> str:
+        """In letters where the column's codes cannot say it, such as BCA among bits."""
+        if self._codes and phase:
+            return next((code for code, meant in self._codes.items() if meant == phase), phase)
+        return phase.translate(str.maketrans(dict(zip(PHASES, self._usual, strict=True))))
 
 
 def read_phase_count(text: str) -> int | None:
