@@ -24,12 +24,12 @@ def write(folder: Path, text: str, name: str = "readings.csv", encoding: str = "
     return path
 
 
-def read(*paths: Path, **form) -> tuple[list[tuple], dict[str, int]]:
+def read(*paths: Path, listed=(), **form) -> tuple[list[tuple], dict[str, int]]:
     """The (time, meter, channel, voltage) of each different reading, and the skipped ones by reason."""
     skipped = Counter()
     readings = {
         (int(time), batch.meter_ids[meter], TERMINALS[terminal], round(float(voltage), 3))
-        for batch in read_in_time_order(paths, ReadingFormat(**form), skipped)
+        for batch in read_in_time_order(paths, ReadingFormat(**form), skipped, listed)
         for time, meter, terminal, voltage in zip(
             batch.time, batch.meter, batch.terminal, batch.voltage, strict=True
         )

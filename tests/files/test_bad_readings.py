@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.files.reading import HEADER, epoch, read, refusal, write
 from topowatch.errors import BadInput
-from topowatch.files import spool, tables
+from topowatch.files import sources, spool
 from topowatch.files.cells import read_numbers
 from topowatch.files.form import DEFAULT_FORMAT
 from topowatch.files.labels import meaning_of
@@ -84,7 +84,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     assert "a line of over" in refusal(write(tmp_path, HEADER + GOOD + "x" * (MAX_LINE_LENGTH + 1) + "\n"))
     days = "".join(f"{epoch(T) + 86_400 * day},M,L1,230\n" for day in range(MAX_DAYS + 1))
     assert "7,305 days" in refusal(write(tmp_path, HEADER + days))
-    monkeypatch.setattr(tables, "MAX_WHOLE_FILE_BYTES", 1000)
+    monkeypatch.setattr(sources, "MAX_WHOLE_FILE_BYTES", 1000)
     pl.DataFrame({"time": [T]}).write_excel(tmp_path / "r.xlsx")
     assert "unpacks to over" in refusal(tmp_path / "r.xlsx")
 

@@ -5,7 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from topowatch.files.form import ReadingFormat
-from topowatch.live.decoding import EXCERPT_BYTES, MAX_MESSAGE_BYTES, OBJECTS_AT_A_TIME, Decoded, decode
+from topowatch.files.names import IdMatcher
+from topowatch.live.decoding import Decoded, Decoder, decode
+from topowatch.live.plain_form import OBJECTS_AT_A_TIME
+from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES
 
 GOOD = {"timestamp": "2026-01-05T00:15:00Z", "meter_id": "007", "channel": "L2", "voltage": 231.5}
 READ = ("007", 1, 1_767_572_100, 231.5)
@@ -114,3 +117,36 @@ OBJECTS = st.dictionaries(st.sampled_from([*GOOD, "V_A", "unit", "date"]) | st.t
 @given(st.binary() | OBJECTS.map(message) | OBJECTS.map(lambda changes: message([GOOD | changes])))
 def test_no_message_stops_the_next(value: bytes) -> None:
     assert READ in rows(decode([value, message(GOOD)], ReadingFormat()))
+
+
+NAMELESS = message({key: value for key, value in GOOD.items() if key != "meter_id"})
+
+
+@pytest.mark.parametrize(
+    ("key", "headers", "columns"),
+    [
+        (b"007", None, {}),
+        (b'"007"', [("id", b"9"), ("timestamp", b"1"), ("trace", None)], {}),
+        (b'{"deviceId": "007"}', None, {}),
+        (b"north", [("meter-id", b"007")], {}),
+        (b"007", None, {"@key": "meter_id"}),
+        (b"007", None, {"key": "meter_id"}),
+        (None, [("source", b"007")], {"@header.source": "meter_id"}),
+    ],
+)
+def test_the_key_or_a_header_can_be_the_meter(key: bytes | None, headers: list | None, columns: dict) -> None:
+    ids = IdMatcher([] if columns else ["7"])
+    decoded = Decoder(ReadingFormat(columns=columns)).decode_values([NAMELESS], lambda _: (key, headers), ids)
+    assert (rows(decoded), decoded.refusals) == ([READ], [])
+
+
+def test_a_key_that_is_no_recorded_meter_is_not_taken_for_one_and_no_header_is_shown() -> None:
+    outside = [(b"north", [("token", b"secret")]), (b"007", None), (None, None)]
+    decoded = Decoder(ReadingFormat()).decode_values([NAMELESS] * 3, outside.__getitem__, IdMatcher(["007"]))
+    assert (rows(decoded), [refusal.message for refusal in decoded.refusals]) == ([READ], [0, 2])
+    assert "@key" in decoded.refusals[0].detail
+    assert b"secret" not in decoded.refusals[0].content
+
+
+def test_xml_is_named() -> None:
+    assert "XML" in decode([b'<?xml version="1.0"?><MeterReadings/>'], ReadingFormat()).refusals[0].detail

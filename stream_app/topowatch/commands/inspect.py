@@ -13,6 +13,7 @@ def run(settings: Settings) -> None:
     from topowatch.inspection.account import account
     from topowatch.inspection.survey import survey
 
-    files = ReadingFiles(settings.readings, settings.reading_format(), ignored=settings.record_files())
     records = settings.load_records() if settings.record_files() else {}
+    listed = (meter.meter_id for area in records.values() for meter in area.meters)
+    files = ReadingFiles(settings.readings, settings.reading_format(), settings.record_files(), listed=listed)
     print(*account(files, records, survey(files, records)), sep="\n")

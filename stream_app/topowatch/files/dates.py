@@ -16,6 +16,7 @@ _QUICK_FORMS = (
 )
 """Pattern, format and whether it is local time. Polled meters' stamps all differ, so each one counts."""
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[t _]?(\d\d):?(\d\d):?(\d\d)?"
+_COMPACT_DATE = r"^(\d{4})(\d\d)(\d\d) "
 _WRITTEN = r"""(?x-u) ^
     (?P<first>\d{1,4}|[a-z]{3,9}) (?P<mark>[-./\ ]) \ ? (?P<middle>\d{1,2}|[a-z]{3,9}) [-./,\ ]{1,2}
     (?P<last>\d{1,4})
@@ -39,7 +40,7 @@ def read_dates(
                 time = (parsed.to_physical().to_numpy() + 500) // 1000
                 return time, np.full(len(time), is_local), np.zeros(len(time), np.uint8)
     text = text.str.to_lowercase().str.replace_all(r"\s+", " ").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
-    parts = text.str.extract_groups(_WRITTEN).struct.unnest()
+    parts = text.str.replace(_COMPACT_DATE, "$1-$2-$3 ").str.extract_groups(_WRITTEN).struct.unnest()
     day, ambiguous = _day(parts, order)
     seconds = day * 86_400 + _second_of_day(parts)
     offset = _offset(parts)

@@ -20,6 +20,14 @@ class ReadingFormat:
     estimated_marks: tuple[str, ...] = ()
     """More values of a quality column that mean "not measured"."""
     encoding: str | None = None
+    scale: float = 1.0
+    """Multiplies every voltage."""
+    date_format: str | None = None
+    """In strftime's codes, for stamps in none of the usual forms."""
+    interval_minutes: int | None = None
+    """For period numbers, lists of values and stamps of an interval's end."""
+    phases: Mapping[str, str] = field(default_factory=dict)
+    """The records' word for a phase -> A, B or C, or one letter per terminal."""
 
 
 DEFAULT_FORMAT = ReadingFormat()

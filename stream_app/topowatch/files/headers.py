@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+from topowatch.files.paths import ends_with
+
 Roles = Mapping[str, Sequence[str]]
 """Role -> its usual headers, the most telling first."""
 
@@ -14,25 +16,41 @@ def _names(text: str) -> tuple[str, ...]:
 
 METER_ID = _names(
     "meter_id meter meter_no meter_number meter_nr meter_serial meter_serial_number meter_name device_id "
-    "device device_no device_number device_name serial_number serial_no serial msn zählernummer zähler id"
+    "device device_no device_number device_name serial_number serial_no serial msn zählernummer zähler "
+    "meter_mrid device_mrid device_serial device_serial_number end_device_id end_device_mrid id mrid"
 )
 READING_ROLES: Roles = {
     "timestamp": _names(
         "timestamp date_time reading_time read_time reading_timestamp reading_date_time read_date_time "
         "measurement_time measured_at read_at event_time interval_start start_time interval_end end_time "
-        "time ts epoch unix_time zeitstempel zeitpunkt zeit uhrzeit"
+        "time ts epoch unix_time zeitstempel zeitpunkt zeit uhrzeit timestamps times"
     ),
     "date": _names("date reading_date read_date datum day"),
+    "period": _names(
+        "period period_no period_number period_id settlement_period trading_period interval_no "
+        "interval_number interval_index hhmm time_of_day slot half_hour hh hour_ending hour interval"
+    ),
+    "length": _names(
+        "interval_length interval_minutes interval_min interval_seconds interval_duration period_length "
+        "capture_period duration"
+    ),
     "meter_id": METER_ID,
-    "channel": _names("channel channel_id channel_name terminal obis obis_code register phase kanal"),
+    "channel": _names(
+        "channel channel_id channel_name terminal obis obis_code logical_name register phase phases "
+        "phase_code kanal"
+    ),
     "quantity": _names(
-        "quantity measurement_type reading_type measurement measurand parameter variable metric type"
+        "quantity measurement_type reading_type reading_type_code reading_type_mrid reading_type_id "
+        "reading_type_name measurement measurand parameter variable metric type"
     ),
     "statistic": _names("statistic aggregation aggregate stat"),
-    "unit": _names("unit units uom unit_of_measure einheit"),
-    "voltage": _names("value reading reading_value measured_value val wert messwert"),
+    "unit": _names("unit units uom unit_of_measure unit_code einheit"),
+    "scaler": _names("scaler scalar exponent power_of_ten_multiplier power_of_ten unit_multiplier"),
+    "multiplier": _names("scale scale_factor scaling_factor scaling multiplier factor"),
+    "voltage": _names("value values reading readings reading_value measured_value val wert messwert"),
     "quality": _names(
-        "quality quality_flag quality_code reading_quality data_quality status flag validation"
+        "quality quality_flag quality_code quality_method reading_quality reading_quality_type "
+        "reading_qualities data_quality status flag flags validation"
     ),
     "estimated": _names("estimated is_estimated estimate estimated_flag substituted"),
 }
@@ -70,7 +88,9 @@ def find_roles(header: Sequence[str], roles: Roles, named: Mapping[str, str]) ->
 
 
 def positions_named(header: Sequence[str], name: str) -> list[int]:
-    return [at for at, cell in enumerate(header) if cell.strip().casefold() == name.strip().casefold()]
+    """A dotted path may be named by its last parts."""
+    exact = [at for at, cell in enumerate(header) if cell.strip().casefold() == name.strip().casefold()]
+    return exact or [at for at, cell in enumerate(header) if name.strip() and ends_with(cell, name)]
 
 
 def missing_column(role: str, header: Sequence[str]) -> str:

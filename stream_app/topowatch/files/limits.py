@@ -12,3 +12,13 @@ MAX_WHOLE_FILE_BYTES = 2**30
 MAX_RECORDS = 20_000_000
 MAX_PROBLEMS = 200
 """Problems that are listed; the rest are counted."""
+MAX_PACKING_RATIO = 200
+"""Of a zip archive that unpacks to more than a whole file may have. Readings pack to about a tenth."""
+MAX_DEPTH = 12
+"""Of objects and lists inside each other. IEC 61968-9 in a message's envelope has 10."""
+MAX_KEYS = 2_000
+"""Of one object. A day of minutes has 1,440."""
+MAX_SHAPES = 100
+"""Of the objects in a message, or in a piece of a file. Each takes a millisecond to make sense of."""
+MAX_NESTED_CELLS = 100_000_000
+"""That a message or a piece of a file is laid out as."""

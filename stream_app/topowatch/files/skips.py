@@ -20,7 +20,8 @@ class Skip(IntEnum):
     ESTIMATED = 11
     MINIMUM_OR_MAXIMUM = 12
     OTHER_QUANTITY = 13
-    EXTRA_CELLS = 14
+    NO_INTERVAL = 14
+    EXTRA_CELLS = 15
 
     @property
     def reason(self) -> str:
@@ -32,7 +33,9 @@ ADVICE = {
     Skip.UNKNOWN_CHANNEL: "the channel name is not known; map it with --channels NAME=L1 (L2, L3 or skip)",
     Skip.NO_TIMEZONE: "the stamp has no time zone; give one with --timezone, such as Europe/Berlin",
     Skip.AMBIGUOUS_DATE: "day and month cannot be told apart; give --date-order day-first or month-first",
-    Skip.BAD_TIMESTAMP: "the stamp is not a date and time; write it like 2026-01-31T14:15:00+01:00",
+    Skip.BAD_TIMESTAMP: "the stamp is not a date and time; write it like 2026-01-31T14:15:00+01:00, "
+    "or give --date-format",
+    Skip.NO_INTERVAL: "the values are numbered, and nothing says how far apart; give --interval-minutes",
     Skip.NONEXISTENT_HOUR: "the clocks skipped this hour; if they keep winter time, give --timezone "
     "as a fixed zone, such as Etc/GMT-1 for UTC+1",
     Skip.REPEATED_HOUR: "the clocks ran through this hour twice, and the order of the rows does not say "

@@ -21,6 +21,9 @@ BATCH_ROWS = 2**17
 """Handed on at a time, rounded up to whole hours: enough to hide the cost of a call."""
 _SNAPSHOT, _TIME_SHIFT = 4, 3
 
+Batch = tuple[Readings, NDArray[np.bool_]]
+"""Readings, and which of them are snapshots."""
+
 
 @dataclass(frozen=True, slots=True)
 class Runs:
@@ -57,6 +60,21 @@ class Runs:
                     space = space[size:]
                 yield rows
                 first = stop
+
+
+def numbered(readings: Readings, numbers: dict[str, int]) -> NDArray[np.int32]:
+    """Each reading's meter as its number in `numbers`, to which new meters are added."""
+    own = list(map(numbers.get, readings.meter_ids))
+    if None in own:
+        own = [numbers.setdefault(meter_id, len(numbers)) for meter_id in readings.meter_ids]
+    return np.array(own, np.int32).take(readings.meter)
+
+
+def unpack(rows: NDArray, meter_ids: Sequence[str]) -> Batch:
+    time, flags = rows["stamp"] >> _TIME_SHIFT, rows["stamp"].astype(np.int8)
+    return Readings(
+        meter_ids, rows["meter"].copy(), flags & 3, time, rows["voltage"].copy()
+    ), flags & _SNAPSHOT > 0
 
 
 def pack(readings: Readings, meter: NDArray[np.integer], snapshot: NDArray[np.bool_]) -> NDArray:
@@ -128,13 +146,11 @@ def _batches(
 ) -> Iterator[Readings]:
     """Each piece holds whole hours."""
     for rows in pieces:
-        time = rows["stamp"] >> _TIME_SHIFT
-        flags = rows["stamp"].astype(np.int8)
-        readings = Readings(meter_ids, rows["meter"].copy(), flags & 3, time, rows["voltage"].copy())
-        snapshot = flags & _SNAPSHOT > 0
+        readings, snapshot = unpack(rows, meter_ids)
         if snapshot.any() and not snapshot.all():
             # An average and a snapshot of one channel would look like two values for one reading.
-            channel_hour = (time // 3600 << 34) + (readings.meter.astype(np.int64) << 2) + readings.terminal
+            channel = (readings.meter.astype(np.int64) << 2) + readings.terminal
+            channel_hour = (readings.time // 3600 << 34) + channel
             spare = snapshot & np.isin(channel_hour, channel_hour[~snapshot])
             skipped += Counter({Skip.SNAPSHOT_BESIDE_AVERAGE.reason: int(spare.sum())})
             readings = readings.take(~spare)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from topowatch.errors import BadInput
 from topowatch.files.cells import as_text, distinct
 from topowatch.files.dates import read_dates
 from topowatch.files.form import DateOrder, ReadingFormat
+from topowatch.files.meter_stamps import in_usual_form, season_offsets
 from topowatch.files.skips import ADVICE, Skip
 
 LATEST = 7_258_118_400
@@ -29,17 +30,63 @@ class Stamps:
     skip: NDArray[np.uint8]  # [rows], a Skip
     fold: NDArray[np.int64] | None = None  # [rows], seconds from there to the second pass
 
+    def later(self, seconds: ArrayLike, unknown: ArrayLike = False) -> "Stamps":
+        """`unknown` marks the stamps for which it cannot be said how much later."""
+        time = self.time + np.asarray(seconds)
+        skip = np.where((time < 0) | (time >= LATEST), np.maximum(self.skip, Skip.BAD_TIMESTAMP), self.skip)
+        skip = np.where(self.time <= 0, self.skip, skip)  # these keep the reason that they have
+        return Stamps(time, np.where(unknown, Skip.NO_INTERVAL, skip).astype(np.uint8), self.fold)
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """Stamps before the time zone is applied."""
+
+    time: NDArray[np.int64]  # seconds since 1970, in UTC or on the local clock
+    local: NDArray[np.bool_]
+    skip: NDArray[np.uint8]
+
+    def take(self, rows: NDArray) -> "Written":
+        return Written(self.time.take(rows), self.local.take(rows), self.skip.take(rows))
+
+    def later(self, seconds: ArrayLike, impossible: ArrayLike = False) -> "Written":
+        skip = np.where(impossible, np.uint8(Skip.BAD_TIMESTAMP), self.skip)
+        return Written(self.time + np.asarray(seconds), self.local, skip)
+
+    def has_times_of_day(self) -> bool:
+        """Midnights that were given in UTC fall at two times of day at most."""
+        second = self.time[self.skip == Skip.NONE] % 86_400
+        return bool(second[self.local[self.skip == Skip.NONE]].any()) or len(np.unique(second)) > 2
+
+    def placed(self, form: ReadingFormat) -> Stamps:
+        arrays = np.broadcast_arrays(self.time, self.local, self.skip)
+        time, local, skip = (array.flatten() for array in arrays)
+        stamps, shape = _placed(time, local, skip, form), arrays[0].shape
+        fold = None if stamps.fold is None else stamps.fold.reshape(shape)
+        return Stamps(stamps.time.reshape(shape), stamps.skip.reshape(shape), fold)
+
 
 def read_stamps(column: pl.Series, form: ReadingFormat) -> Stamps:
     if isinstance(column.dtype, pl.Datetime):
-        ticks = _TICKS_PER_SECOND[column.dtype.time_unit]
-        time = (column.to_physical().fill_null(-2 * ticks).to_numpy() + ticks // 2) // ticks
-        local = np.full(len(time), column.dtype.time_zone is None)
-        return _placed(time, local, np.zeros(len(time), np.uint8), form)
+        written = read_written(column, form)
+        return _placed(written.time, written.local, written.skip, form)
     values, index = distinct(as_text(column))
-    stamps = _placed(*_read_text(values.str.strip_chars(), form.date_order), form)
+    stamps = _read_text(values, form).placed(form)
     fold = None if stamps.fold is None else stamps.fold.take(index)
     return Stamps(stamps.time.take(index), stamps.skip.take(index), fold)
+
+
+def read_written(column: pl.Series, form: ReadingFormat) -> Written:
+    """For dates to which a time is yet to be added. Only here is 20260131 a date."""
+    if isinstance(column.dtype, pl.Datetime):
+        ticks = _TICKS_PER_SECOND[column.dtype.time_unit]
+        time = (column.to_physical().fill_null(-2 * ticks).to_numpy() + ticks // 2) // ticks
+        return Written(
+            time, np.full(len(time), column.dtype.time_zone is None), np.zeros(len(time), np.uint8)
+        )
+    values, index = distinct(as_text(column))
+    dates = values if form.date_format else values.str.replace(r"^\s*(20\d\d)(\d\d)(\d\d)\s*$", "$1-$2-$3")
+    return _read_text(dates, form).take(index)
 
 
 def possible_date_orders(column: pl.Series) -> set[DateOrder]:
@@ -67,7 +114,24 @@ def read_stamp_column(texts: Sequence[str], places: Sequence[str], form: Reading
     return stamps.time.tolist()
 
 
-def _read_text(text: pl.Series, order: DateOrder | None) -> tuple[NDArray, NDArray, NDArray]:
+def _read_text(text: pl.Series, form: ReadingFormat) -> Written:
+    text = text.str.strip_chars()
+    usual, season = in_usual_form(text)
+    time, local, skip = _read_usual(usual, form.date_order)
+    if form.timezone and (rows := np.flatnonzero(local & (season > 0))).size:
+        time[rows] -= season_offsets(time[rows], season[rows], form.timezone)
+        local[rows] = False
+    if form.date_format:
+        codes = form.date_format.replace(".%f", "%.f")
+        own = text.str.to_datetime(codes, time_unit="ms", time_zone="UTC", strict=False, cache=False)
+        fits = own.is_not_null().to_numpy()
+        time[fits] = (own.drop_nulls().to_physical().to_numpy() + 500) // 1000
+        local[fits], skip[fits] = "%z" not in codes and not codes.endswith("Z"), Skip.NONE
+    skip[((time < 0) | (time >= LATEST)) & (skip == Skip.NONE)] = Skip.BAD_TIMESTAMP
+    return Written(time, local, skip)
+
+
+def _read_usual(text: pl.Series, order: DateOrder | None) -> tuple[NDArray, NDArray, NDArray]:
     """Seconds, whether they are local time, and the reason to skip."""
     number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy().copy()
     if not np.isnan(number).all():

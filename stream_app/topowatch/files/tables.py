@@ -1,12 +1,12 @@
 """Reads a table from a file of any accepted format, in pieces of bounded size."""
 
 import csv
-import json
-import re
+import io
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -15,118 +15,137 @@ import polars as pl
 from numpy.typing import NDArray
 
 from topowatch.errors import BadInput
-from topowatch.files.limits import MAX_COLUMNS, MAX_LINE_LENGTH, MAX_WHOLE_FILE_BYTES
-from topowatch.files.text import open_text, text_blocks
+from topowatch.files.foreign import foreign_file, refuse_foreign
+from topowatch.files.form import ReadingFormat
+from topowatch.files.json_tables import pieces_of, read_json
+from topowatch.files.layout import reading_signs
+from topowatch.files.limits import MAX_COLUMNS
+from topowatch.files.pieces import HeaderScore, Piece
+from topowatch.files.sources import Source
+from topowatch.files.text import text_blocks
 
 HEADER_SEARCH_ROWS = 50
 PARQUET_CELLS = 2**20
 """In a piece. Larger pieces are no faster."""
 PARQUET_ROWS = 2048
 """Read at a time at least, because each read unpacks whole pages of every column."""
-_NOT_A_NUMBER = re.compile(r'": ?(?:NaN|-?Infinity)(?= ?[,}\n])')
+NESTED_ROWS = 16_384
 _SEPARATORS = ",;\t|"
-
-HeaderScore = Callable[[Sequence[str]], int]
-"""How many of the needed columns a row names. The best of the first rows is the header."""
-
-
-@dataclass(frozen=True, slots=True)
-class Piece:
-    source: str
-    """The file, and the sheet if it has sheets."""
-    header: tuple[str, ...]
-    frame: pl.DataFrame
-    """Its columns stand in the header's order. Empty rows are left out."""
-    lines: NDArray[np.integer]  # [rows], from 1
-    line_word: str = "row"
-    overfull: NDArray[np.bool_] | None = None  # [rows], has more cells than the header
-
-    def place(self, row: int) -> str:
-        return self.places(slice(row, row + 1))[0]
-
-    def places(self, rows: slice = slice(None)) -> list[str]:
-        return [f"{self.source}, {self.line_word} {line}" for line in self.lines[rows].tolist()]
+_BROKEN = (OSError, EOFError, NotImplementedError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def read_pieces(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
-    read = _READERS.get(format_of(path), _read_csv)
-    try:
-        for piece in read(path, score, encoding):
+    for source in tables_in(path, []):
+        yield from read_source(source, score, ReadingFormat(encoding=encoding))
+
+
+def tables_in(path: Path, others: list[Source]) -> Iterator[Source]:
+    """The file itself, or the tables in an archive, whose other files are added to `others`."""
+    with _reading(Source(path)), Source(path).contents() as sources:
+        tables = [source for source in sources if is_table(source) or not source.member]
+        if not tables:
+            for source in sources:
+                refuse_foreign(source, foreign_file(source))
+            raise BadInput(f"{path}: holds no CSV, Parquet, JSON or xlsx file; check the archive")
+        others += (source for source in sources if source.member and not is_table(source))
+        yield from tables
+
+
+def read_source(source: Source, score: HeaderScore, form: ReadingFormat) -> Iterator[Piece]:
+    refuse_foreign(source, foreign_file(source))
+    with _reading(source, form.encoding):
+        for piece in _READERS.get(source.format, _read_csv)(source, score, form):
             if len(piece.header) > MAX_COLUMNS:
-                raise BadInput(f"{path}: has over {MAX_COLUMNS:,} columns; split it into several files")
+                raise BadInput(f"{source}: has over {MAX_COLUMNS:,} columns; split it into several files")
             yield piece
+
+
+def is_table(source: Source) -> bool:
+    return source.format in _READERS
+
+
+def is_workbook(source: Source) -> bool:
+    return _READERS.get(source.format) is _read_workbook
+
+
+@contextmanager
+def _reading(source: Source, encoding: str | None = None) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
-        raise BadInput(f"{path}: no such file; check the path") from None
+        raise BadInput(f"{source}: no such file; check the path") from None
     except UnicodeError:
         raise BadInput(
-            f"{path}: is not {encoding or 'UTF-8'} text; save it as UTF-8, or give --encoding, such as cp1252"
+            f"{source}: is not {encoding or 'UTF-8'} text; save it as UTF-8, "
+            "or give --encoding, such as cp1252"
         ) from None
-    except (OSError, EOFError, csv.Error, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        raise _unreadable(path, error) from None
+    except (*_BROKEN, pl.exceptions.PolarsError) as error:
+        raise _unreadable(source, error) from None
 
 
-def format_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def is_table(path: Path) -> bool:
-    return format_of(path) in _READERS
-
-
-def is_workbook(path: Path) -> bool:
-    return _READERS.get(format_of(path)) is _read_workbook
-
-
-def _unreadable(path: Path, error: Exception) -> BadInput:
+def _unreadable(source: Source, error: Exception) -> BadInput:
     cause = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
-    return BadInput(f"{path}: cannot be read ({cause}); check that it is whole and of the type its name says")
+    return BadInput(
+        f"{source}: cannot be read ({cause}); check that it is whole and of the type its name says"
+    )
 
 
-def _read_parquet(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
-    with path.open("rb") as file:
+def _read_parquet(source: Source, score: HeaderScore, form: ReadingFormat) -> Iterator[Piece]:
+    with source.open() if source.is_plain_file else io.BytesIO(source.read_whole()) as file:
         table = pl.scan_parquet(file)
-        header = tuple(table.collect_schema())
-        part = max(PARQUET_CELLS // max(len(header), 1), 1)
+        schema = table.collect_schema()
+        header = tuple(schema)
+        flat = [name for name, dtype in schema.items() if not dtype.is_nested()]
+        is_nested = len(flat) < len(header) and (score(flat) < 3 or _has_nested_voltage(schema, form))
+        part = NESTED_ROWS if is_nested else max(PARQUET_CELLS // max(len(header), 1), 1)
         step = max(part, PARQUET_ROWS)
         for start in range(0, max(table.select(pl.len()).collect().item(), 1), step):
             frame = table.slice(start, step).collect()
             for first in range(0, max(frame.height, 1), part):
                 rows = frame.slice(first, part)
-                yield Piece(str(path), header, rows, _from(start + first + 1, rows.height))
+                if is_nested:
+                    yield from pieces_of(rows.to_struct(), source, start + first, form)
+                else:
+                    yield Piece(str(source), header, rows, _from(start + first + 1, rows.height))
 
 
-def _read_workbook(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
+def _has_nested_voltage(schema: pl.Schema, form: ReadingFormat) -> bool:
+    return any(dtype.is_nested() and reading_signs([name], form)[0] for name, dtype in schema.items())
+
+
+def _read_workbook(source: Source, score: HeaderScore, form: ReadingFormat) -> Iterator[Piece]:
     import fastexcel
 
-    with zipfile.ZipFile(path) as archive:
-        _check_whole_size(path, sum(member.file_size for member in archive.infolist()))
+    content = source.read_whole()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        source.check_size(sum(member.file_size for member in archive.infolist()))
     sheets = []
     try:
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(content)
         for name in book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             frame = sheet.to_polars()
             if frame.height and sheet.visible == "visible":
                 head = [[cell or "" for cell in row] for row in frame.head(HEADER_SEARCH_ROWS).rows()]
                 at = max(range(len(head)), key=lambda row: _rank(head[row], score))
-                body = _piece(
-                    f"{path}, sheet {name!r}",
+                body = Piece.of(
+                    f"{source}, sheet {name!r}",
                     head[at],
                     frame.slice(at + 1),
                     _from(at + 2, frame.height - at - 1),
                 )
                 sheets.append((_rank(head[at], score), body))
     except fastexcel.FastExcelError as error:
-        raise _unreadable(path, error) from None
+        raise _unreadable(source, error) from None
     if not sheets:
-        raise BadInput(f"{path}: is empty; export it again")
+        raise BadInput(f"{source}: is empty; export it again")
     # Data may go on over several sheets. Notes and summaries stand on others.
     best_score, best_width = max(rank for rank, _ in sheets)
     yield from (piece for (found, width), piece in sheets if found == best_score and 2 * width > best_width)
 
 
-def _read_csv(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
-    blocks = text_blocks(path, encoding, quoted=True)
+def _read_csv(source: Source, score: HeaderScore, form: ReadingFormat) -> Iterator[Piece]:
+    blocks = text_blocks(source, form.encoding, quoted=True)
     *head, rest = [*next(blocks, "").split("\n", HEADER_SEARCH_ROWS), ""][: HEADER_SEARCH_ROWS + 1]
     candidates = [
         (separator, reader.line_num, row)
@@ -136,7 +155,7 @@ def _read_csv(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[
         if row
     ]
     if not candidates:
-        raise BadInput(f"{path}: is empty; export it again")
+        raise BadInput(f"{source}: is empty; export it again")
     separator, lines, header = max(candidates, key=lambda candidate: _rank(candidate[2], score))
     schema = dict.fromkeys(map(str, range(len(header) + 1)), pl.String)
     for block in chain(["\n".join([*head[lines:], rest])], blocks):
@@ -151,56 +170,8 @@ def _read_csv(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[
             heights += (
                 frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n"))).to_series().to_numpy()
             )
-        yield _piece(str(path), header, frame, lines + 1 + heights.cumsum() - heights, "line")
+        yield Piece.of(str(source), header, frame, lines + 1 + heights.cumsum() - heights, "line")
         lines += int(heights.sum())
-
-
-def _read_json_lines(path: Path, encoding: str | None) -> Iterator[Piece]:
-    rows = 0
-    for block in filter(str.strip, text_blocks(path, encoding, quoted=False)):
-        try:
-            frame = pl.read_ndjson(_strict_json(block), infer_schema_length=None)
-        except pl.exceptions.PolarsError:
-            _find_bad_json(path, block, rows)
-            raise
-        yield _piece(str(path), frame.columns, frame, _from(rows + 1, frame.height))
-        rows += frame.height
-
-
-def _read_json(path: Path, score: HeaderScore, encoding: str | None) -> Iterator[Piece]:
-    with open_text(path, encoding) as file:
-        start = file.read(MAX_LINE_LENGTH).lstrip()
-        text = start + file.read(MAX_WHOLE_FILE_BYTES) if start.startswith("[") else ""
-    if not text:
-        yield from _read_json_lines(path, encoding)
-        return
-    _check_whole_size(path, len(text))
-    frame = pl.read_json(_strict_json(text), infer_schema_length=None)
-    yield _piece(str(path), frame.columns, frame, _from(1, frame.height))
-
-
-def _strict_json(text: str) -> bytes:
-    """Python writes a missing number as NaN, which JSON does not have."""
-    return _NOT_A_NUMBER.sub('":null', text).encode()
-
-
-def _find_bad_json(path: Path, block: str, rows_before: int) -> None:
-    for row, line in enumerate(filter(str.strip, block.split("\n")), rows_before + 1):
-        try:
-            is_object = isinstance(json.loads(line), dict)
-        except (ValueError, RecursionError):
-            is_object = False
-        if not is_object:
-            raise BadInput(
-                f"{path}, row {row}: {line[:60]!r} is not one JSON object; correct or remove the line"
-            )
-
-
-def _check_whole_size(path: Path, size: int) -> None:
-    if size > MAX_WHOLE_FILE_BYTES:
-        raise BadInput(
-            f"{path}: unpacks to over {MAX_WHOLE_FILE_BYTES >> 20} MiB; export it as CSV or Parquet"
-        )
 
 
 def _rank(row: Sequence[str], score: HeaderScore) -> tuple[int, int]:
@@ -211,22 +182,9 @@ def _from(first: int, count: int) -> NDArray[np.int64]:
     return np.arange(first, first + count)
 
 
-def _piece(
-    source: str, header: Sequence[str], frame: pl.DataFrame, lines: NDArray, word: str = "row"
-) -> Piece:
-    # Only a row whose first cell is empty, or starts with a space, can be empty.
-    if set(frame.dtypes) == {pl.String} and (frame.to_series() < "!").fill_null(True).any():
-        keep = frame.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
-        frame, lines = frame.filter(keep), lines[keep.to_numpy()]
-    overfull = None
-    if frame.width > len(header) and (extra := frame.to_series(-1)).null_count() < frame.height:
-        overfull = (extra.str.strip_chars().fill_null("") != "").to_numpy()
-    return Piece(source, tuple(name.strip() for name in header), frame, lines, word, overfull)
-
-
-_READERS = {
+_READERS: dict[str, Callable[[Source, HeaderScore, ReadingFormat], Iterator[Piece]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _read_csv),
     **dict.fromkeys((".parquet", ".pq"), _read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm"), _read_workbook),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_json),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), lambda source, _, form: read_json(source, form)),
 }

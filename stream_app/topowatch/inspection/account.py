@@ -27,11 +27,13 @@ def account(files: ReadingFiles, records: Mapping[str, AreaRecords], survey: Sur
         has_switches=any(area.switches for area in records.values()),
     )
     yield f"Read {counted(survey.findings.readings, 'reading')} from {counted(len(files.files), 'file')}."
-    yield from section("Columns", (line for layout in files.layouts.values() for line in _columns(layout)))
+    yield from section(
+        "Columns", (line for layout in files.tally.layouts.values() for line in _columns(layout))
+    )
     yield from section("Readings", _readings(files, survey, qualities))
     if records:
         yield from section("Records", _records(records, survey))
-    yield from section("Faults", data_quality(survey.findings, files.examples))
+    yield from section("Faults", data_quality(survey.findings, files.tally.examples))
     yield from section("Good enough for", verdicts(qualities))
 
 

@@ -31,7 +31,7 @@ def survey(files: ReadingFiles, records: Mapping[str, AreaRecords]) -> Survey:
     with scratch_folder() as scratch:
         readings = sort_by_area(files.read(), records, scratch)
         listed = [(records[area], runs) for area, runs in readings.by_area.items()]
-        with progress("checking", files.usable) as advance:
+        with progress("checking", files.tally.usable) as advance:
             for area, runs in [*listed, *_groups(readings, scratch)]:
                 counter = RhythmCounter(len(area.meters))
                 for batch in sorted_batches(runs, (), Counter()):
@@ -39,7 +39,7 @@ def survey(files: ReadingFiles, records: Mapping[str, AreaRecords]) -> Survey:
                 counter.add_to(rhythm)
                 areas.append(replay_area(AreaJob(area, runs, _checking_monitor), advance))
     alerts = [alert for area in areas for alert in (*area.alerts, *area.closing_alerts)]
-    findings = Findings(areas, alerts, sum((area.skipped for area in areas), files.skipped))
+    findings = Findings(areas, alerts, sum((area.skipped for area in areas), files.tally.skipped))
     return Survey(findings, rhythm, sorted(readings.unknown_ids))
 
 

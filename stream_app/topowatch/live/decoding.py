@@ -1,70 +1,60 @@
 """Turns messages of the public topic into readings, and says what is wrong with the rest."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, Protocol
 
-import msgspec
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from topowatch.errors import BadInput
+from topowatch.files.cells import as_text, distinct
 from topowatch.files.form import ReadingFormat
+from topowatch.files.interval_ends import RecentEnds
+from topowatch.files.layout import Layout, NoMeterColumn, find_layout
+from topowatch.files.nested import TooComplex, flatten
 from topowatch.files.normalise import normalise
+from topowatch.files.registry import Registry
+from topowatch.files.roles import Candidate, candidates
 from topowatch.files.skips import ADVICE
+from topowatch.live.contents import Contents
+from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows
 from topowatch_core.readings import Readings
 
-MAX_MESSAGE_BYTES = 8 * 2**20
-"""Unpacked; some 80,000 readings. Kafka's own limit of 1 MB applies after compression."""
-MAX_OBJECTS, MAX_KEYS, MAX_FORMS = 200_000, 200, 100
-"""In one message. Each different set of keys takes a millisecond to make sense of."""
-EXCERPT_BYTES = 4096
-OBJECTS_AT_A_TIME = 4096
-"""So few are still in the processor's cache when they become columns, which halves the time."""
+__all__ = ["MAX_MESSAGE_BYTES", "Decoded", "Decoder", "Part", "Refusal", "decode"]
+
+KEY, HEADERS = "@key", "@header"
+"""What `--columns` calls them."""
 _ADVICE = {skip.reason: advice for skip, advice in ADVICE.items()} | {
     "missing_value": "the reading has no voltage",
-    "wrong_clock": "the stamp is more than a year ahead; set the meter's clock",
-    "unknown_meter": "the records do not list this meter; add it, and publish this again",
+    "wrong_clock": "the stamp is more than a day ahead; set the meter's clock, or give a simulation's "
+    "worker --allow-future",
+    "unknown_meter": "the records do not list this meter; if they do within 7 days, this reading is used",
 }
-_SHAPE = "send one reading as a JSON object, or many as a JSON array of objects"
 
 
-class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """The documented form. Decoding straight into it is several times faster than into dicts."""
-
-    timestamp: str | int
-    meter_id: str
-    voltage: float | None
-    channel: str | None = None
-
-
-_decode_plain = msgspec.json.Decoder(_Plain | list[_Plain]).decode
-
-
-class Refusal(NamedTuple):
-    message: int
-    """Index into the messages that were decoded."""
-    reason: str
-    detail: str
-    content: bytes
+class RecordedIds(Protocol):
+    def match(self, text: str) -> str | None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """The readings of all objects that have the same keys."""
+    """The readings of all objects that have the same shape."""
 
     readings: Readings
     rows: NDArray[np.intp]  # [readings], the object that each came from
-    object_at: Callable[[int], Any]
-    messages: NDArray[np.intp]  # [objects], the message that held each
+    objects: Rows
+    layout: Layout
+
+    @property
+    def messages(self) -> NDArray[np.intp]:
+        """[objects], the message that held each."""
+        return self.objects.messages
 
     def refusals(self, rows: NDArray[np.intp], reason: str) -> Iterator[Refusal]:
-        for row in np.unique(rows).tolist():
-            yield Refusal(int(self.messages[row]), reason, _ADVICE[reason], _excerpt(self.object_at(row)))
+        return self.objects.refusals(np.unique(rows), reason, _ADVICE[reason])
 
 
 @dataclass(slots=True)
@@ -76,116 +66,111 @@ class Decoded:
 
 
 def decode(values: Sequence[bytes | None], form: ReadingFormat) -> Decoded:
-    decoded = Decoded()
-    plain: list[_Plain] = []
-    frames: list[pl.DataFrame] = []
-    ends, framed = [0], 0
-    others: dict[tuple[str, ...], list[tuple[int, dict[str, str]]]] = defaultdict(list)
-    for number, value in enumerate(values):
+    """Of messages that have neither key nor headers."""
+    return Decoder(form).decode_values(values, lambda number: (None, None), None)
+
+
+class Decoder:
+    """It remembers schemas, layouts, and each meter's interval where stamps name its end."""
+
+    def __init__(self, form: ReadingFormat, registry: Registry | None = None) -> None:
+        self._form, self._registry = form, registry
+        self._layout = lru_cache(256)(partial(find_layout, form=form))
+        self._ends = RecentEnds()
+        self._names_outside = any(name.startswith("@") for name in form.columns)
+
+    def decode(self, messages: Sequence[Any], ids: RecordedIds | None = None) -> Decoded:
+        """Of confluent-kafka's messages. After RegistryDown they can be given again.
+
+        `ids` only decide whether a key is a meter's id. The readings keep their own spelling.
+        """
+        values = [message.value() for message in messages]
+        return self.decode_values(values, lambda n: (messages[n].key(), messages[n].headers()), ids)
+
+    def decode_values(
+        self, values: Sequence[bytes | None], outside: Callable[[int], tuple], ids: RecordedIds | None
+    ) -> Decoded:
+        """`outside` gives the key and the headers of a message."""
+        contents = Contents(values, self._form, self._registry)
+        decoded = Decoded(refusals=contents.refusals)
+        for objects in contents.tables():
+            if self._names_outside or self._lacks_meter(objects):
+                for wider in self._with_outside(objects, outside, contents):
+                    self._add_by_key(decoded, wider, ids)
+            else:
+                self._add(decoded, objects)
+        return decoded
+
+    def _lacks_meter(self, objects: Rows) -> bool:
         try:
-            content = _decode_plain(value) if value and len(value) <= MAX_MESSAGE_BYTES else None
-        except ValueError:
-            content = None
-        if type(content) is _Plain:
-            plain.append(content)
-        elif type(content) is list:
-            plain += content
-        else:
-            for cells in _any_objects(value or b"", number, decoded.refusals):
-                others[tuple(cells)].append((number, cells))
-        ends.append(framed + len(plain))
-        if len(plain) >= OBJECTS_AT_A_TIME:
-            frames.append(_plain_frame(plain))
-            plain, framed = [], ends[-1]
-    if ends[-1]:
-        messages = np.repeat(np.arange(len(values)), np.diff(ends))
-        frame = pl.concat([*frames, _plain_frame(plain)], rechunk=True)
-        _add_part(decoded, frame, _plain_objects(values, messages, ends), messages, form)
-    for keys, rows in others.items():
-        objects = [cells for _, cells in rows]
-        frame = pl.DataFrame({key: [cells[key] for cells in objects] for key in keys})
-        _add_part(decoded, frame, objects.__getitem__, np.array([message for message, _ in rows]), form)
-    return decoded
+            self._layout(tuple(objects.frame.columns))
+        except BadInput as problem:
+            return isinstance(problem, NoMeterColumn)
+        return False
 
-
-def _plain_frame(plain: list[_Plain]) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            pl.Series("timestamp", [one.timestamp for one in plain], pl.String, strict=False),
-            pl.Series("meter_id", [one.meter_id for one in plain], pl.String),
-            pl.Series("channel", [one.channel for one in plain], pl.String),
-            pl.Series("voltage", [one.voltage for one in plain], pl.Float64),
+    def _with_outside(
+        self, objects: Rows, outside: Callable[[int], tuple], contents: Contents
+    ) -> Iterator[Rows]:
+        numbers, message = np.unique(objects.messages, return_inverse=True)
+        parsed = lru_cache(None)(contents.parsed)
+        items = [
+            {KEY: key and parsed(key), HEADERS: {name: text and parsed(text) for name, text in headers or ()}}
+            for key, headers in map(outside, numbers.tolist())
         ]
-    )
+        try:
+            tables = flatten(items, self._form, by_keys=False)
+        except TooComplex:
+            yield objects
+            return
+        for table in tables:
+            place = np.full(len(numbers), -1)
+            place[table.origin] = np.arange(len(table.origin))
+            rows = np.flatnonzero(place.take(message) >= 0)
+            names = [name for name in self._telling(list(table.columns)) if name not in objects.frame.columns]
+            own, more = objects.take(rows), table.frame()[place.take(message.take(rows))]
+            yield Rows(own.frame.hstack([more[name] for name in names]), own.messages)
+
+    def _telling(self, names: list[str]) -> list[str]:
+        """The key, a meter's id, and what the user has named. Other headers may even hold secrets."""
+        found = candidates(names, self._form.columns)
+        telling = {names[one.position] for one in found if one.rank < 0 or _names_meter(one, names)}
+        return [name for name in names if name == KEY or name in telling]
+
+    def _add_by_key(self, decoded: Decoded, objects: Rows, ids: RecordedIds | None) -> None:
+        """Unasked, a key is the meter's id only if the records list it: it may as well be an area."""
+        if ids is not None and KEY in objects.frame.columns and self._lacks_meter(objects):
+            keys, key = distinct(as_text(objects.frame[KEY]))
+            is_listed = np.array([bool(ids.match(text)) for text in keys]).take(key)
+            listed, objects = (
+                objects.take(np.flatnonzero(is_listed)),
+                objects.take(np.flatnonzero(~is_listed)),
+            )
+            self._add(decoded, Rows(listed.frame.rename({KEY: f"{KEY}.meter_id"}), listed.messages))
+        self._add(decoded, objects)
+
+    def _add(self, decoded: Decoded, objects: Rows) -> None:
+        if not (frame := objects.frame).height:
+            return
+        try:
+            layout = self._layout(tuple(frame.columns))
+        except BadInput as problem:
+            hint = f", where HEADER may be {KEY} or {HEADERS}.NAME" * isinstance(problem, NoMeterColumn)
+            detail = f"{problem}{hint}"[:EXCERPT_BYTES]
+            decoded.refusals += objects.refusals(np.arange(frame.height), "malformed", detail)
+            return
+        normalised = normalise(frame, self._form, layout)
+        readings = normalised.readings
+        if normalised.are_ends:
+            readings = self._ends.starts(readings)
+        part = Part(readings, normalised.rows, objects, layout)
+        decoded.parts.append(part)
+        for reason, rows in normalised.refused.items():
+            if reason in _ADVICE:
+                decoded.refusals += part.refusals(rows, reason)
+            else:
+                decoded.left_out[reason] += len(rows)
 
 
-def _plain_objects(values: Sequence[Any], messages: NDArray, starts: list[int]) -> Callable[[int], _Plain]:
-    """Few objects are ever looked at again, so they are decoded anew instead of being kept."""
-    content_of = lru_cache(1)(lambda message: _decode_plain(values[message]))
-
-    def object_at(row: int) -> _Plain:
-        content = content_of(message := int(messages[row]))
-        return content[row - starts[message]] if isinstance(content, list) else content
-
-    return object_at
-
-
-def _any_objects(value: bytes, message: int, refusals: list[Refusal]) -> list[dict[str, str]]:
-    """The objects of a message in any other form, with every cell as text, like the rows of a CSV file."""
-
-    def refuse(reason: str, detail: str) -> list[dict[str, str]]:
-        refusals.append(Refusal(message, reason, detail, value[:EXCERPT_BYTES]))
-        return []
-
-    if len(value) > MAX_MESSAGE_BYTES:
-        return refuse("oversized", f"it has over {MAX_MESSAGE_BYTES:,} bytes; send smaller arrays")
-    try:
-        # Unlike msgspec this reads the NaN that many producers write, which spares the array around it.
-        content = json.loads(value, parse_float=str, parse_int=str, parse_constant=str)
-    except (ValueError, RecursionError) as error:
-        return refuse("malformed", f"it is not JSON ({error}); {_SHAPE}")
-    items = content if isinstance(content, list) else [content]
-    objects = [item for item in items if isinstance(item, dict) and 0 < len(item) <= MAX_KEYS]
-    if len(objects) > MAX_OBJECTS or len(set(map(tuple, objects))) > MAX_FORMS:
-        return refuse(
-            "oversized", f"it has over {MAX_OBJECTS:,} objects or {MAX_FORMS} sets of keys; split it"
-        )
-    if len(objects) < len(items):
-        refuse(
-            "malformed", f"{len(items) - len(objects)} of its {len(items)} items are no readings; {_SHAPE}"
-        )
-    return [{_text(key): _text(cell) for key, cell in item.items()} for item in objects]
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell.encode(errors="replace").decode()  # JSON can hold half a surrogate pair; UTF-8 cannot
-    return json.dumps(cell) if isinstance(cell, bool) else ""
-
-
-def _add_part(
-    decoded: Decoded,
-    frame: pl.DataFrame,
-    object_at: Callable[[int], Any],
-    messages: NDArray,
-    form: ReadingFormat,
-) -> None:
-    try:
-        normalised = normalise(frame, form)
-    except BadInput as problem:
-        decoded.refusals += (
-            Refusal(message, "malformed", str(problem)[:EXCERPT_BYTES], _excerpt(object_at(row)))
-            for row, message in enumerate(messages.tolist())
-        )
-        return
-    part = Part(normalised.readings, normalised.rows, object_at, messages)
-    decoded.parts.append(part)
-    for reason, rows in normalised.refused.items():
-        if reason in _ADVICE:
-            decoded.refusals += part.refusals(rows, reason)
-        else:
-            decoded.left_out[reason] += len(rows)
-
-
-def _excerpt(one: Any) -> bytes:
-    return msgspec.json.encode(one)[:EXCERPT_BYTES]
+def _names_meter(candidate: Candidate, names: list[str]) -> bool:
+    """A header's bare "id" is the message's."""
+    return candidate.role == "meter_id" and names[candidate.position].lower() != f"{HEADERS}.id"

@@ -1,5 +1,9 @@
 """How readings are written, and where they are."""
 
+import re
+from contextlib import suppress
+from dataclasses import fields
+from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,7 +15,10 @@ from topowatch.files.headers import READING_ROLES
 from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
 from topowatch.settings import CommandSettings
 
-ALL_ROLES = (*{**READING_ROLES, **METER_ROLES, **SWITCH_ROLES}, "L1", "L2", "L3", "pv", "load", "ignore")
+ALL_ROLES = (
+    *{**READING_ROLES, **METER_ROLES, **SWITCH_ROLES},
+    *("interval_start", "interval_end", "L1", "L2", "L3", "pv", "load", "ignore"),
+)
 
 
 class FormatSettings(CommandSettings):
@@ -31,12 +38,40 @@ class FormatSettings(CommandSettings):
     )
     estimated_marks: list[str] = Field([], description="more values of a quality column that mean estimated")
     encoding: str | None = Field(None, description="of text files that are not Unicode, such as cp1252")
+    scale: float = Field(
+        1.0, gt=0, allow_inf_nan=False, description="multiplies every voltage: 0.1 for tenths of a volt"
+    )
+    date_format: str | None = Field(
+        None, description="of stamps that are not recognised, in the codes of strftime"
+    )
+    interval_minutes: int | None = Field(
+        None, ge=1, le=60, description="length of a numbered period, where the readings do not settle it"
+    )
+    phases: dict[str, str] = Field(
+        default_factory=dict, description="NAME=A, B, C or such as BCA, for the records' own words for phases"
+    )
 
     def reading_format(self) -> ReadingFormat:
-        marks = tuple(self.estimated_marks)
-        return ReadingFormat(
-            self.timezone, self.date_order, self.columns, self.channels, marks, self.encoding
-        )
+        given = {field.name: getattr(self, field.name) for field in fields(ReadingFormat)}
+        given["estimated_marks"] = tuple(self.estimated_marks)
+        return ReadingFormat(**given)
+
+    @field_validator("date_format")
+    @classmethod
+    def _holds_a_date(cls, written: str | None) -> str | None:
+        day = datetime(2026, 11, 23, tzinfo=UTC)
+        with suppress(ValueError, re.error):
+            if not written or datetime.strptime(day.strftime(written), written).date() == day.date():
+                return written
+        raise ValueError(f"{written!r} gives no year, month and day; write it like '%Y|%j|%H%M'")
+
+    @field_validator("phases")
+    @classmethod
+    def _known_phases(cls, phases: dict[str, str]) -> dict[str, str]:
+        for phase in phases.values():
+            if not set(phase.upper()) <= set("ABC") or len(set(phase.upper())) < len(phase):
+                raise ValueError(f"{phase!r} is no phase; write NAME=A, B or C, or a letter per terminal")
+        return {name: phase.upper() for name, phase in phases.items()}
 
     @field_validator("timezone")
     @classmethod
@@ -69,5 +104,5 @@ class FormatSettings(CommandSettings):
 
 class ReadingsSettings(FormatSettings):
     readings: CliPositionalArg[list[Path]] = Field(
-        [], description="CSV, Parquet, JSON Lines or xlsx files of readings, or folders of them"
+        [], description="CSV, Parquet, JSON or xlsx files of readings, or folders or zip archives of them"
     )

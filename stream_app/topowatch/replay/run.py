@@ -35,7 +35,9 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
         with scratch_folder(out) as scratch:
             readings = sort_by_area(files.read(), records, scratch)
             refuse_strangers(readings, records, tables[0])
-            findings = find(readings, records, files.skipped, factory, run_areas, state, settings.openmetrics)
+            findings = find(
+                readings, records, files.tally.skipped, factory, run_areas, state, settings.openmetrics
+            )
         write_outputs(out, findings, settings.openmetrics)
         write_review(
             out,
@@ -50,7 +52,7 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
             readings_used=findings.used,
             rejected=findings.unused,
         )
-    return list(summary(findings, files.examples, out, settings.timezone))
+    return list(summary(findings, files.tally.examples, out, settings.timezone))
 
 
 def _open_inputs(
@@ -58,17 +60,17 @@ def _open_inputs(
 ) -> tuple[ReadingFiles, dict[str, AreaRecords]]:
     """The problems of the readings' header and of the records are listed together."""
     problems: list[str] = []
-    try:
-        files = ReadingFiles(
-            settings.readings, settings.reading_format(), ignored, threaded=settings.jobs > 1
-        )
-        files.check_first_header()
-    except BadInput as error:
-        problems += error.problems
+    records: dict[str, AreaRecords] = {}
     try:
         records = settings.load_records()
     except BadInput as error:
         problems += error.problems
+    try:
+        listed = (meter.meter_id for area in records.values() for meter in area.meters)
+        files = ReadingFiles(settings.readings, settings.reading_format(), ignored, settings.jobs > 1, listed)
+        files.check_first_header()
+    except BadInput as error:
+        problems[:0] = error.problems
     if problems:
         raise BadInput(*problems)
     return files, records

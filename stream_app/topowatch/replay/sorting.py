@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.errors import BadInput
-from topowatch.files.readings import numbered
-from topowatch.files.spool import Runs, pack, spool
+from topowatch.files.spool import Runs, numbered, pack, spool
 from topowatch.replay.progress import progress
 from topowatch_core import AreaRecords, Readings
 

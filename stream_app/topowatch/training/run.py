@@ -85,6 +85,7 @@ def _source(
             settings.readings,
             form,
             [*settings.record_files(), settings.switching_log, *filter(None, [settings.power_series])],
+            listed=(meter.meter_id for records in areas.values() for meter in records.meters),
         ).read()
     if settings.readings or not settings.grid:
         raise BadInput("give readings and --switching-log, or --grid and no readings to train on simulations")

@@ -1,0 +1,280 @@
+"""Lays nested objects out as flat tables. Files and messages share this.
+
+    {"meter": {"id": "M1"}, "readings": [{"time": 1, "v": 230}, {"time": 2, "v": 231}]}
+
+    meter.id  readings.time  readings.v
+    M1        1              230
+    M1        2              231
+
+It works a column at a time, since a Python call for each object would cost more than the monitor does.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from operator import itemgetter
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from topowatch.files.form import ReadingFormat
+from topowatch.files.labels import meaning_of_header
+from topowatch.files.layout import POSITION, reading_signs
+from topowatch.files.limits import MAX_DEPTH, MAX_KEYS, MAX_NESTED_CELLS, MAX_SHAPES
+from topowatch.files.paths import segments
+from topowatch.files.roles import candidates
+from topowatch_core.readings import TERMINALS
+
+_DESCRIBING = re.compile(r"(?i)(?:names|qualities|quality|flags)$")
+"""Lists that say more about their object, and so become its columns."""
+_DESCRIPTIONS = 4
+_NO_READINGS = re.compile(r"(?i)(?:events|alarms|tags|attributes|properties|headers)$")
+_DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64}
+
+Values = list[Any] | pl.Series
+"""Parsed JSON, or a column of Avro or Parquet."""
+
+
+class TooComplex(Exception):
+    """Past a limit. The text says which."""
+
+
+@dataclass(slots=True)
+class Table:
+    origin: NDArray[np.intp]  # [rows], the item that each came from, in rising order
+    columns: dict[str, pl.Series] = field(default_factory=dict)
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame(self.columns)
+
+
+@dataclass(slots=True)
+class _Group(Table):
+    """Items of one shape, part way through."""
+
+    waiting: list[tuple[str, int, Values]] = field(default_factory=list)  # path, depth, values
+    lists: dict[str, tuple[int, Values]] = field(default_factory=dict)  # path -> depth, values
+
+    def take(self, rows: list[int]) -> "_Group":
+        index = np.array(rows, np.intp)
+
+        def part(values: Values) -> Values:
+            return values.gather(index) if isinstance(values, pl.Series) else [values[row] for row in rows]
+
+        return _Group(
+            self.origin.take(index),
+            {path: column.gather(index) for path, column in self.columns.items()},
+            [(path, depth, part(values)) for path, depth, values in self.waiting],
+            {path: (depth, part(values)) for path, (depth, values) in self.lists.items()},
+        )
+
+
+def flatten(items: Values, form: ReadingFormat, by_keys: bool) -> list[Table]:
+    """`by_keys` gives objects with other keys a table of their own, so that none changes how another is
+    read. Otherwise a key that an object lacks is an empty cell."""
+    return _Flattening(form, by_keys).tables(items, "", 0)
+
+
+class _Flattening:
+    def __init__(self, form: ReadingFormat, by_keys: bool) -> None:
+        self._form, self._by_keys = form, by_keys
+        self._splits = self._cells = 0
+
+    def tables(self, items: Values, path: str, depth: int) -> list[Table]:
+        groups = self._groups(_Group(np.arange(len(items)), waiting=[(path, depth, items)]), path)
+        return [table for group in groups for table in self._with_lists(group)] if len(items) else []
+
+    def _groups(self, group: _Group, root: str) -> Iterator[_Group]:
+        """Takes objects apart until only plain values and lists are left."""
+        while group.waiting:
+            path, depth, values = group.waiting[-1]
+            if isinstance(values, pl.Series):
+                self._take_apart(group, is_item=path == root)
+                continue
+            types = set(map(type, values))
+            if types.isdisjoint((dict, list)) or depth >= MAX_DEPTH:
+                group.columns[path] = _column(values, types)
+                group.waiting.pop()
+                continue
+            if NoneType in types and not self._by_keys and len(types) == 2:
+                types.remove(NoneType)
+                values = [(dict if dict in types else list)() if one is None else one for one in values]
+            fields = self._fields(values, types, is_item=path == root)
+            if fields is None:
+                for rows in self._alike(values):
+                    yield from self._groups(group.take(rows), root)
+                return
+            group.waiting.pop()
+            if list in types and path != root:
+                group.lists[path] = depth, values
+            joint = "." if path and dict in types else ""
+            group.waiting += [(f"{path}{joint}{key}", depth + 1, fields[key]) for key in reversed(fields)]
+        yield group
+
+    def _take_apart(self, group: _Group, is_item: bool) -> None:
+        """A typed column needs no look at its values, unless some objects are missing."""
+        path, depth, column = group.waiting.pop()
+        assert isinstance(column, pl.Series)
+        if not column.dtype.is_nested() and column.dtype != pl.Binary:
+            group.columns[path] = column
+        elif column.dtype == pl.Struct and not column.has_nulls():
+            fields = reversed(column.struct.unnest().get_columns())
+            group.waiting += [(f"{path}{'.' * bool(path)}{one.name}", depth + 1, one) for one in fields]
+        elif column.dtype == pl.List and not column.has_nulls() and not is_item:
+            group.lists[path] = depth, column
+        else:
+            group.waiting.append((path, depth, column.to_list()))
+
+    def _fields(self, values: list, types: set[type], is_item: bool) -> dict[str, list] | None:
+        """None if the values differ in shape. A list that is a list's item is a row, as in a DLMS buffer."""
+        if len(types) > 1:
+            return None
+        if list in types:
+            lengths = set(map(len, values)) if is_item else {0}
+            self._count(len(values), max(lengths))
+            if len(lengths) > 1:
+                return None
+            return {f"[{at}]": list(map(itemgetter(at), values)) for at in range(lengths.pop())}
+        keys = list(values[0])
+        if all("schema" in one and "payload" in one for one in values):  # Kafka Connect's envelope
+            return {"payload": [one["payload"] for one in values]}
+        self._count(len(values), len(keys))
+        try:
+            if sum(map(len, values)) == len(keys) * len(values):
+                return {key: list(map(itemgetter(key), values)) for key in keys}
+        except KeyError:
+            pass
+        if self._by_keys:
+            return None
+        keys = list(dict.fromkeys(chain.from_iterable(values)))
+        self._count(len(values), len(keys))
+        return {key: [one.get(key) for one in values] for key in keys}
+
+    def _alike(self, values: list) -> list[list[int]]:
+        kinds: Sequence = [kind if kind in (dict, list) else None for kind in map(type, values)]
+        if len(set(kinds)) == 1:
+            kinds = list(map(frozenset if kinds[0] is dict else len, values))
+        rows: dict[object, list[int]] = {}
+        for row, kind in enumerate(kinds):
+            rows.setdefault(kind, []).append(row)
+        self._splits += len(rows) - 1
+        if self._splits >= MAX_SHAPES:
+            raise TooComplex(f"its objects have over {MAX_SHAPES} different shapes")
+        return list(rows.values())
+
+    def _count(self, rows: int, keys: int) -> None:
+        self._cells += rows * keys
+        if keys > MAX_KEYS or self._cells > MAX_NESTED_CELLS:
+            raise TooComplex(
+                f"its objects have over {MAX_KEYS:,} keys, or {MAX_NESTED_CELLS:,} values in all"
+            )
+
+    def _with_lists(self, group: _Group) -> Iterator[Table]:
+        """A list of readings gives a row for each. Any other list must not multiply the rows."""
+        inner: list[list[Table]] = []
+        of_values: dict[str, tuple[Values, NDArray]] = {}
+        for path, (depth, lists) in group.lists.items():
+            if _NO_READINGS.search(path):
+                continue
+            items, sizes = _items(lists)
+            if _DESCRIBING.search(path):
+                self._describe(group, path, self.tables(items, path, depth + 1), sizes)
+            if not _are_nested(items):
+                of_values[path] = items, sizes
+            elif not _DESCRIBING.search(path):
+                owner = np.arange(len(lists)).repeat(sizes)
+                tables = self.tables(items, path, depth + 1)
+                inner.append([Table(owner.take(table.origin), table.columns) for table in tables])
+        inner += self._side_by_side(group, of_values)
+        own = reading_signs(list(group.columns), self._form) if inner else ()
+        readings = [
+            tables
+            for tables in inner
+            if any((signs := reading_signs(list(t.columns), self._form))[0] and signs >= own for t in tables)
+        ]
+        # Without a list of readings, the others are laid out so that a message can name their columns.
+        tables = list(chain.from_iterable(readings or (() if own and own[0] else inner[:1])))
+        if not tables:
+            yield group
+            return
+        outer = {p: one for p, one in group.columns.items() if not meaning_of_header(p, self._form).voltage}
+        for table in tables:
+            self._count(len(table.origin), len(outer))
+            columns = {path: column.gather(table.origin) for path, column in outer.items()}
+            yield Table(group.origin.take(table.origin), columns | table.columns)
+
+    def _describe(self, group: _Group, path: str, tables: list[Table], sizes: NDArray) -> None:
+        owner, place = np.arange(len(sizes)).repeat(sizes), _places(sizes)
+        for table in tables:
+            for at in range(min(_DESCRIPTIONS, sizes.max())):
+                rows = np.flatnonzero(place.take(table.origin) == at)
+                for name, column in table.columns.items() if len(rows) else ():
+                    name = f"{path}[{at}]{name.removeprefix(path)}"
+                    whole = group.columns.get(name, pl.Series(dtype=pl.String).clear(len(sizes)))
+                    cells = column.gather(rows).cast(pl.String)
+                    group.columns[name] = whole.scatter(owner.take(table.origin.take(rows)), cells)
+
+    def _side_by_side(self, group: _Group, lists: dict[str, tuple[Values, NDArray]]) -> list[list[Table]]:
+        """Lists of plain values. Those as long as the first list of voltages are its other columns."""
+        first = next((path for path in lists if reading_signs([path], self._form)[0]), None)
+        if first is None or not (sizes := lists[first][1]).any():
+            return []
+        columns = {
+            path: items if isinstance(items, pl.Series) else _column(items, set(map(type, items)))
+            for path, (items, own_sizes) in lists.items()
+            if np.array_equal(own_sizes, sizes)
+        }
+        place = _places(sizes)
+        if not reading_signs(list(columns), self._form)[1]:
+            roles = {one.role for one in candidates(list(group.columns), self._form.columns)}
+            meaning = meaning_of_header(first, self._form)
+            is_of_terminals = meaning.voltage and meaning.terminal is None and sizes.max() <= len(TERMINALS)
+            if (
+                is_of_terminals
+                and not roles & {"channel", "length", "period"}
+                and not self._form.interval_minutes
+            ):
+                columns[".".join([*segments(first)[:-1], "channel"])] = pl.Series(TERMINALS).gather(place)
+            else:
+                columns[POSITION] = pl.Series(place)
+        return [[Table(np.arange(len(sizes)).repeat(sizes), columns)]]
+
+
+def _items(lists: Values) -> tuple[Values, NDArray[np.intp]]:
+    """Of all the lists, end to end, and how many each has."""
+    if isinstance(lists, pl.Series):
+        return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.intp)
+    return list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.intp, len(lists))
+
+
+def _are_nested(items: Values) -> bool:
+    if isinstance(items, pl.Series):
+        return items.dtype.is_nested()
+    return isinstance(next((item for item in items if item is not None), None), dict | list)
+
+
+def _places(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+
+
+def _column(values: list, types: set[type]) -> pl.Series:
+    kinds = types - {NoneType}
+    kind = float if kinds == {int, float} else next(iter(kinds), str) if len(kinds) < 2 else None
+    if kind in _DTYPES:
+        try:
+            return pl.Series(values, dtype=_DTYPES[kind])
+        except (TypeError, OverflowError):  # a number that 64 bits do not hold
+            pass
+    return pl.Series(list(map(_text, values)), dtype=pl.String)
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, dict | list):
+        return None
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

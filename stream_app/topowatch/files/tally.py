@@ -1,0 +1,82 @@
+"""The account of what a source of readings gave, and of what it left out."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from topowatch.errors import BadInput
+from topowatch.files.form import ReadingFormat
+from topowatch.files.layout import Layout
+from topowatch.files.names import IdMatcher, rounded_ids
+from topowatch_core.readings import Readings
+from topowatch_core.services import is_service_voltage
+
+SAMPLE = 1000
+"""Voltages of each batch that are looked at."""
+LEAST_PLAUSIBLE = 0.05
+"""Of the voltages that are not 0. Fewer than this, and it is the unit that is wrong, not some meters."""
+_SCALES = (0.1, 0.01, 0.001, 1000, 10, 100)
+
+
+@dataclass(slots=True)
+class Tally:
+    name: str
+    """Of the source, for messages."""
+    ids: IdMatcher
+    usable: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    """Reason -> the first place where it applied, and the fix. Only for faults of the input."""
+    layouts: dict[tuple[str, ...], Layout] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)
+    """Files that are no table."""
+    without_readings: list[str] = field(default_factory=list)
+    """Tables without a usable reading."""
+    ambiguous: dict[str, list[str]] = field(default_factory=dict)
+    """An id of the readings -> the recorded ids that it might be."""
+    _spellings: dict[str, str] = field(default_factory=dict)
+    _sampled: int = 0
+    _plausible: int = 0
+    _typical: float = 0.0
+
+    def show(self, examples: dict[str, str]) -> None:
+        self.examples = examples | self.examples
+
+    def take(self, readings: Readings) -> Readings:
+        """The same readings, with ids as the records write them."""
+        self.usable += len(readings)
+        sample = readings.voltage[:: len(readings) // SAMPLE + 1]
+        if len(sample := sample[sample > 0]):
+            self._sampled += len(sample)
+            self._plausible += int(np.count_nonzero(is_service_voltage(sample)))
+            self._typical = self._typical or float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
+        spelled = list(map(self._spellings.get, readings.meter_ids))
+        if None in spelled:
+            self._learn([one for one in readings.meter_ids if one not in self._spellings])
+        return replace(readings, meter_ids=list(map(self._spellings.__getitem__, readings.meter_ids)))
+
+    def refuse_if_absurd(self, form: ReadingFormat) -> None:
+        if not self.usable:
+            counts = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+            problem = f"has no usable voltage reading ({counts or 'no rows'}); export voltages"
+            hint = ", or map a channel with --channels NAME=L1" if counts else ""
+            raise BadInput(*self.examples.values() or [f"{self.name}: {problem}{hint}"])
+        if self._plausible < LEAST_PLAUSIBLE * self._sampled:
+            fitting = [s for s in _SCALES if is_service_voltage(np.array([self._typical * s], np.float32))[0]]
+            fix = (
+                f"give --scale {fitting[0] * form.scale:g}"
+                if fitting
+                else "check the column, or give --scale"
+            )
+            raise BadInput(
+                f"{self.name}: the voltages are about {self._typical:.5g}, which no supply gives; {fix}"
+            )
+
+    def _learn(self, new: list[str]) -> None:
+        matches = {one: self.ids.match(one) for one in new}
+        self._spellings |= {one: match or one for one, match in matches.items()}
+        unlisted = [one for one, match in matches.items() if not match]
+        if problem := rounded_ids(unlisted):
+            raise BadInput(f"{self.name}: {problem}")
+        self.ambiguous |= {one: rivals for one in unlisted if (rivals := self.ids.rivals(one))}
