@@ -123,6 +123,7 @@ def test_phase_bits_are_read_only_under_their_own_header(load):
     assert phases_of(load, "PHASEDESIGNATION", 4, 2, 1, 7, 0) == ["A", "B", "C", "ABC", ""]
     assert phases_of(load, "phase", 1, 2) == ["A", "B"]
     assert phases_of(load, "phase_designation", 1, 2, 3) == ["A", "B", "C"]
+    assert phases_of(load, "phase", "Rot", 1, "B", phases={"rot": "A", "1": "C"}) == ["A", "C", "B"]
 
 
 def test_names_in_another_case_or_unicode_form_or_without_zeros_are_the_commonest_spelling(load):

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 LOW_VOLTAGE = 1000.0
 """Volts between phases, below which a grid is low-voltage."""
@@ -35,14 +33,20 @@ class Network:
 
 
 def components(nodes: int, links: ArrayLike) -> NDArray[np.intp]:
-    """[nodes]: one number for all that the `links`, [links, 2], join.
+    """[nodes]: the lowest node that the `links`, [links, 2], join each to.
+
+    SciPy has this too, but importing it would slow down the start of every replay.
 
     >>> components(4, [(0, 2)]).tolist()
-    [0, 1, 0, 2]
+    [0, 1, 0, 3]
     """
-    near, far = np.asarray(links, np.intp).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(near), bool), (near, far)), shape=(nodes, nodes))
-    return connected_components(graph, directed=False)[1].astype(np.intp)
+    part, ends = np.arange(nodes), np.asarray(links, np.intp).reshape(-1, 2)
+    while len(ends := ends[ends[:, 0] != ends[:, 1]]):
+        np.minimum.at(part, np.maximum(*ends.T), np.minimum(*ends.T))
+        while not np.array_equal(lower := part[part], part):
+            part = lower
+        ends = part[ends]
+    return part
 
 
 def energised(

@@ -66,7 +66,7 @@ def switch_rows(table: RecordTable, form: ReadingFormat, problems: list[str]) ->
 
 
 def phase_column(table: RecordTable, form: ReadingFormat) -> PhaseColumn:
-    return PhaseColumn(table.header_of("phase"), table.column("phase"), {})
+    return PhaseColumn(table.header_of("phase"), table.column("phase"), form.phases)
 
 
 def meter_values(table: RecordTable, form: ReadingFormat, problems: list[str]) -> list[dict[str, Any]]:
@@ -75,7 +75,7 @@ def meter_values(table: RecordTable, form: ReadingFormat, problems: list[str]) -
         role: _names(table, role, problems) for role in _METER_NAMES if role in table.position
     }
     if not (phases := phase_column(table, form)).counts_phases:
-        good = "A, B or C, or one per terminal such as ABC"
+        good = "A, B or C, or one per terminal such as ABC (or map it with --phases)"
         columns["phase"] = _parsed(table, "phase", phases.read, good, problems)
     columns["phase_confirmed"] = _parsed(table, "phase_confirmed", _read_flag, "yes or no", problems)
     columns["transformer_phases"] = _parsed(
