@@ -10,6 +10,7 @@ from confluent_kafka import Producer
 
 from tests.live.broker import free_port, wait_until
 from tests.live.case import QUICK, Case, HeadEnd
+from tests.live.registry import StandInRegistry
 from tests.live.worker import Worker, read_topic
 from topowatch.broker.sender import Sender
 from topowatch.broker.settings import KafkaSettings
@@ -39,7 +40,7 @@ sys.exit(main())
 def test_bad_messages_are_rejected_with_a_reason_and_their_neighbours_are_used(
     broker: str, prefix: str, case: Case
 ) -> None:
-    head_end, good = HeadEnd(broker, prefix), json_readings(case.readings.take(slice(3))).to_list()
+    head_end, good = HeadEnd(broker, prefix), json_readings(case.readings.take(slice(4))).to_list()
     stranger = json.loads(good[0]) | {"meter_id": "stranger"}
     early = json.loads(good[0]) | {"timestamp": iso_time(int(time.time()) + 26 * 3600)}
     array = json.dumps([stranger, json.loads(good[1]), stranger, early])
@@ -56,8 +57,18 @@ def test_bad_messages_are_rejected_with_a_reason_and_their_neighbours_are_used(
         producer.produce(head_end.topic, value, partition=0)
     producer.commit_transaction()
 
-    with Worker(broker, prefix, *case.record_files, QUICK) as worker:
-        wait_until(lambda: worker.metric("topowatch_readings_total") == 3, "the good readings")
+    with (
+        StandInRegistry() as registry,
+        Worker(broker, prefix, *case.record_files, [*QUICK, "--schema-registry", registry.url]) as worker,
+    ):
+        # A registry that is down holds messages back, and has none rejected.
+        registry.is_down = True
+        head_end.send_raw(registry.register({"type": "object"}, "JSON") + good[3].encode())
+        wait_until(lambda: "until the schema registry answers" in worker.log, "the registry to be missed")
+        assert worker.get("/readyz") is None
+        registry.is_down = False
+        wait_until(lambda: worker.metric("topowatch_readings_total") == 4, "the good readings")
+        worker.wait_ready()
         # Time moves on only if the transaction's marker is not taken for an unread message.
         wait_until(lambda: worker.metric("topowatch_stream_time_seconds"), "their interval to be judged")
         assert worker.metric("topowatch_rejected_total", reason="unknown_meter") == 2

@@ -24,11 +24,15 @@ def run(settings: Settings) -> None:
     from topowatch.live.publisher import publish
 
     skipped: Counter[str] = Counter()
-    batches = read_in_time_order(settings.readings, settings.reading_format(), skipped)
-    count = publish(batches, settings, _areas_of_meters(settings), settings.speed)
+    unread: list[str] = []
+    area_of = _areas_of_meters(settings)
+    batches = read_in_time_order(settings.readings, settings.reading_format(), skipped, area_of, unread)
+    count = publish(batches, settings, area_of, settings.speed)
     print(f"Published {count:,} readings to {settings.topic('readings')}.")
     for reason, rows in sorted(skipped.items()):
         print(f"Left out {rows:,}: {reason.replace('_', ' ')}.")
+    for name in unread:
+        print(f"Not read: {name}")
 
 
 def _areas_of_meters(settings: Settings) -> dict[str, str]:

@@ -14,9 +14,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from numpy.typing import NDArray
 
 from topowatch.errors import Failure
-from topowatch.files.form import ReadingFormat
+from topowatch.files.registry import RegistryDown
 from topowatch.live.batches import Commit
-from topowatch.live.decoding import Part, Refusal, decode
+from topowatch.live.decoding import Decoder, Part, Refusal
 from topowatch.live.expiry import ExpiryWatch
 from topowatch.live.formats import pack
 from topowatch.live.outlets import Outlets
@@ -28,6 +28,7 @@ from topowatch_core import Readings, UnknownMeters
 from topowatch_core.quality.findings import meter_alerts
 
 POLL_SECONDS = 0.25
+REGISTRY_RETRY_SECONDS = 2
 POLL_BYTES, POLL_MESSAGES = 8 * 2**20, 50_000
 MAX_READINGS_AHEAD = 2_000_000
 """Readings that are ahead of the watermark wait in the monitors' memory; past this many, in Kafka."""
@@ -42,13 +43,13 @@ class Intake:
     def __init__(
         self,
         settings: ServiceSettings,
-        form: ReadingFormat,
+        decoder: Decoder,
         records: Callable[[], PackedRecords],
         outlets: Outlets,
         timekeeper: Timekeeper,
     ) -> None:
-        self.ready = False
-        self._settings, self._form, self._records = settings, form, records
+        self._has_joined = self._waits_for_registry = False
+        self._settings, self._decoder, self._records = settings, decoder, records
         self._outlets, self._timekeeper = outlets, timekeeper
         self._topic = settings.topic("readings")
         self._watermarks: dict[int, PartitionWatermark] = {}  # of the assigned partitions
@@ -76,11 +77,20 @@ class Intake:
         )
         self._expiry = ExpiryWatch(self._consumer, self._topic)
 
+    @property
+    def ready(self) -> bool:
+        return self._has_joined and not self._waits_for_registry
+
     def run(self, stopping: Event) -> None:
         self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
         try:
             while not stopping.is_set():
-                self._take_poll(self._consumer.consume(self._poll_size, POLL_SECONDS))
+                polled = self._consumer.consume(self._poll_size, POLL_SECONDS)
+                try:
+                    self._take_poll(polled)
+                except RegistryDown as problem:
+                    self._put_back(polled, problem)
+                    stopping.wait(REGISTRY_RETRY_SECONDS)
                 self._hold_back_the_fastest()
         finally:
             self._consumer.close()
@@ -92,6 +102,7 @@ class Intake:
             with self._outlets.metrics.stage("intake"):
                 self._forward(messages)
             self._outlets.flush()
+            self._waits_for_registry = False
         for event in events:
             self._take_event(event)
         self._commit()
@@ -99,23 +110,32 @@ class Intake:
         waiting = sum(one.end - one.read for number, one in progress.items() if number in self._watermarks)
         self._outlets.metrics.consumed(self._topic, len(messages), waiting)
 
+    def _put_back(self, polled: list[Any], problem: RegistryDown) -> None:
+        """Messages that stay unread hold time back, however long it takes."""
+        if not self._waits_for_registry:
+            logger.error("Readings wait in Kafka until the schema registry answers: %s", problem)
+        self._waits_for_registry = True
+        usable = (one for one in reversed(polled) if not one.error() or _is_end(one))
+        for number, offset in {one.partition(): one.offset() for one in usable}.items():
+            if number in self._watermarks:
+                self._consumer.seek(TopicPartition(self._topic, number, offset))
+
     def _take_event(self, event: Any) -> None:
         error, number = event.error(), event.partition()
         if error.fatal() or error.code() in NOT_ALLOWED:
             raise Failure(
                 f"cannot read topic {self._topic} in group {self._settings.intake_group}: {error.str()}"
             )
-        if error.code() != KafkaError._PARTITION_EOF:
+        if not _is_end(event):
             logger.warning("Reading topic %s: %s", self._topic, error.str())
             return
         if number in self._watermarks and event.offset() > self._expiry.offset(number):
             self._reach(number, 0, event.offset(), None)
 
     def _forward(self, messages: list[Any]) -> None:
-        values = list(map(Message.value, messages))
-        size = sum(map(len, filter(None, values))) / len(values)
+        size = sum(map(len, messages)) / len(messages)
         self._poll_size = min(POLL_MESSAGES, int(POLL_BYTES / (size + 1)) + 1)
-        decoded, now = decode(values, self._form), time.time()
+        decoded, now = self._decoder.decode(messages, self._records()), time.time()
         partitions = np.fromiter(map(Message.partition, messages), np.int32, len(messages))
         assigned = {
             number: rows for number, rows in rows_by(partitions).items() if number in self._watermarks
@@ -202,9 +222,13 @@ class Intake:
         }
         self._expiry.start(partitions)
         self._timekeeper.sends_marks = 0 in self._watermarks
-        self.ready = True
+        self._has_joined, self._waits_for_registry = True, False
 
     def _revoked(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         self._pause(set())
         self._watermarks, self._uncommitted = {}, {}
         self._timekeeper.sends_marks = False
+
+
+def _is_end(event: Any) -> bool:
+    return event.error().code() == KafkaError._PARTITION_EOF

@@ -58,6 +58,11 @@ class PackedRecords(Mapping[str, AreaRecords]):
     def __len__(self) -> int:
         return len(self._packed)
 
+    def match(self, text: str) -> str | None:
+        """The recorded id that is meant."""
+        [recorded], [position] = self._find([text])
+        return None if position == _NOT_FOUND else recorded
+
     def by_area(self, readings: Readings) -> Iterator[tuple[str, NDArray[np.intp], Readings]]:
         """Each area, its rows, and those readings with only its own ids, spelt as in the records."""
         ids, positions = self._find(readings.meter_ids)

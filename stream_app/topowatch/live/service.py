@@ -14,6 +14,7 @@ from topowatch.broker.settings import KafkaSettings
 from topowatch.broker.topics import COMPACTED, ensure_topics
 from topowatch.errors import Failure
 from topowatch.live.batches import RETENTION_SECONDS
+from topowatch.live.decoding import Decoder
 from topowatch.live.faust_host import FaustHost
 from topowatch.live.hosted_area import Hosting
 from topowatch.live.intake import Intake
@@ -44,14 +45,14 @@ class Service:
         news = News(
             history_age(settings.patience_seconds, factory.settings.lateness), settings.switching_log, form
         )
-        partitions = prepare_topics(settings)
+        decoder, partitions = Decoder(form, settings.registry()), prepare_topics(settings)
         self._review = KafkaStore(settings, settings.meters, settings.switches, form)
         self._metrics = Metrics(settings.cadence_minutes * 60, news, self._review.open_counts)
         for role in ("readings", "batches"):
             self._metrics.expired(settings.topic(role), 0)
         self._timekeeper = Timekeeper(settings, partitions)
         outlets = Outlets(settings, self._metrics, self._review)
-        self._intake = Intake(settings, form, lambda: self._records.areas, outlets, self._timekeeper)
+        self._intake = Intake(settings, decoder, lambda: self._records.areas, outlets, self._timekeeper)
         hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings)
         self._monitors = Monitors(settings, partitions, self._records, hosting)
         self._stopping = Event()

@@ -8,6 +8,7 @@ from topowatch.broker.settings import KafkaSettings
 from topowatch.live.cadence import GRACE
 from topowatch.options.monitor import MonitorOptions
 from topowatch.options.records import RecordsSettings
+from topowatch.options.registry import RegistrySettings
 from topowatch.review.settings import WebSettings
 
 
@@ -42,5 +43,5 @@ class ServiceSettings(KafkaSettings):
         return f"{self.prefix}.monitors"
 
 
-class WorkerSettings(ServiceSettings, WebSettings, MonitorOptions, RecordsSettings):
+class WorkerSettings(ServiceSettings, RegistrySettings, WebSettings, MonitorOptions, RecordsSettings):
     """Watch the readings on Kafka. Start more workers with the same settings to share the areas."""
