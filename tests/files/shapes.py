@@ -74,7 +74,10 @@ def quantities_in_terminals(meter, rows):
 
 
 def list_of_terminals(meter, rows):
-    return [{"meter": meter, "time": time, "voltage": list(volts.values())} for time, volts in by_stamp(rows)]
+    return [
+        {"meter": meter, "time": time, "voltage": list(map(volts.get, OBIS))}
+        for time, volts in by_stamp(rows)
+    ]
 
 
 def obis_keys(meter, rows):
@@ -180,13 +183,13 @@ def cim_interval_blocks(meter, rows):
     return [{"MeterReadings": [{"Meter": {"mRID": meter}, "Readings": [], "IntervalBlocks": blocks}]}]
 
 
-def dlms_buffer(meter, rows):
+def dlms_buffer(meter, rows, value=lambda volts: round(volts * 100)):
     """Needs DLMS_SETTINGS. The stamps are DLMS's twelve bytes, in Central European winter time."""
 
     def entry(time, volts):
         at = datetime.fromtimestamp(time + 3600, UTC)
         stamp = at.year.to_bytes(2) + bytes([at.month, at.day, 255, at.hour, at.minute, 0, 0, 0xFF, 0xC4, 0])
-        return [stamp.hex(), 0, *(round(volts[t] * 100) if t in volts else None for t in OBIS)]
+        return [stamp.hex(), 0, *(value(volts[t]) if t in volts else None for t in OBIS)]
 
     return [
         {"meter": meter, "profile": {"obis": "1-0:99.1.0", "buffer": [entry(*one) for one in by_stamp(rows)]}}

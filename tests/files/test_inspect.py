@@ -52,7 +52,7 @@ def test_inspect_says_what_it_understood(inspect, tmp_path):
         "Wrong scale: M1",
         "Unobserved: 1 meter without voltage (M99)",
         "Phases: yes",
-        "Switch states: not without a table of switches: give --switches",
+        "Switch states: not without a table of switches: give --switches or --grid",
     ]
     assert [line for line in expected if line not in lines] == []
 
@@ -80,3 +80,16 @@ def test_a_wrong_clock_does_not_stretch_the_span(inspect):
 )
 def test_inspect_says_whether_the_readings_are_good_enough(inspect, data, line):
     assert line in inspect(readings(**data))
+
+
+def test_an_outage_is_not_blamed_on_a_meter_that_never_sent_a_voltage(inspect):
+    frame = readings(days=2, meters=20)
+    is_dark = (pl.col("Device ID") > "M3") & pl.col("Time").is_between(START + 86_400, START + 90_000)
+    lines = inspect(frame.with_columns(pl.col("Voltage (V)") * ~(is_dark | (pl.col("Device ID") == "M0"))))
+    assert "Outage: the meters without records" in lines
+    assert [line for line in lines if "M0" in line] == ["Unobserved: 1 meter without voltage (M0)"]
+
+
+def test_files_are_inspected_without_the_workers_password(inspect, tmp_path):
+    config = write(tmp_path, 'broker = "localhost:1"\nsecurity_protocol = "SASL_SSL"', "settings.toml")
+    assert "Read 1,152 readings from 1 file." in inspect(readings(days=1), "--config", config)

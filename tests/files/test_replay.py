@@ -188,3 +188,71 @@ def test_wrong_clocks_move_neither_time_nor_any_other_result(case, tmp_path):
     assert replay(case, tmp_path / "r.parquet", tmp_path) == 0
     assert json.loads((tmp_path / "summary.json").read_text())["unused"]["wrong_clock"] == 600
     assert [alert for alert in alerts(tmp_path) if alert["field"] != "wrong_clock"] == alerts(case / "whole")
+
+
+def test_the_summary_names_what_was_not_used_and_the_area_that_ended_early(case, tmp_path, capsys):
+    second = pl.read_csv(case / "meters.csv", truncate_ragged_lines=True).filter(area="area-2")["meter_id"]
+    readings = pl.read_parquet(case / "readings.parquet")
+    days = pl.when(pl.col("meter_id").is_in(second.to_list())).then(1).otherwise(2)
+    (tmp_path / "in").mkdir()
+    readings = readings.filter(pl.col("timestamp") < pl.col("timestamp").min() + pl.duration(days=days))
+    readings.with_columns(pl.col("meter_id").str.to_lowercase()).write_parquet(tmp_path / "in" / "r.parquet")
+    (tmp_path / "in" / "more.dat").write_text("?")
+    (tmp_path / "in" / "energy.csv").write_text("time,meter,type,value\n2026-01-31T10:00Z,M1,kWh,5\n")
+    assert replay(case, tmp_path / "in", tmp_path / "out") == 0
+    printed = capsys.readouterr().out
+    assert f"1 file not read: {tmp_path}/in/more.dat" in printed
+    assert f"1 file without a usable reading: {tmp_path}/in/energy.csv" in printed
+    assert "1 area ended early: area-2 at " in printed
+    assert "Unknown meter: stranger\n" in printed
+
+
+def test_without_records_the_meters_are_one_transformers_and_stay_in_the_state(case, tmp_path, capsys):
+    truth = pl.read_csv(case / "truth" / "meters.csv")
+    truth = truth.filter(transformer=truth["transformer"][0])
+    readings = pl.read_parquet(case / "readings.parquet").filter(
+        pl.col("meter_id").is_in(truth["meter_id"].to_list())
+    )
+    day = (pl.col("timestamp") - pl.col("timestamp").min()).dt.total_days()
+    for part in (
+        readings.filter(day < 4),
+        readings.filter(day == 4, pl.col("meter_id") != truth["meter_id"][0]),
+    ):
+        part.write_parquet(tmp_path / "r.parquet")
+        options = [tmp_path / "r.parquet", "--out", tmp_path / "out", "--state", tmp_path / "state"]
+        assert main(["replay", *map(str, options)]) == 0
+    assert "taken for one transformer's" in capsys.readouterr().out
+    found = rows(tmp_path / "out" / "meters.csv")
+    assert {row["meter_id"] for row in found} == set(truth["meter_id"])
+    assert {row["phase"] for row in found} >= set("ABC")
+
+
+@pytest.mark.parametrize("command", ["replay", "inspect"])
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (pl.col("voltage") * 10, "--scale 0.1"),
+        (pl.col("voltage") * 0, "nearly all voltages are 0"),
+        (pl.col("timestamp").dt.truncate("1d"), "several voltages"),
+        (pl.col("meter_id") + "x", "lists none of the meters"),
+    ],
+    ids=["decivolts", "zeros", "no time of day", "other ids"],
+)
+def test_an_absurd_outcome_is_refused_with_its_likely_cause(case, tmp_path, capsys, command, change, words):
+    readings = pl.read_parquet(case / "readings.parquet").sort("timestamp")
+    readings.head(readings.height // 4).with_columns(change).write_parquet(tmp_path / "r.parquet")
+    options = arguments(case, tmp_path / "r.parquet", tmp_path / "out")[
+        1 : None if command == "replay" else -2
+    ]
+    assert main([command, *options]) == 2
+    assert words in capsys.readouterr().err
+    assert not (tmp_path / "out" / "meters.csv").exists()
+
+
+def test_a_file_that_is_given_again_under_a_state_is_not_absurd(case, tmp_path):
+    pl.read_parquet(case / "readings.parquet").sort("timestamp").head(5000).write_parquet(
+        tmp_path / "r.parquet"
+    )
+    for _ in range(2):
+        assert replay(case, tmp_path / "r.parquet", tmp_path / "out", "--state", tmp_path / "state") == 0
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["readings"] == 10_000

@@ -228,20 +228,18 @@ class _Flattening:
             for path, (items, own_sizes) in lists.items()
             if np.array_equal(own_sizes, sizes)
         }
-        place = _places(sizes)
-        if not reading_signs(list(columns), self._form)[1]:
-            roles = {one.role for one in candidates(list(group.columns), self._form.columns)}
-            meaning = meaning_of_header(first, self._form)
-            is_of_terminals = meaning.voltage and meaning.terminal is None and sizes.max() <= len(TERMINALS)
-            if (
-                is_of_terminals
-                and not roles & {"channel", "length", "period"}
-                and not self._form.interval_minutes
-            ):
-                columns[".".join([*segments(first)[:-1], "channel"])] = pl.Series(TERMINALS).gather(place)
-            else:
-                columns[POSITION] = pl.Series(place)
-        return [[Table(np.arange(len(sizes)).repeat(sizes), columns)]]
+        owner, place = np.arange(len(sizes)).repeat(sizes), _places(sizes)
+        if reading_signs(list(columns), self._form)[1]:
+            return [[Table(owner, columns)]]
+        roles = {one.role for one in candidates(list(group.columns), self._form.columns)}
+        meaning = meaning_of_header(first, self._form)
+        is_series = self._form.interval_minutes or roles & {"channel", "length", "period"}
+        if is_series or not meaning.voltage or meaning.terminal is not None or sizes.max() > len(TERMINALS):
+            return [[Table(owner, columns | {POSITION: pl.Series(place)})]]
+        # One for each terminal. A single-phase meter's empty L2 is no lost reading.
+        columns[".".join([*segments(first)[:-1], "channel"])] = pl.Series(TERMINALS).gather(place)
+        rows = np.flatnonzero(columns[first].is_not_null().to_numpy())
+        return [[Table(owner.take(rows), {path: column.gather(rows) for path, column in columns.items()})]]
 
 
 def _items(lists: Values) -> tuple[Values, NDArray[np.intp]]:

@@ -77,6 +77,9 @@ class ReadingFiles:
         self._numbers: dict[tuple[str, ...], DayNumbers] | None = None  # by header
         self._has_readings = np.zeros(LATEST // 86_400 + 2, bool)  # [days]
 
+    def extent(self) -> str:
+        return f"{len(self.files):,} file{'s' * (len(self.files) != 1)}"
+
     def check_first_header(self) -> None:
         """A workbook is left out: it would have to be read whole, twice."""
         for source in tables_in(self.files[0], []):

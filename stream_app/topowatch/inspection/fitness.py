@@ -47,7 +47,7 @@ def verdicts(data: Qualities) -> Iterator[str]:
         if obstacle:
             verdict = f"no: {obstacle}"
         elif task == "Switch states" and not data.has_switches:
-            verdict = "not without a table of switches: give --switches"
+            verdict = "not without a table of switches: give --switches or --grid"
         elif round(data.days, 1) < days[bool(handicap)]:
             verdict = f"not yet: give about {days[bool(handicap)]} days"
         elif task == "Changes":

@@ -4,19 +4,33 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from topowatch.files.readings import ReadingFiles
+from topowatch.files.form import ReadingFormat
 from topowatch.files.scratch import scratch_folder
-from topowatch.files.spool import Runs, sorted_batches, spool
+from topowatch.files.spool import Batch, Runs, sorted_batches, spool
+from topowatch.files.tally import Tally
 from topowatch.inspection.rhythm import Rhythm, RhythmCounter
+from topowatch.replay.absurd import refuse_if_absurd
 from topowatch.replay.area import AreaJob, replay_area
 from topowatch.replay.findings import Findings
 from topowatch.replay.progress import progress
-from topowatch.replay.sorting import SortedReadings, sort_by_area
+from topowatch.replay.sorting import SortedReadings, refuse_strangers, sort_by_area
 from topowatch_core import AreaMonitor, AreaRecords, MeterRecord
 
 GROUP_METERS = 2_000
 """Without records there are no areas, and meters are checked against groups of this many."""
+
+
+class ReadingSource(Protocol):
+    """Files, or a sample of a topic."""
+
+    form: ReadingFormat
+    tally: Tally
+
+    def read(self) -> Iterator[Batch]: ...
+
+    def extent(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +40,14 @@ class Survey:
     without_records: list[str]
 
 
-def survey(files: ReadingFiles, records: Mapping[str, AreaRecords]) -> Survey:
+def survey(source: ReadingSource, records: Mapping[str, AreaRecords]) -> Survey:
     rhythm, areas = Rhythm(), []
     with scratch_folder() as scratch:
-        readings = sort_by_area(files.read(), records, scratch)
+        readings = sort_by_area(source.read(), records, scratch)
+        if records:
+            refuse_strangers(readings, records, "the table of meters")
         listed = [(records[area], runs) for area, runs in readings.by_area.items()]
-        with progress("checking", files.tally.usable) as advance:
+        with progress("checking", source.tally.usable) as advance:
             for area, runs in [*listed, *_groups(readings, scratch)]:
                 counter = RhythmCounter(len(area.meters))
                 for batch in sorted_batches(runs, (), Counter()):
@@ -39,7 +55,8 @@ def survey(files: ReadingFiles, records: Mapping[str, AreaRecords]) -> Survey:
                 counter.add_to(rhythm)
                 areas.append(replay_area(AreaJob(area, runs, _checking_monitor), advance))
     alerts = [alert for area in areas for alert in (*area.alerts, *area.closing_alerts)]
-    findings = Findings(areas, alerts, sum((area.skipped for area in areas), files.tally.skipped))
+    findings = Findings(areas, alerts, sum((area.skipped for area in areas), source.tally.skipped))
+    refuse_if_absurd(findings, source.tally.name)
     return Survey(findings, rhythm, sorted(readings.unknown_ids))
 
 
@@ -54,7 +71,8 @@ def _groups(readings: SortedReadings, scratch: Path) -> Iterator[tuple[AreaRecor
     runs = spool(keyed_rows(), scratch / "groups")
     for group, start in enumerate(range(0, len(readings.unknown_ids), GROUP_METERS)):
         meter_ids = readings.unknown_ids[start : start + GROUP_METERS]
-        yield AreaRecords(f"meters around {meter_ids[0]}", tuple(map(MeterRecord, meter_ids))), runs.of(group)
+        name = "the meters without records" + (f", from {start + 1:,} on" if group else "")
+        yield AreaRecords(name, tuple(map(MeterRecord, meter_ids))), runs.of(group)
 
 
 def _checking_monitor(records: AreaRecords, state: object) -> AreaMonitor:

@@ -10,6 +10,7 @@ from topowatch.files.spool import Runs, sorted_batches
 from topowatch.metrics.backfill import History, SeriesHistory
 from topowatch.replay.progress import Advance, no_progress
 from topowatch_core import Alert, AreaMonitor, AreaRecords, LimitError, StateError, Status, Topology
+from topowatch_core.voltages import Voltages
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class AreaResult:
     records: AreaRecords
     topology: Topology
     status: Status
+    voltages: Voltages
     alerts: list[Alert]
     closing_alerts: list[Alert]
     """From the last intervals, judged only because the input ended. The state is from before that."""
@@ -54,5 +56,13 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         raise BadInput(f"--state: {error}") from None
     series = history.series if history else {}
     return AreaResult(
-        job.records, monitor.topology(), monitor.status(), alerts, closing_alerts, skipped, series, state
+        job.records,
+        monitor.topology(),
+        monitor.status(),
+        monitor.voltages(),
+        alerts,
+        closing_alerts,
+        skipped,
+        series,
+        state,
     )

@@ -9,27 +9,31 @@ from contextlib import contextmanager
 from functools import partial
 from multiprocessing import active_children, parent_process
 from threading import Thread
+from typing import Any
 
 from topowatch.errors import Failure
-from topowatch.replay.area import AreaJob, AreaResult, replay_area
+from topowatch.replay.area import replay_area
 from topowatch.replay.progress import Advance
 
-Runner = Callable[[Iterable[AreaJob], Advance], Iterator[AreaResult]]
+Runner = Callable[[Iterable[Any], Advance], Iterator[Any]]
 JOBS_AHEAD = 4
 """Per process. Each job holds its area's state, so they are not all made at once."""
 
 
 @contextmanager
-def area_runner(processes: int) -> Iterator[Runner]:
-    """Results come in the order of the jobs. Enter this before polars starts threads, which do not fork."""
+def area_runner(processes: int, work: Callable[..., Any] = replay_area) -> Iterator[Runner]:
+    """Results come in the order of the jobs. Enter this before polars starts threads, which do not fork.
+
+    `work` takes a job, which has `readings`, and optionally what advances the progress bar.
+    """
     if processes == 1:
-        yield lambda jobs, advance: (replay_area(job, advance) for job in jobs)
+        yield lambda jobs, advance: (work(job, advance) for job in jobs)
         return
     others = set(active_children())
     with ProcessPoolExecutor(processes, initializer=_follow_parent) as pool:
         try:
             pool.submit(int)  # starts the processes
-            yield partial(_run_in, pool, processes * JOBS_AHEAD)
+            yield partial(_run_in, pool, work, processes * JOBS_AHEAD)
         except BrokenExecutor:
             raise Failure("a process was killed, perhaps for lack of memory; give fewer --jobs") from None
         except BaseException:
@@ -51,17 +55,17 @@ def _follow_parent() -> None:
     Thread(target=end_with_parent, daemon=True).start()
 
 
-def _run_in(pool: Executor, ahead: int, jobs: Iterable[AreaJob], advance: Advance) -> Iterator[AreaResult]:
-    running: deque[tuple[int, Future[AreaResult]]] = deque()
+def _run_in(pool: Executor, work: Callable, ahead: int, jobs: Iterable, advance: Advance) -> Iterator:
+    running: deque[tuple[int, Future]] = deque()
 
-    def oldest() -> AreaResult:
+    def oldest() -> Any:
         readings, future = running.popleft()
         result = future.result()
         advance(readings)
         return result
 
     for job in jobs:
-        running.append((len(job.readings), pool.submit(replay_area, job)))
+        running.append((len(job.readings), pool.submit(work, job)))
         if len(running) > ahead:
             yield oldest()
     while running:

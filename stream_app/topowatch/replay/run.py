@@ -1,13 +1,13 @@
 """A whole replay, from the files to the files."""
 
 from contextlib import ExitStack
-from pathlib import Path
 
-from topowatch.errors import BadInput
 from topowatch.files.outputs import refuse_to_overwrite
-from topowatch.files.readings import ReadingFiles
 from topowatch.files.scratch import scratch_folder
+from topowatch.replay import no_records
+from topowatch.replay.absurd import refuse_if_absurd
 from topowatch.replay.findings import find
+from topowatch.replay.inputs import make_folder, open_inputs
 from topowatch.replay.outputs import OUTPUT_NAMES, write_outputs
 from topowatch.replay.pool import Runner
 from topowatch.replay.settings import ReplaySettings
@@ -16,7 +16,6 @@ from topowatch.replay.state import carried_state
 from topowatch.replay.summary import summary
 from topowatch.review.folder import write_review
 from topowatch.review.snapshot import Snapshot
-from topowatch_core import AreaRecords
 
 
 def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
@@ -24,25 +23,36 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
     out, form = settings.out, settings.reading_format()
     tables = [*settings.record_files(), *filter(None, [settings.switching_log, settings.power_series])]
     outputs = [*(out / name for name in OUTPUT_NAMES), *(out / "review").glob("*")]
-    files, records = _open_inputs(settings, ignored=[out, *outputs, *tables])
+    ignored = [
+        out,
+        *outputs,
+        *tables,
+        *filter(None, [settings.state, settings.switch_model, settings.config]),
+    ]
+    files, records = open_inputs(settings.readings, settings, ignored, settings.jobs > 1, needs_records=False)
+    areas, notes = records.areas, records.notes
     inputs = [*tables, *files.files, *filter(None, [settings.state, settings.switch_model, settings.config])]
     refuse_to_overwrite(outputs, inputs, "--out")
-    factory = settings.monitor_factory(records.values())
-    _make_folder(out)
+    factory = settings.monitor_factory(areas.values() or None)
+    make_folder(out)
     with ExitStack() as stack:
         state = stack.enter_context(carried_state(settings.state)) if settings.state else None
         # Beside the output, because the system's scratch folder is often held in memory.
         with scratch_folder(out) as scratch:
-            readings = sort_by_area(files.read(), records, scratch)
-            refuse_strangers(readings, records, tables[0])
+            readings = sort_by_area(files.read(), areas, scratch)
+            if areas:
+                refuse_strangers(readings, areas, tables[0])
+            else:
+                (readings, areas), notes = no_records.as_one_area(readings, scratch, state), [no_records.NOTE]
             findings = find(
-                readings, records, files.tally.skipped, factory, run_areas, state, settings.openmetrics
+                readings, areas, files.tally.skipped, factory, run_areas, state, settings.openmetrics
             )
+        refuse_if_absurd(findings, files.tally.name)
         write_outputs(out, findings, settings.openmetrics)
         write_review(
             out,
             [
-                Snapshot.of(a.records, a.topology, a.status.stream_time or findings.as_of, a.status.faulty)
+                Snapshot.taken(a.records, a.topology, a.status, a.voltages, findings.as_of)
                 for a in findings.areas
             ],
             findings.alerts,
@@ -52,32 +62,4 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
             readings_used=findings.used,
             rejected=findings.unused,
         )
-    return list(summary(findings, files.tally.examples, out, settings.timezone))
-
-
-def _open_inputs(
-    settings: ReplaySettings, ignored: list[Path]
-) -> tuple[ReadingFiles, dict[str, AreaRecords]]:
-    """The problems of the readings' header and of the records are listed together."""
-    problems: list[str] = []
-    records: dict[str, AreaRecords] = {}
-    try:
-        records = settings.load_records()
-    except BadInput as error:
-        problems += error.problems
-    try:
-        listed = (meter.meter_id for area in records.values() for meter in area.meters)
-        files = ReadingFiles(settings.readings, settings.reading_format(), ignored, settings.jobs > 1, listed)
-        files.check_first_header()
-    except BadInput as error:
-        problems[:0] = error.problems
-    if problems:
-        raise BadInput(*problems)
-    return files, records
-
-
-def _make_folder(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"{out}: cannot be made a folder ({error.strerror}); choose another --out") from None
+    return list(summary(findings, files.tally, notes, out, settings.timezone))

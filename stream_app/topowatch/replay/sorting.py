@@ -45,10 +45,13 @@ def sort_by_area(
     return SortedReadings(by_area, runs.of(len(sizes)), list(numbers)[len(meter_ids) :])
 
 
-def refuse_strangers(readings: SortedReadings, records: Mapping[str, AreaRecords], source: Path) -> None:
+def refuse_strangers(
+    readings: SortedReadings, records: Mapping[str, AreaRecords], source: Path | str
+) -> None:
     if not any(readings.by_area.values()):
         listed = next(iter(records.values())).meters[0].meter_id
         raise BadInput(
             f"{source}: lists none of the meters in the readings (it has ids like {listed!r}, "
-            f"they have ids like {readings.unknown_ids[0]!r}); write them alike, with any leading zeros"
+            f"they have ids like {readings.unknown_ids[0]!r}), even with other leading zeros or case; "
+            "name the column that both share with --columns HEADER=meter_id"
         )

@@ -1,21 +1,26 @@
 """The closing summary, for a grid engineer."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from topowatch.files.names import listed
+from topowatch.files.tally import Tally
 from topowatch.replay.findings import Findings
 from topowatch_core import Alert
 from topowatch_core.alerts import CHANGE_KINDS
 
 LISTED = 5
-"""Names or changes that are spelled out; the rest are in the files."""
+"""Changes or gaps that are spelled out; the rest are in the files."""
+FILES_LISTED = 20
+EARLY_SECONDS = 2 * 3600
+"""An area whose readings end this long before the others' has ended early."""
 
 
 def summary(
-    findings: Findings, examples: Mapping[str, str], out: Path, timezone: str | None
+    findings: Findings, tally: Tally, notes: Sequence[str], out: Path, timezone: str | None
 ) -> Iterator[str]:
     meters = sum(len(area.records.meters) for area in findings.areas)
     yield (
@@ -24,12 +29,14 @@ def summary(
     )
     yield from section("The grid now", _grid(findings))
     yield from section("What was found", _alerts(findings, timezone))
-    yield from section("Data quality", data_quality(findings, examples))
+    yield from section("Data quality", data_quality(findings, tally, timezone))
+    if notes:
+        yield from section("Records", notes)
     yield ""
     yield f"Read {out / 'report.html'}, or review the alerts with: topowatch serve {out}"
 
 
-def section(title: str, lines: Iterator[str]) -> Iterator[str]:
+def section(title: str, lines: Iterable[str]) -> Iterator[str]:
     yield ""
     yield title
     yield from ("  " + "".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
@@ -43,24 +50,40 @@ def clock_time(time: int, timezone: str | None) -> str:
     return datetime.fromtimestamp(time, ZoneInfo(timezone or "UTC")).strftime("%Y-%m-%d %H:%M %Z")
 
 
-def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED:,} more" if len(names) > LISTED else "")
-
-
-def data_quality(findings: Findings, examples: Mapping[str, str]) -> Iterator[str]:
+def data_quality(findings: Findings, tally: Tally, timezone: str | None) -> Iterator[str]:
     yield f"{findings.used:,} of {counted(findings.readings, 'reading')} were used."
     for reason, count in findings.unused.items():
         yield f"{count:,} not used: {reason.replace('_', ' ')}"
-        if reason in examples:
-            yield f"    first at {examples[reason]}"
+        if reason in tally.examples:
+            yield f"    first at {tally.examples[reason]}"
+    if tally.unread:
+        yield f"{counted(len(tally.unread), 'file')} not read: {listed(tally.unread, FILES_LISTED)}"
+    if empty := tally.without_readings:
+        yield f"{counted(len(empty), 'file')} without a usable reading: {listed(empty, FILES_LISTED)}"
+    for meter_id, rivals in list(tally.ambiguous.items())[:LISTED]:
+        yield f"Meter {meter_id} may be any of {listed(rivals)} in the records; write it like one of them"
+    yield from _missing_time(findings, timezone)
     subjects: dict[str, dict[str, None]] = {}
     for alert in findings.alerts:
         if alert.kind == "data_quality":
             subjects.setdefault(alert.field, {})[alert.subject] = None
     for cause, names in sorted(subjects.items()):
-        yield f"{cause.replace('_', ' ').capitalize()}: {some_of(list(names))}"
+        yield f"{cause.replace('_', ' ').capitalize()}: {listed(list(names))}"
     if unobserved := sorted(meter for area in findings.areas for meter in area.status.unobserved):
-        yield f"Unobserved: {counted(len(unobserved), 'meter')} without voltage ({some_of(unobserved)})"
+        yield f"Unobserved: {counted(len(unobserved), 'meter')} without voltage ({listed(unobserved)})"
+
+
+def _missing_time(findings: Findings, timezone: str | None) -> Iterator[str]:
+    as_of = findings.as_of
+    ends = sorted(
+        (area.status.stream_time, area.records.area) for area in findings.areas if area.status.stream_time
+    )
+    if early := [
+        f"{area} at {clock_time(end, timezone)}" for end, area in ends if end < as_of - EARLY_SECONDS
+    ]:
+        yield f"{counted(len(early), 'area')} ended early: {listed(early)}"
+    if silent := [area.records.area for area in findings.areas if not area.status.stream_time]:
+        yield f"{counted(len(silent), 'area')} without readings: {listed(silent)}"
 
 
 def _grid(findings: Findings) -> Iterator[str]:
@@ -78,7 +101,7 @@ def _grid(findings: Findings) -> Iterator[str]:
         yield "Switches: " + ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
     bases = [item for area in findings.areas for item in area.topology.phase_names.items()]
     if unnamed := sorted(transformer or "the area" for transformer, basis in bases if basis == "nothing"):
-        yield f"A, B and C are only groups at {some_of(unnamed)}: no record settles which is which"
+        yield f"A, B and C are only groups at {listed(unnamed)}: no record settles which is which"
 
 
 def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
