@@ -49,6 +49,15 @@ class Readings:
     def __len__(self) -> int:
         return len(self.time)
 
+    def compacted(self) -> "Readings":
+        """Without the ids of meters that have no reading here."""
+        present = np.bincount(self.meter, minlength=len(self.meter_ids)) > 0
+        if present.all():
+            return self
+        meter_ids = [self.meter_ids[meter] for meter in np.flatnonzero(present).tolist()]
+        meter = (np.cumsum(present) - 1).astype(np.int32).take(self.meter)
+        return Readings(meter_ids, meter, self.terminal, self.time, self.voltage)
+
     def take(self, rows: slice | NDArray) -> "Readings":
         return Readings(
             self.meter_ids, self.meter[rows], self.terminal[rows], self.time[rows], self.voltage[rows]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from tests.files import shapes
 from tests.files.reading import epoch, read, refusal, write
+from tests.live.test_decoding import decode
 from topowatch.files.form import ReadingFormat
 from topowatch.files.limits import MAX_KEYS
-from topowatch.live.decoding import decode
 from topowatch_core.readings import TERMINALS
 
 T = epoch("2026-01-31T14:15Z")

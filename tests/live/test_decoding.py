@@ -6,12 +6,16 @@ from hypothesis import strategies as st
 
 from topowatch.files.form import ReadingFormat
 from topowatch.files.names import IdMatcher
-from topowatch.live.decoding import Decoded, Decoder, decode
+from topowatch.live.decoding import Decoded, Decoder
 from topowatch.live.plain_form import OBJECTS_AT_A_TIME
 from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES
 
 GOOD = {"timestamp": "2026-01-05T00:15:00Z", "meter_id": "007", "channel": "L2", "voltage": 231.5}
 READ = ("007", 1, 1_767_572_100, 231.5)
+
+
+def decode(values: list[bytes | None], form: ReadingFormat) -> Decoded:
+    return Decoder(form).decode_values(values, lambda number: (None, None), None)
 
 
 def message(content: object) -> bytes:
@@ -141,9 +145,9 @@ def test_the_key_or_a_header_can_be_the_meter(key: bytes | None, headers: list |
 
 
 def test_a_key_that_is_no_recorded_meter_is_not_taken_for_one_and_no_header_is_shown() -> None:
-    outside = [(b"north", [("token", b"secret")]), (b"007", None), (None, None)]
-    decoded = Decoder(ReadingFormat()).decode_values([NAMELESS] * 3, outside.__getitem__, IdMatcher(["007"]))
-    assert (rows(decoded), [refusal.message for refusal in decoded.refusals]) == ([READ], [0, 2])
+    outside = [(b"north", [("token", b"secret")]), (b"007", None), (None, None), (None, [("meter", b"007")])]
+    decoded = Decoder(ReadingFormat()).decode_values([NAMELESS] * 4, outside.__getitem__, IdMatcher(["007"]))
+    assert (rows(decoded), [refusal.message for refusal in decoded.refusals]) == ([READ] * 2, [0, 2])
     assert "@key" in decoded.refusals[0].detail
     assert b"secret" not in decoded.refusals[0].content
 

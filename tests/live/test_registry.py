@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.live.registry import MILLISECONDS, READING, TERMINAL, StandInRegistry, record
-from tests.live.test_decoding import GOOD, READ, message, rows
+from tests.live.test_decoding import GOOD, READ, decode, message, rows
 from topowatch.files.avro import AvroSchema
 from topowatch.files.form import ReadingFormat
 from topowatch.files.registry import RegistryDown
-from topowatch.live.decoding import Decoder, decode
+from topowatch.live.decoding import Decoder
 from topowatch.options.registry import RegistrySettings
 
 VALUE = GOOD | {"timestamp": 1000 * READ[2]}

@@ -1,7 +1,7 @@
 """Turns a table in any accepted layout into readings. File and Kafka input share this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,10 @@ class Cells:
     are_ends: bool = False
     """The stamps are the ends of intervals whose length the table does not give."""
 
+    def usable(self) -> "Cells":
+        usable = self.take(self.skip == Skip.NONE)
+        return replace(usable, readings=usable.readings.compacted())
+
     def take(self, cells: NDArray) -> "Cells":
         fold = None if self.fold is None else self.fold[cells]
         return Cells(
@@ -57,7 +61,7 @@ def normalise(frame: pl.DataFrame, form: ReadingFormat, layout: Layout | None = 
     if not cells.skip.any():
         return Normalised(cells.readings, cells.rows, {}, cells.are_ends)
     refused = {Skip(skip).reason: cells.rows[cells.skip == skip] for skip in np.unique(cells.skip) if skip}
-    usable = cells.take(cells.skip == Skip.NONE)
+    usable = cells.usable()
     return Normalised(usable.readings, usable.rows, refused, cells.are_ends)
 
 

@@ -122,7 +122,7 @@ class ReadingFiles:
                         examples[skip] = _example(piece, layout, cells, skip)
                 if open_questions := [examples[skip] for skip in _NEEDS_A_SETTING if found[skip]]:
                     raise BadInput(*open_questions)
-                cells = cells.take(cells.skip == Skip.NONE)
+                cells = cells.usable()
             counts[Skip.NONE] += len(cells.readings)
             self._check_span(source, cells.readings)
             yield (cells.readings, cells.snapshot), are_ends

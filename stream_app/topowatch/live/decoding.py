@@ -23,7 +23,7 @@ from topowatch.live.contents import Contents
 from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows
 from topowatch_core.readings import Readings
 
-__all__ = ["MAX_MESSAGE_BYTES", "Decoded", "Decoder", "Part", "Refusal", "decode"]
+__all__ = ["MAX_MESSAGE_BYTES", "Decoded", "Decoder", "Part", "Refusal"]
 
 KEY, HEADERS = "@key", "@header"
 """What `--columns` calls them."""
@@ -65,17 +65,13 @@ class Decoded:
     """Counts of rows that are sound but no measured voltage, such as energies and estimates."""
 
 
-def decode(values: Sequence[bytes | None], form: ReadingFormat) -> Decoded:
-    """Of messages that have neither key nor headers."""
-    return Decoder(form).decode_values(values, lambda number: (None, None), None)
-
-
 class Decoder:
     """It remembers schemas, layouts, and each meter's interval where stamps name its end."""
 
     def __init__(self, form: ReadingFormat, registry: Registry | None = None) -> None:
         self._form, self._registry = form, registry
         self._layout = lru_cache(256)(partial(find_layout, form=form))
+        self._is_telling = lru_cache(256)(self._may_tell)
         self._ends = RecentEnds()
         self._names_outside = any(name.startswith("@") for name in form.columns)
 
@@ -113,12 +109,14 @@ class Decoder:
     ) -> Iterator[Rows]:
         numbers, message = np.unique(objects.messages, return_inverse=True)
         parsed = lru_cache(None)(contents.parsed)
-        items = [
-            {KEY: key and parsed(key), HEADERS: {name: text and parsed(text) for name, text in headers or ()}}
-            for key, headers in map(outside, numbers.tolist())
-        ]
+
+        def item(key: bytes | None, headers: list[tuple[str, bytes | None]] | None) -> dict[str, Any]:
+            telling = {name: parsed(text) for name, text in headers or () if text and self._is_telling(name)}
+            return {KEY: key and parsed(key), HEADERS: telling}
+
+        items = [item(*outside(number)) for number in numbers.tolist()]
         try:
-            tables = flatten(items, self._form, by_keys=False)
+            tables = flatten(items, self._form, by_keys=True)
         except TooComplex:
             yield objects
             return
@@ -129,6 +127,11 @@ class Decoder:
             names = [name for name in self._telling(list(table.columns)) if name not in objects.frame.columns]
             own, more = objects.take(rows), table.frame()[place.take(message.take(rows))]
             yield Rows(own.frame.hstack([more[name] for name in names]), own.messages)
+
+    def _may_tell(self, header: str) -> bool:
+        """Whether it is worth parsing."""
+        path = f"{HEADERS}.{header}"
+        return bool(self._telling([path])) or any(name.startswith(f"{path}.") for name in self._form.columns)
 
     def _telling(self, names: list[str]) -> list[str]:
         """The key, a meter's id, and what the user has named. Other headers may even hold secrets."""
