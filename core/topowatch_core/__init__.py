@@ -8,13 +8,15 @@ from topowatch_core.quality.unknown import UnknownMeters
 from topowatch_core.readings import Readings
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 from topowatch_core.settings import MonitorSettings
-from topowatch_core.status import Status
+from topowatch_core.status import Gap, Status
+from topowatch_core.timeline.unlisted import UnlistedReadings
 from topowatch_core.topology import Topology
 
 __all__ = [
     "Alert",
     "AreaMonitor",
     "AreaRecords",
+    "Gap",
     "LimitError",
     "MeterRecord",
     "Methods",
@@ -25,4 +27,5 @@ __all__ = [
     "SwitchRecord",
     "Topology",
     "UnknownMeters",
+    "UnlistedReadings",
 ]

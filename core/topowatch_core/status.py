@@ -4,6 +4,16 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
+class Gap:
+    """Whole hours in which the area's meters sent nothing, and which no late readings have filled."""
+
+    start: int  # epoch seconds
+    stop: int
+    partial: bool
+    """Some meters did report, but fewer than half."""
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     stream_time: int | None
     """The newest reading that has been judged, in epoch seconds."""
@@ -24,3 +34,7 @@ class Status:
     """The meters' smallest step, in volts."""
     interval: int | None
     """The usual time between a channel's readings, in seconds."""
+    gaps: tuple[Gap, ...] = ()
+    """Of two hours or more, oldest first; the newest 100."""
+    late_meters: int = 0
+    """Meters whose readings come after their intervals were judged, so that they are not waited for."""

@@ -1,42 +1,62 @@
 """The rolling window of an area's usable voltages."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.arrays import widened
+from topowatch_core.arrays import NEVER, widened
+from topowatch_core.stateful import Stateful
 
 STEP_PER_UNIT = 1e-5
 """2 mV at 230 V: far finer than any meter, and 16 bits then span nominal +-32%."""
 MISSING = np.iinfo(np.int16).min
 
 
-class Window:
+class Window(Stateful):
     """A ring of intervals by channels. Values are deviations from nominal, per unit; NaN is missing."""
+
+    SAVED: ClassVar = {"first_interval": "first", "late_from": "_late_from"}
+    """The cells are saved apart, a day to a piece."""
 
     def __init__(self, length: int) -> None:
         self.length = length
+        self.first = NEVER
+        """The earliest interval that it has ever held. History that comes late moves it back."""
         self.stop = 0
         """The interval after the newest one."""
         self.revision = 0
         """Counts the changes to past intervals, so that what was derived from them can be dropped."""
         self.cells = np.full((length, 0), MISSING, np.int16)
+        self._late_from = np.empty(0, np.int64)  # [channels], the earliest interval filled late
 
     def append(self, start: int, deviation: NDArray[np.float32]) -> None:
         """Add [intervals, channels] from interval `start` on. Skipped intervals are missing."""
         self.append_steps(start, _to_steps(deviation))
 
     def append_steps(self, start: int, steps: NDArray[np.int16]) -> None:
-        self.cells = widened(self.cells, steps.shape[1], MISSING)
+        self._make_room(start, steps.shape[1])
         self.cells[np.arange(max(self.stop, start - self.length), start) % self.length] = MISSING
         self.stop = start + len(steps)
         self.cells[np.arange(start, self.stop) % self.length] = widened(steps, self.cells.shape[1], MISSING)
 
     def fill(self, start: int, deviation: NDArray[np.float32]) -> None:
         """Put late readings [intervals, channels] into the missing cells of intervals inside the window."""
-        self.revision += 1
-        self.cells = widened(self.cells, deviation.shape[1], MISSING)
-        rows = np.arange(start, start + len(deviation)) % self.length
-        self.cells[rows] = np.where(self.cells[rows] == MISSING, _to_steps(deviation), self.cells[rows])
+        self._make_room(start, deviation.shape[1])
+        rows, steps = np.arange(start, start + len(deviation)) % self.length, _to_steps(deviation)
+        filled = (self.cells[rows] == MISSING) & (steps != MISSING)
+        if filled.any():
+            self.revision += 1
+            self.cells[rows] = np.where(filled, steps, self.cells[rows])
+            np.minimum(
+                self._late_from, start + filled.argmax(axis=0), out=self._late_from, where=filled.any(axis=0)
+            )
+
+    def take_late(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        """The columns that late readings have filled since the last call, and from which interval."""
+        columns = np.flatnonzero(self._late_from < -NEVER)
+        first, self._late_from[columns] = self._late_from[columns], -NEVER
+        return columns, first
 
     def steps(self, start: int, stop: int, columns: NDArray | None = None) -> NDArray[np.int16]:
         """What `read` gives, as it is stored."""
@@ -53,6 +73,11 @@ class Window:
         deviation = steps * np.float32(STEP_PER_UNIT)
         np.putmask(deviation, steps == MISSING, np.nan)
         return deviation
+
+    def _make_room(self, start: int, channels: int) -> None:
+        self.first = start if self.first == NEVER else min(self.first, start)
+        self.cells = widened(self.cells, channels, MISSING)
+        self._late_from = widened(self._late_from, channels, -NEVER)
 
 
 def _to_steps(deviation: NDArray[np.float32]) -> NDArray[np.int16]:

@@ -67,6 +67,22 @@ def table(*events: Event, days: int = 3, minutes: int = 15, seed: int = 0) -> Ta
     )
 
 
+def long_table(days: int) -> Table:
+    """For tests of time alone: the same week over and over, but 0.1 V higher each time."""
+    week, rows = table(days=7), np.arange(days * ROWS_A_DAY)
+    repeat, row = np.divmod(rows, len(week.times))
+    voltage = week.voltage[row] + np.float32(0.1) * repeat[:, None].astype(np.float32)
+    return replace(week, times=week.times[0] + 900 * rows, voltage=voltage)
+
+
+def shifted(readings: Readings, seconds: NDArray | int) -> Readings:
+    return replace(readings, time=readings.time + seconds)
+
+
+def in_time_order(readings: Readings) -> Readings:
+    return readings.take(np.argsort(readings.time, kind="stable"))
+
+
 def joined(*parts: Readings) -> Readings:
     """Of readings that share one dictionary."""
     columns = ("meter", "terminal", "time", "voltage")
@@ -101,6 +117,15 @@ def checked(area: Table, batches: Iterable[Readings] | None = None) -> tuple[Are
     """Like `replay`, without the tracker."""
     monitor = AreaMonitor.checks_only(area.records)
     alerts = feed(monitor, [area.readings()] if batches is None else batches)
+    return monitor, alerts + monitor.flush()
+
+
+def restarted_for_each(area: Table, batches: Iterable[Readings]) -> tuple[AreaMonitor, list[Alert]]:
+    """Like `replay`, from saved state before each batch."""
+    monitor, alerts = AreaMonitor(area.records), []
+    for batch in batches:
+        alerts += monitor.update(batch)
+        monitor = AreaMonitor.restore(monitor.export(), area.records)
     return monitor, alerts + monitor.flush()
 
 

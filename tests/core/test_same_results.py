@@ -7,7 +7,19 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.core.area import DAY, HOUR, ROWS_A_DAY, Table, cut, every, feed, replay, table, window
+from tests.core.area import (
+    DAY,
+    HOUR,
+    ROWS_A_DAY,
+    Table,
+    cut,
+    every,
+    feed,
+    replay,
+    restarted_for_each,
+    table,
+    window,
+)
 from topowatch_core import Alert, AreaMonitor
 from topowatch_sim import Event
 
@@ -132,11 +144,8 @@ def test_restoring_changes_nothing_when_readings_come_too_late():
     delay = 5 * HOUR * (readings.meter % 30 == 0) * (random.random(len(readings)) < 0.5)
     batches = cut(readings.take(np.argsort(readings.time + delay)), range(0, len(readings), 1500))
     expected, expected_alerts = replay(area, batches)
-    monitor, alerts = AreaMonitor(area.records), []
-    for batch in batches:
-        alerts += monitor.update(batch)
-        monitor = AreaMonitor.restore(monitor.export(), area.records)
+    monitor, alerts = restarted_for_each(area, batches)
     assert expected.window.revision > 0
-    assert alerts + monitor.flush() == expected_alerts
+    assert alerts == expected_alerts
     assert monitor.topology() == expected.topology()
     np.testing.assert_array_equal(window(monitor, area), window(expected, area))

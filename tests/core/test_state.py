@@ -222,6 +222,6 @@ def test_new_records_keep_the_history(restart):
     alerts += feed(monitor, days[4:]) + monitor.flush()
 
     assert causes(alerts) == [("unknown_meter", joining), ("unknown_meter", leaving)]
-    area.voltage[: 4 * 96, area.columns(joining)] = np.nan
+    assert monitor.status().unused == {"unknown_meter": 3 * 96}
     area.voltage[4 * 96 :, area.columns(leaving)] = np.nan
     assert_same_volts(volts(monitor, area), area.voltage)

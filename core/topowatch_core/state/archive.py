@@ -33,15 +33,13 @@ class Archive:
         """A late reading has changed an interval that may have been saved."""
         self._touched_days.add(interval // INTERVALS_PER_DAY)
 
-    def export(
-        self, values: Mapping[str, Any], tracker: Mapping[str, NDArray], first_interval: int
-    ) -> dict[str, bytes]:
+    def export(self, values: Mapping[str, Any], tracker: Mapping[str, NDArray]) -> dict[str, bytes]:
         """`values` has every key of the schema."""
         arrays = to_arrays(values) | {TRACKER + name: array for name, array in tracker.items()}
         large = {name: array for name, array in arrays.items() if array.nbytes > OWN_GROUP_BYTES}
         groups = {SMALL: Group.of({name: array for name, array in arrays.items() if name not in large})}
         groups |= {ARRAY + name: Group.of({name: array}) for name, array in large.items()}
-        for start, stop in self._spans(first_interval):
+        for start, stop in self._spans():
             name = f"{SPAN}{start}-{stop - start}"
             saved = None if start // INTERVALS_PER_DAY in self._touched_days else self._groups.get(name)
             groups[name] = saved or self._span_group(start, stop)
@@ -85,12 +83,12 @@ class Archive:
         self.window.append_steps(int(span["start"]), span["steps"])
         self.heard.append_bits(int(span["start"]), span["heard"])
 
-    def _spans(self, first_interval: int) -> Iterator[tuple[int, int]]:
-        if first_interval == NEVER:
+    def _spans(self) -> Iterator[tuple[int, int]]:
+        if self.window.first == NEVER:
             return
         stop = self.window.stop
         today = stop // INTERVALS_PER_DAY * INTERVALS_PER_DAY
-        oldest = max(first_interval, stop - self.window.length) // INTERVALS_PER_DAY * INTERVALS_PER_DAY
+        oldest = max(self.window.first, stop - self.window.length) // INTERVALS_PER_DAY * INTERVALS_PER_DAY
         for start in range(oldest, today, INTERVALS_PER_DAY):
             yield start, start + INTERVALS_PER_DAY
         for start in range(max(oldest, today), stop, OPEN_DAY_INTERVALS):

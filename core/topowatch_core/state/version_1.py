@@ -15,7 +15,7 @@ _PARTS = {
     ("", ""): {
         "_time": "stream_time",
         "_readings": "readings_taken",
-        "_wrong_clocks": "wrong_clocks_reported",
+        "_wrong_clocks": "reported.wrong_clocks",
     },
     ("channels.", "channels."): {"meter_ids": "meter_id", "terminals": "terminal", "offsets": "second"},
     ("_roster.", "roster."): {
@@ -29,7 +29,7 @@ _PARTS = {
         "first": "first_interval",
         "next": "next_interval",
         "_judged": "newest_judged",
-        "_usual": "stamps_per_interval",
+        "_usual": "waiting.stamps_per_interval",
         "strays._stamps": "strays.wrong_stamp",
     },
     ("_timeline.clock.", "time.clock."): {
@@ -88,7 +88,22 @@ GROWN_AT_THE_END = {
 """Arrays that lack the newest meters or symptoms, and what stands for those."""
 GROWN_AT_THE_START = ("quality.series.recent.deviation", "quality.series.shared_steps")
 """They look further back now."""
+_NEW_LOGS = ("unlisted.kept.readings", "time.strays.early", "time.comeback.readings")
 NEW = {
+    "unlisted.kept.meter_id": "",
+    "window.late_from": -NEVER,
+    "time.clock.silent_before": NEVER,
+    "time.clock.patient_until": NEVER,
+    "time.strays.oldest": NEVER,
+    "time.comeback.earliest": NEVER,
+    "time.comeback.until": NEVER,
+    "time.gaps.spans": 0,
+    "time.gaps.hour": NEVER,
+    "time.gaps.heard": False,
+    "time.gaps.heard_before": False,
+    "time.gaps.usual": 0,
+    "time.gaps.thin_hours": 0,
+    **{f"{log}.{column}": 0 for log in _NEW_LOGS for column in _READINGS},
     "quality.values.levels.sums": 0,
     "quality.values.levels.mean": np.nan,
     "quality.values.levels.spread": np.nan,
@@ -113,6 +128,8 @@ def migrated(old: Mapping[str, NDArray]) -> dict[str, NDArray]:
     for key in RENAMED.values():
         if not arrays[key].size:  # an empty list was stored as floats
             arrays[key] = arrays[key].astype(SCHEMA[key].dtype)
+    # It was kept for today and for the day before.
+    arrays["time.clock.trail"] = arrays["time.clock.trail"].max(axis=0, initial=0).astype(np.int64)
     lengths: dict[int | str, int] = {
         "meters": arrays["roster.meter_id"].size,
         "sources": arrays["roster.source_meter"].size,
@@ -128,7 +145,11 @@ def migrated(old: Mapping[str, NDArray]) -> dict[str, NDArray]:
 
     arrays |= {key: grown(key, fill, at_the_end=True) for key, fill in GROWN_AT_THE_END.items()}
     arrays |= {key: grown(key, np.nan, at_the_end=False) for key in GROWN_AT_THE_START}
-    new = NEW | {"quality.series.recent.stop": arrays["time.next_interval"]}
+    new = NEW | {
+        "quality.series.recent.stop": arrays["time.next_interval"],
+        "time.clock.trailed_at": arrays["time.clock.now"],
+        "window.first_interval": arrays["time.first_interval"],
+    }
     arrays |= {key: np.full(shape(key), fill, SCHEMA[key].dtype) for key, fill in new.items()}
 
     unused = taken_from(arrays, "unused.")

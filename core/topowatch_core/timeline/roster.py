@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.arrays import widened
+from topowatch_core.arrays import NEVER, widened
 from topowatch_core.errors import LimitError
 from topowatch_core.readings import TERMINALS, Readings
 from topowatch_core.records import AreaRecords
@@ -43,7 +43,12 @@ class Roster(Stateful):
         self._codes = self._meters = np.empty(0, np.int32)
 
     def set_records(self, records: AreaRecords) -> None:
-        _check_size(records.area, sum(max(1, len(meter.phase)) for meter in records.meters))
+        recorded = (
+            (meter.connection_point or n, terminal)
+            for n, meter in enumerate(records.meters)
+            for terminal in range(max(1, len(meter.phase)))
+        )
+        _check_size(records.area, len(set(recorded)))
         self.area = records.area
         number = {meter_id: n for n, meter_id in enumerate(self.meter_ids)}
         for meter in records.meters:
@@ -88,7 +93,8 @@ class Roster(Stateful):
         if sources.min() == UNKNOWN:
             new = np.flatnonzero(np.bincount(places[sources == UNKNOWN]))
             known, width = len(self.meter), len(self.meter) + len(new)
-            _check_size(self.area, width)
+            if width > MAX_CHANNELS:
+                _check_size(self.area, self._channels_in_use(new))
             self._source_at[new] = np.arange(known, width)
             self.meter, self.terminal = widened(self.meter, width), widened(self.terminal, width)
             self.meter[known:], self.terminal[known:] = np.divmod(new, len(TERMINALS))
@@ -98,6 +104,20 @@ class Roster(Stateful):
     def any_of_meter(self, which: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """[sources]: whether `which` [sources] holds for any source of the same meter."""
         return np.bincount(self.meter[which], minlength=len(self.meter_ids))[self.meter] > 0
+
+    def newest_by_meter(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+        """[meters], from `times` [sources]."""
+        newest = np.full(len(self.meter_ids), NEVER)
+        np.maximum.at(newest, self.meter, times)
+        return newest
+
+    def _channels_in_use(self, new: NDArray[np.intp]) -> int:
+        """With these new places. A meter that has left the records, or shares its point, adds none."""
+        places = np.append(np.flatnonzero(self._source_at != UNKNOWN), new)
+        meters, terminals = np.divmod(places[self.is_listed[places // len(TERMINALS)]], len(TERMINALS))
+        return len(
+            {(self.points[n] or n, t) for n, t in zip(meters.tolist(), terminals.tolist(), strict=True)}
+        )
 
 
 def _check_size(area: str, channels: int) -> None:

@@ -51,6 +51,13 @@ class Rows:
         for start, stop in pairwise(cuts):
             yield rows.take(slice(start, stop))
 
+    def extent(self, sources: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """[sources]: each one's earliest and latest stamp; -NEVER and NEVER for one without rows."""
+        earliest, latest = np.full(sources, -NEVER), np.full(sources, NEVER)
+        np.minimum.at(earliest, self.source, self.time)
+        np.maximum.at(latest, self.source, self.time)
+        return earliest, latest
+
     def distinct(self) -> "Rows":
         """Without exact repeats, sorted by source and time."""
         rows = self.take(np.lexsort((self.voltage, self.time, self.source)))
