@@ -144,6 +144,18 @@ def test_files_in_any_order_and_history_after_live_data_fill_the_window(order):
     assert_same_volts(volts(monitor, area), area.voltage)
 
 
+def test_a_replaced_meter_s_late_history_leaves_its_successor_in_place():
+    area = table(days=3)
+    old, new = area.meters(phases=1)[:2]
+    meters = (replace(m, connection_point="P" * (m.meter_id in (old, new))) for m in area.records.meters)
+    area.records = replace(area.records, meters=tuple(meters))
+    area.voltage[96:, area.columns(old)] = area.voltage[:96, area.columns(new)] = np.nan
+    days = every(DAY, area.readings())
+    monitor, alerts = checked(area, [days[1], days[0], days[2]])
+    assert (alerts, monitor.channels.meter_ids.count(new)) == ([], 1)
+    assert_same_volts(volts(monitor, area)[4:], area.voltage[4:])
+
+
 def test_a_gap_shrinks_as_late_readings_fill_it():
     area = long_table(6)
     days = every(DAY, area.readings())

@@ -7,10 +7,11 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from tests.core.area import DAY, assert_same_volts, causes, cut, every, feed, replay, table, volts
+from tests.core.area import DAY, assert_same_volts, causes, cut, every, feed, replay, shifted, table, volts
 from tests.core.sample_state import EXPECTED, SAMPLES
 from topowatch_core import AreaMonitor, AreaRecords, MeterRecord, Methods, Readings, StateError, SwitchRecord
 from topowatch_core.state.pieces import RELEASED, VERSION, Group, from_pieces, to_pieces, version_of
+from topowatch_sim import small_area
 
 
 def size(pieces):
@@ -71,6 +72,17 @@ def test_a_migrated_state_is_saved_in_today_s_version_and_keeps_its_finished_day
     again = AreaMonitor.restore(saved, records)
     assert (again.flush(), again.status()) == (migrated.flush(), migrated.status())
     np.testing.assert_array_equal(again.window.cells, migrated.window.cells)
+
+
+def test_a_migrated_state_goes_on_for_days_without_repeating_a_fault():
+    pieces, records, expected = sample(1)
+    monitor, alerts = AreaMonitor.restore(pieces, records), []
+    for day in small_area(days=4, grid={"homes": 12, "feeders": 2, "ties": 1}).days():
+        day.readings.voltage[day.readings.meter == 0] *= 10
+        alerts += monitor.update(shifted(day.readings, 4 * DAY))
+    status = monitor.status()
+    assert [alert for alert in alerts if alert.kind == "data_quality"] == []
+    assert (status.faulty, status.coverage, status.gaps) == (expected["status"]["faulty"], 1, ())
 
 
 @pytest.mark.parametrize(

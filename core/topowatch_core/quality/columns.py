@@ -63,8 +63,12 @@ class Columns(Stateful):
         rows = np.flatnonzero(self._applies(grid.voltage[start:, outside], outside).any(axis=1))
         return start + int(rows[0]) if len(rows) else len(grid)
 
-    def admit(self, grid: Grid) -> None:
-        """Give columns to the sources that deserve one in the grid's first interval."""
+    def admit(self, grid: Grid, heard_until: NDArray[np.int64]) -> None:
+        """Give columns to the sources that deserve one in the grid's first interval.
+
+        `heard_until` [sources] is the interval after each one's newest reading. A meter's late history
+        must not take the column of its successor.
+        """
         roster, outside = self.roster, np.flatnonzero(np.isnan(self.nominal))
         if not len(outside):
             return
@@ -81,11 +85,12 @@ class Columns(Stateful):
         level = mains_level(voltage)
         if level.volts and not self._mains:
             self._mains = mains_nominal(level, bool((is_low_service(voltage) & ~doubtful)[applicants].any()))
+        in_use = (voltage > 0) | (heard_until > grid.start)
         places = {self._place(source): column for column, source in enumerate(self.source.tolist())}
         for source in sorted(applicants.tolist(), key=lambda s: (roster.meter_id(s), roster.terminal[s])):
             place = self._place(source)
             column = places.get(place) if place[0] else None
-            contested = column is not None and bool(self._retired[source] or voltage[self.source[column]] > 0)
+            contested = column is not None and bool(self._retired[source] or in_use[self.source[column]])
             if (doubtful[source] or contested) and self._waited[source] < PROBATION_READINGS:
                 self._waited[source] += 1
                 continue

@@ -12,6 +12,7 @@ from topowatch_core.quality.unbalance import unbalance_alerts
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.gaps import Silence
+from topowatch_core.timeline.rows import DAY_SECONDS
 from topowatch_core.timeline.strays import Strays
 
 
@@ -51,7 +52,9 @@ class Reporting(Stateful):
 
     def of_unbalance(self, now: int) -> list[Alert]:
         screen = self.screen
-        found = screen.unbalance.at_midnight(screen.values.levels.mean, screen.columns.nominal, self.places)
+        found = screen.unbalance.at_midnight(
+            now // DAY_SECONDS, screen.values.levels.mean, screen.columns.nominal, self.places
+        )
         return unbalance_alerts(self.area, found, now)
 
     def deferred(self, now: int, final: bool) -> list[Alert]:

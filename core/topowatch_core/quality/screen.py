@@ -78,7 +78,7 @@ class Screen(Stateful):
         self.conflicts.note(grid)
         start = 0
         while start < len(grid):
-            self.columns.admit(grid.part(start, start + 1))
+            self.columns.admit(grid.part(start, start + 1), self.series.recent.stop)
             stop = self.columns.first_applicant(grid, start + 1)
             yield from self._checked(grid.part(start, stop))
             start = stop
@@ -87,7 +87,7 @@ class Screen(Stateful):
         """The usable deviations [intervals, channels] of readings whose interval has been judged."""
         row = self.columns.first_applicant(grid, 0)
         while row < len(grid):
-            self.columns.admit(grid.part(row, row + 1))
+            self.columns.admit(grid.part(row, row + 1), self.series.recent.stop)
             row = self.columns.first_applicant(grid, row + 1)
         self.columns.note_offsets(grid)
         deviation, findings = self.values.screen_late(grid, self.columns.nominal)

@@ -56,7 +56,7 @@ class Series(Stateful):
     SAVED: ClassVar = {
         "suspicion": "suspicion",
         "following": "following",
-        "recent": "_recent",
+        "recent": "recent",
         "shared_steps": "_shared",
         "resolution": "_step",
     }
@@ -64,12 +64,12 @@ class Series(Stateful):
     def __init__(self, roster: Roster, unused: Counter[str]) -> None:
         self.unused = unused
         self.suspicion, self.following = Suspicion(roster, SYMPTOMS), Following()
-        self._recent = Recent(CONTEXT + HOUR)
+        self.recent = Recent(CONTEXT + HOUR)
         self._shared = np.full(CONTEXT, np.nan, np.float32)  # [intervals], the level's hourly steps
         self._step = np.empty(0, np.float32)  # [sources], the resolution as of yesterday
 
     def widen(self, sources: int) -> None:
-        for part in (self.suspicion, self.following, self._recent):
+        for part in (self.suspicion, self.following, self.recent):
             part.widen(sources)
         self._step = widened(self._step, sources, float(ASSUMED_STEP))
 
@@ -83,7 +83,7 @@ class Series(Stateful):
 
     def screen(self, grid: Grid, deviation: NDArray[np.float32]) -> list[Finding]:
         """Blanks the suspect values of `deviation` [intervals, sources]."""
-        series = self._recent.extended(grid.start, deviation)
+        series = self.recent.extended(grid.start, deviation)
         shared = np.concatenate([self._shared, shared_steps(series[CONTEXT:])])
         self._shared = shared[len(grid) :]
         return self._weigh(grid, deviation, series, shared)
@@ -95,7 +95,7 @@ class Series(Stateful):
 
         A reading older than its source's newest adds no evidence, and is masked if the source is now.
         """
-        return self._weigh(grid, deviation, self._recent.extended(grid.start, deviation), shared_steps(area))
+        return self._weigh(grid, deviation, self.recent.extended(grid.start, deviation), shared_steps(area))
 
     def _weigh(
         self,

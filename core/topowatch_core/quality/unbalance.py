@@ -27,9 +27,12 @@ class Unbalance(Stateful):
         self._days: list[int] = []  # [transformers], the midnights at which each has been unbalanced
 
     def at_midnight(
-        self, mean: NDArray[np.float32], nominal: NDArray[np.float32], places: Callable[[], Places]
+        self, day: int, mean: NDArray[np.float32], nominal: NDArray[np.float32], places: Callable[[], Places]
     ) -> dict[str, dict[str, float]]:
         """The volts by phase of the transformers to report now. `mean` [sources] is per unit."""
+        # Looking up every source's place takes time, and an unbalance that stands can wait a day or two.
+        if day % STANDING_DAYS and min(self._days, default=STANDING_DAYS) == STANDING_DAYS:
+            return {}
         known = ~np.isnan(mean * nominal)
         before, days, found = dict(zip(self._transformers, self._days, strict=True)), {}, {}
         if np.ptp(mean[known] if known.any() else 0) > (BALANCED if before else UNBALANCED):
