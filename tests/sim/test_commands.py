@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -138,6 +139,25 @@ def test_a_stream_sends_the_past_at_once_and_then_keeps_its_speed_despite_a_wron
     origin = scenario.start_time + 36 * 3600
     sent = [(clock[0], readings.time.max()) for readings in simulate._stream(Fleet(scenario), origin, 900)]
     assert sent[1:] == [(quarter, origin + 900 * quarter) for quarter in range(48)]
+
+
+def test_a_restarted_stream_goes_on_where_it_stopped(tmp_path, monkeypatch):
+    def publish(stream, *_):
+        runs.append(list(islice(stream, 4)))
+        return 0
+
+    runs = []
+    monkeypatch.setattr("topowatch.live.publisher.publish", publish)
+    options = ["--scenario", "small", "--broker", "localhost:9092", "--progress", tmp_path / "progress"]
+    assert topowatch("simulate", *options, "--history-days", 0) == 0
+    assert topowatch("simulate", *options, "--history-days", 30) == 0
+    first, second = ([(day.time[0], day.voltage.tobytes()) for day in run] for run in runs)
+    assert second[:3] == first[1:]
+    assert second[3][0] == first[3][0] + 86_400
+
+    (tmp_path / "progress").write_text("mine")
+    assert topowatch("simulate", *options) == 2
+    assert (tmp_path / "progress").read_text() == "mine"
 
 
 def test_the_truth_itself_scores_full_marks(case, perfect, capsys):

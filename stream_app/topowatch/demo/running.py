@@ -73,9 +73,8 @@ class Demo:
         with self._metrics.stage("monitor"):
             alerts = monitor.update(readings)
         self._metrics.observe(monitor, alerts)
-        status = monitor.status()
         store.add_snapshot(
-            Snapshot.of(self._records, monitor.topology(), status.stream_time or 0, status.faulty)
+            Snapshot.taken(self._records, monitor.topology(), monitor.status(), monitor.voltages())
         )
         store.add_alerts(alerts)
         self.commentary.tell(planted, alerts)
