@@ -38,7 +38,7 @@ def judge_placement(answers: Sequence[Answer], named: Collection[str]) -> Placem
     for answer in answers:
         if answer.found:
             tallies[answer.transformer][answer.found, answer.true] += 1
-    best = {transformer: _best_names(tally) for transformer, tally in tallies.items()}
+    best = {transformer: best_names(tally) for transformer, tally in tallies.items()}
     grouped = [bool(a.found) and best[a.transformer].get(a.found) == a.true for a in answers]
     right = [
         a.found == a.true if a.transformer in named else g for a, g in zip(answers, grouped, strict=True)
@@ -58,7 +58,7 @@ def judge_placement(answers: Sequence[Answer], named: Collection[str]) -> Placem
     )
 
 
-def _best_names(tally: Counter[tuple[str, str]]) -> dict[str, str]:
+def best_names(tally: Counter[tuple[str, str]]) -> dict[str, str]:
     """Found name -> true name, one to one, so that the most answers agree."""
     from scipy.optimize import linear_sum_assignment
 

@@ -102,11 +102,20 @@ def _parsed(table: RecordTable, role: str, parse: Callable[[str], str | None], g
     return [value or "" for value in values]
 
 
+def parsed_phases(table: RecordTable) -> list[str]:
+    spellings = phase_spellings(table.column("phase"))
+    return _parsed(table, "phase", lambda text: read_phase(text, spellings), "A, B or C")
+
+
+def parsed_states(table: RecordTable) -> list[str]:
+    header = table.header[table.position["state"]]
+    return _parsed(table, "state", lambda text: read_state(text, header), "open or closed")
+
+
 def _true_channels(path: Path, form: ReadingFormat) -> tuple[TrueChannel, ...]:
     """A row without a channel is a whole meter, with one letter of its phase per terminal."""
     table = read_table(path, _CHANNEL_ROLES, ["meter_id", PLACES], form)
-    spellings = phase_spellings(table.column("phase"))
-    phases = _parsed(table, "phase", lambda text: read_phase(text, spellings), "A, B or C")
+    phases = parsed_phases(table)
     terminals = _parsed(
         table, "channel", lambda t: t.upper() if t.upper() in ("", *TERMINALS) else None, "L1, L2 or L3"
     )
@@ -125,8 +134,7 @@ def _true_channels(path: Path, form: ReadingFormat) -> tuple[TrueChannel, ...]:
 def _true_switches(path: Path, records: list[AreaRecords], form: ReadingFormat) -> tuple[SwitchRecord, ...]:
     """Their ends, if left out, are the recorded ones."""
     table = read_table(path, _SWITCH_ROLES, ["switch_id", "state"], form)
-    header = table.header[table.position["state"]]
-    states = _parsed(table, "state", lambda text: read_state(text, header), "open or closed")
+    states = parsed_states(table)
     ends = {s.switch_id: (s.from_node, s.to_node) for area in records for s in area.switches}
     rows = zip(table.column("switch_id"), table.column("from"), table.column("to"), states, strict=True)
     return tuple(SwitchRecord(name, *ends.get(name, (near, far)), state) for name, near, far, state in rows)

@@ -7,6 +7,7 @@ COMMANDS = {
     "demo": "watch a simulated grid, with the review page and metrics; needs no broker",
     "inspect": "say what a readings file holds and whether it is good enough",
     "replay": "run the monitor over files of readings",
+    "trial": "measure the monitor on your own readings, and plan the crews' visits",
     "serve": "review the alerts of a finished replay in a browser",
     "worker": "run the monitor live on Kafka",
     "publish": "send files of readings to Kafka",

@@ -1,0 +1,140 @@
+"""Where to send crews: to name the phases, to check findings, and to measure the accuracy."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from topowatch.files.safe_csv import csv_bytes
+from topowatch.review.snapshot import UNDECIDED, MeterState, Snapshot
+from topowatch_core.alerts import CHANGE_KINDS, Alert, stable_id
+from topowatch_core.records import PHASES
+from topowatch_core.scoring.calibration import SURE
+
+FINDINGS = 20
+AUDIT = 72
+"""The smallest sample in which no error shows, with 95% confidence, that at least 95% are right."""
+FIELDS = ("phase", "feeder", "transformer", "state")
+"""What a crew writes down."""
+
+Purpose = Literal["naming", "finding", "audit"]
+
+
+class Visit(NamedTuple):
+    area: str
+    subject: str
+    field: str
+    """For the audit, "phase": the crew notes the feeder and the transformer too, if it can."""
+    purpose: Purpose
+    reason: str
+
+
+def plan_visits(
+    snapshots: Sequence[Snapshot],
+    waiting: Iterable[Alert],
+    findings: int = FINDINGS,
+    audit: int = AUDIT,
+    seed: int = 0,
+) -> list[Visit]:
+    """In order of purpose. A meter can be there for several: the audit is drawn regardless of the rest."""
+    naming = [visit for snapshot in snapshots for visit in _naming(snapshot)]
+    return [*naming, *_findings(snapshots, waiting, findings), *audit_sample(snapshots, audit, seed)]
+
+
+def audit_sample(snapshots: Sequence[Snapshot], size: int = AUDIT, seed: int = 0) -> list[Visit]:
+    """Of the meters that send voltages. A hash of the seed and their ids draws them."""
+    meters = ((s.area, meter.meter_id) for s in snapshots for meter in s.meters if meter.channels)
+    drawn = heapq.nsmallest(size, meters, key=lambda meter: stable_id("audit", seed, meter[1]))
+    return [Visit(*meter, "phase", "audit", "Drawn at random") for meter in drawn]
+
+
+def _naming(snapshot: Snapshot) -> Iterator[Visit]:
+    """A visit names the groups of a meter's terminals, and two names of three give the third."""
+    by_transformer = defaultdict(list)
+    for meter in snapshot.meters:
+        if meter.observed.transformer and _groups(meter) and meter.phase_names != "field":
+            by_transformer[meter.observed.transformer].append(meter)
+    for transformer, meters in sorted(by_transformer.items()):
+        unnamed = set().union(*map(_groups, meters))
+        spare = len(unnamed) == len(PHASES)
+        surest = sorted(meters, key=lambda meter: (-meter.confidence.phase, meter.meter_id))
+        while len(unnamed) > spare:
+            # A meter in doubt would misname a whole phase, so it is taken only if there is no other.
+            best = max(surest, key=lambda meter: _worth(meter, unnamed))
+            unnamed -= _groups(best)
+            yield Visit(snapshot.area, best.meter_id, "phase", "naming", f"Names phases at {transformer}")
+
+
+def _groups(meter: MeterState) -> set[str]:
+    return set(meter.observed.phase) - {UNDECIDED}
+
+
+def _worth(meter: MeterState, unnamed: set[str]) -> tuple[bool, bool, int]:
+    named = len(_groups(meter) & unnamed)
+    return named > 0, meter.confidence.phase >= SURE, named
+
+
+def _findings(snapshots: Sequence[Snapshot], waiting: Iterable[Alert], count: int) -> list[Visit]:
+    """Switches first, as each stands for many meters; then the least certain, where a visit tells most.
+
+    The meters that moved in one event need one visit.
+    """
+    areas = {snapshot.area for snapshot in snapshots}
+    alerts = sorted(waiting, key=lambda alert: alert.detected_at)
+    withdrawn = {alert.withdraws for alert in alerts}
+    latest = {
+        (a.area, a.subject, a.field): a
+        for a in alerts
+        if a.kind in (*CHANGE_KINDS, "record_mismatch") and a.field in FIELDS and a.id not in withdrawn
+    }
+    events: dict[str, Alert] = {}
+    for alert in sorted(latest.values(), key=lambda a: (a.field != "state", a.confidence, a.subject)):
+        if alert.area in areas:
+            events.setdefault(alert.id if alert.field == "state" else alert.group or alert.id, alert)
+    return [Visit(a.area, a.subject, a.field, "finding", _reason(a)) for a in list(events.values())[:count]]
+
+
+def _reason(alert: Alert) -> str:
+    if alert.kind == "record_mismatch":
+        return f"Its {alert.field} is recorded as {alert.before}, but looks like {alert.after}"
+    return f"Its {alert.field} changed from {alert.before} to {alert.after}"
+
+
+def plan_csv(snapshots: Sequence[Snapshot], visits: Sequence[Visit]) -> bytes:
+    """The crews' sheet: a row for each meter or switch, with empty cells for what is seen."""
+    together: dict[tuple[str, bool, str], list[Visit]] = defaultdict(list)
+    for visit in visits:
+        together[visit.area, visit.field == "state", visit.subject].append(visit)
+    expected = _expected(snapshots, together)
+    rows = [
+        {"area": area, "switch_id" if is_switch else "meter_id": subject}
+        | {"purpose": " ".join(dict.fromkeys(visit.purpose for visit in group))}
+        | {"finding": " ".join(visit.field for visit in group if visit.purpose == "finding")}
+        | {"reason": "; ".join(visit.reason for visit in group)}
+        | expected.get((area, is_switch, subject), {})
+        for (area, is_switch, subject), group in together.items()
+    ]
+    header = ["area", "meter_id", "switch_id", "purpose", "reason", *FIELDS, "seen_at", "name", "note"]
+    header += ["finding", "phase_names", *(f"expected_{field}" for field in FIELDS)]
+    return csv_bytes(header, ([row.get(name) for name in header] for row in rows))
+
+
+def _expected(
+    snapshots: Sequence[Snapshot], wanted: Container[tuple[str, bool, str]]
+) -> dict[tuple[str, bool, str], dict[str, str]]:
+    expected = {}
+    for snapshot in snapshots:
+        # No crew can find a feeder whose name the monitor made up.
+        feeders = set(snapshot.names("feeder"))
+        for meter in snapshot.meters:
+            if (key := (snapshot.area, False, meter.meter_id)) in wanted:
+                place = meter.observed
+                expected[key] = {
+                    "phase_names": meter.phase_names,
+                    "expected_phase": place.phase,
+                    "expected_feeder": place.feeder if place.feeder in feeders else "",
+                    "expected_transformer": place.transformer,
+                }
+        for switch in snapshot.switches:
+            expected[snapshot.area, True, switch.switch_id] = {"expected_state": switch.observed}
+    return expected

@@ -1,0 +1,1 @@
+"""Measures the monitor on a user's own readings, which have no truth."""

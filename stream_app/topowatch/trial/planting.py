@@ -1,0 +1,162 @@
+"""Chooses the changes to plant in an area's readings, and the records to hide and to spoil."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from topowatch.trial.reference import Place, Reference
+from topowatch.trial.survey import Survey
+from topowatch.trial.timing import Timing
+from topowatch_core import AreaRecords, MeterRecord
+from topowatch_core.records import PHASES
+
+FIELDS = ("phase", "feeder", "transformer")
+MOST_TOUCHED = 0.4
+"""Of a feeder's sure meters, in one replay: moved away, or hidden to lend their readings."""
+SPOILT_SHARE, HIDDEN_SHARE = 0.03, 0.1
+"""Of the sure meters: for each field, given a wrong record; and left without phase and feeder."""
+
+
+@dataclass(frozen=True, slots=True)
+class Splice:
+    """From `at` on, the meter goes on with the donor's readings. It is its own donor if it is rewired."""
+
+    field: str
+    meter: int
+    donor: int
+    at: int  # epoch seconds
+    terminals: tuple[int, ...]  # for each of the donor's, the meter's that takes it, or -1
+    place: Place
+    """Where the meter then is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Planting:
+    """Meters are places in the user's records."""
+
+    splices: list[Splice]
+    spoilt: dict[int, str]  # meter -> the field
+    hidden: list[int]
+    records: AreaRecords
+
+
+class Planter:
+    """Draws the plantings of one area. No meter is moved in two of them."""
+
+    def __init__(self, records: AreaRecords, survey: Survey, reference: Reference, seed: int) -> None:
+        self._records, self._survey, self._reference = records, survey, reference
+        self._places, self._rng = reference.places, np.random.default_rng(seed)
+        self._moved: set[int] = set()
+
+    def draw(self, wanted: dict[str, int]) -> Planting:
+        """`wanted` is by field. An area gives as many as it can, and the fields take turns."""
+        free = dict.fromkeys(self._rng.permutation(list(self._places)).tolist())
+        room = Counter({group: int(MOST_TOUCHED * n) for group, n in Counter(map(self._group, free)).items()})
+        timing = Timing(self._survey, self._reference.changes, self._rng)
+        sources = {field: self._splices(field, free, room, timing) for field in FIELDS}
+        turns = (field for turn in range(max(wanted.values())) for field in FIELDS if turn < wanted[field])
+        splices = [splice for field in turns if (splice := next(sources[field], None))]
+
+        meters, spoilt = list(self._records.meters), {}
+        for field in FIELDS:
+            wrong = ((k, record) for k in list(free) if (record := self._spoil(k, field)))
+            for _, (k, record) in zip(range(round(SPOILT_SHARE * len(self._places))), wrong, strict=False):
+                meters[k], spoilt[k] = record, field
+                del free[k]
+        hidden = [k for k in free if (meters[k].phase or meters[k].feeder) and not meters[k].phase_confirmed]
+        hidden = hidden[: round(HIDDEN_SHARE * len(self._places))]
+        for k in hidden:
+            meters[k] = replace(meters[k], phase="", feeder="")
+        donors = {splice.donor for splice in splices if splice.donor != splice.meter}
+        kept = tuple(meter for k, meter in enumerate(meters) if k not in donors)
+        return Planting(splices, spoilt, hidden, replace(self._records, meters=kept))
+
+    def _group(self, meter: int) -> tuple[str, str]:
+        return self._places[meter].transformer, self._places[meter].feeder
+
+    def _splices(
+        self, field: str, free: dict[int, None], room: Counter[tuple[str, str]], timing: Timing
+    ) -> Iterator[Splice]:
+        """Takes the meters that it uses out of `free` and `room`."""
+        for meter in list(free):
+            if meter not in free or meter in self._moved or room[self._group(meter)] < 1:
+                continue
+            spare = room - Counter([self._group(meter)])
+            splice = self._splice(
+                field, meter, [k for k in free if k != meter and spare[self._group(k)]], timing
+            )
+            if splice:
+                for k in {meter, splice.donor}:
+                    room[self._group(k)] -= 1
+                    del free[k]
+                self._moved.add(meter)
+                yield splice
+
+    def _splice(self, field: str, meter: int, others: list[int], timing: Timing) -> Splice | None:
+        place, survey = self._places[meter], self._survey
+        if field == "phase" and len(set(place.phases) - {""}) == len(PHASES):
+            order = list(permutations(range(3)))[self._rng.integers(1, 6)]
+            rewired = tuple(place.phases[order.index(terminal)] for terminal in range(3))
+            return Splice(field, meter, meter, timing.draw([place]), order, replace(place, phases=rewired))
+
+        # A real change leaves the meter's make and clock as they were, so the donor must sample alike.
+        alike = (survey.rate == survey.rate[meter]) & (survey.whole_volts == survey.whole_volts[meter])
+        for donor in sorted(
+            (k for k in others if alike[k]), key=lambda k: abs(survey.lead[k] - survey.lead[meter])
+        ):
+            there = self._places[donor]
+            if self._is_move(field, place, there) and (phases := self._phases_at(field, place, there)):
+                terminals = tuple(phases.index(p) if p and p in phases else -1 for p in there.phases)
+                return Splice(
+                    field, meter, donor, timing.draw([place, there]), terminals, replace(there, phases=phases)
+                )
+        return None
+
+    def _is_move(self, field: str, here: Place, there: Place) -> bool:
+        if field == "phase":
+            return (here.transformer, here.feeder) == (there.transformer, there.feeder)
+        if there.feeder in self._reference.joined.get(here.feeder, ()):
+            return False
+        if field == "feeder":
+            return here.transformer == there.transformer and "" != here.feeder != there.feeder != ""
+        return here.transformer != there.transformer
+
+    def _phases_at(self, field: str, here: Place, there: Place) -> tuple[str, ...] | None:
+        """Those of the meter's terminals, if the donor has each of them once."""
+        own, lent = ([phase for phase in place.phases if phase] for place in (here, there))
+        if len(set(own)) < len(own) or len(set(lent)) < len(lent):
+            return None
+        if field != "phase":
+            return here.phases if set(own) <= set(lent) else None
+        new = [phase for phase in lent if phase not in own]
+        if len(own) > 1 or not new:
+            return None
+        phase = new[self._rng.integers(len(new))]
+        return tuple(old and phase for old in here.phases)
+
+    def _spoil(self, meter: int, field: str) -> MeterRecord | None:
+        """Only a record that agrees with the voltages can be made wrong."""
+        record, place = self._records.meters[meter], self._places[meter]
+        if field == "phase":
+            if (
+                record.phase != "".join(place.phases)
+                or record.phase_confirmed
+                or place.transformer not in self._reference.named
+            ):
+                return None
+            turn = self._rng.integers(1, 3)
+            return replace(record, phase="".join(PHASES[(PHASES.index(p) + turn) % 3] for p in record.phase))
+        if not getattr(record, field) or getattr(record, field) != getattr(place, field):
+            return None
+        for k in self._rng.permutation(list(self._places)).tolist():
+            there = self._places[k]
+            if self._is_move(field, place, there) and getattr(self._records.meters[k], field) == getattr(
+                there, field
+            ):
+                return replace(
+                    record, transformer=there.transformer, feeder=there.feeder if field == "feeder" else ""
+                )
+        return None
