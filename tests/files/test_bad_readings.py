@@ -15,6 +15,7 @@ from topowatch.files.cells import read_numbers
 from topowatch.files.form import DEFAULT_FORMAT
 from topowatch.files.labels import meaning_of
 from topowatch.files.limits import MAX_DAYS, MAX_ID_LENGTH, MAX_LINE_LENGTH
+from topowatch.files.meter_numbers import BAD, MeterNumbers
 from topowatch.files.normalise import normalise
 from topowatch_core import Readings
 
@@ -162,3 +163,12 @@ def test_the_scratch_file_returns_every_reading_in_time_order(tmp_path, monkeypa
     assert all(one.time[-1] // 3600 < other.time[0] // 3600 for one, other in pairwise(batches))
     rows = [row for b in batches for row in zip(b.time, b.meter, b.terminal, b.voltage, strict=True)]
     assert rows == sorted((time, time, time % 3, time) for piece in pieces for time in piece)
+
+
+def test_every_id_keeps_its_own_number_while_the_table_grows():
+    known = MeterNumbers(list)
+    for size in (0, 5, 15_000, 40_000, 3):
+        ids = [f"M{number}" for number in range(size, 0, -1)]
+        numbers = known.of(pl.Series([*ids, *(f" {one}" for one in ids[:3]), ""]))
+        assert [known.ids[number] for number in numbers[:-1]] == ids + ids[:3]
+        assert (numbers[-1], len(known.ids)) == (BAD, len(set(known.ids)))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 NO_VALUE = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 FEW_VALUES, FIRST_ROWS = 4, 1024
-"""With so few values, as of channels and units, comparing is three times as fast as hashing."""
+"""With so few values, as of channels and units, comparing their hashes is far faster than a table."""
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -24,8 +24,9 @@ def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:
     values = text.head(FIRST_ROWS).unique(maintain_order=True)
     if len(values) <= FEW_VALUES:
         index, found = np.zeros(len(text), np.uint8), 0
-        for number, value in enumerate(values):
-            matches = (text == value).to_numpy()
+        hashes = text.hash().to_numpy()
+        for number, value in enumerate(values.hash().to_numpy()):
+            matches = hashes == value
             index += matches * np.uint8(number)
             found += int(np.count_nonzero(matches))
         if found == len(text):

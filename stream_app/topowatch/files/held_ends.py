@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from topowatch.files.interval_ends import interval_lengths
 from topowatch.files.scratch import scratch_folder
-from topowatch.files.spool import BATCH_ROWS, ROW, Batch, numbered, pack, spool, unpack
+from topowatch.files.spool import BATCH_ROWS, ROW, Batch, Numbering, pack, spool, unpack
 from topowatch_core.readings import Readings
 
 METERS_AT_A_TIME = 32
@@ -22,16 +22,15 @@ class HeldEnds(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._numbers: dict[str, int] = {}
+        self._numbering = Numbering()
 
     def hold(self, readings: Readings, snapshot: NDArray[np.bool_]) -> None:
         with self._path.open("ab") as file:
-            pack(readings, numbered(readings, self._numbers), snapshot).tofile(file)
+            pack(readings, self._numbering.of(readings), snapshot).tofile(file)
 
     def as_starts(self) -> Iterator[Batch]:
-        if not self._numbers:
+        if not (meter_ids := list(self._numbering.numbers)):
             return
-        meter_ids = list(self._numbers)
         by_meter = spool(
             ((rows["meter"] // METERS_AT_A_TIME, rows) for rows in self._held()),
             self._path.with_name("sorted"),

@@ -1,18 +1,19 @@
 """Turns a table in any accepted layout into readings. File and Kafka input share this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from topowatch.files.cell_times import cell_times
-from topowatch.files.cells import as_text, clean_ids, distinct, read_numbers
+from topowatch.files.cell_times import cell_times, meter_texts
+from topowatch.files.cells import as_text, distinct, read_numbers
 from topowatch.files.form import ReadingFormat
 from topowatch.files.labels import is_estimated
 from topowatch.files.layout import Layout, find_layout
 from topowatch.files.limits import MAX_ID_LENGTH
+from topowatch.files.meter_numbers import BAD, MeterNumbers, usable_ids
 from topowatch.files.periods import DayNumbers
 from topowatch.files.skips import Skip
 from topowatch.files.uses import cell_uses
@@ -30,10 +31,6 @@ class Cells:
     fold: NDArray[np.int64] | None  # [cells], in a repeated hour the seconds to its second pass
     are_ends: bool = False
     """The stamps are the ends of intervals whose length the table does not give."""
-
-    def usable(self) -> "Cells":
-        usable = self.take(self.skip == Skip.NONE)
-        return replace(usable, readings=usable.readings.compacted())
 
     def take(self, cells: NDArray) -> "Cells":
         fold = None if self.fold is None else self.fold[cells]
@@ -61,14 +58,20 @@ def normalise(frame: pl.DataFrame, form: ReadingFormat, layout: Layout | None = 
     if not cells.skip.any():
         return Normalised(cells.readings, cells.rows, {}, cells.are_ends)
     refused = {Skip(skip).reason: cells.rows[cells.skip == skip] for skip in np.unique(cells.skip) if skip}
-    usable = cells.usable()
-    return Normalised(usable.readings, usable.rows, refused, cells.are_ends)
+    usable = cells.take(cells.skip == Skip.NONE)
+    return Normalised(usable.readings.compacted(), usable.rows, refused, cells.are_ends)
 
 
-def read_cells(frame: pl.DataFrame, layout: Layout, form: ReadingFormat, numbers: DayNumbers) -> Cells:
+def read_cells(
+    frame: pl.DataFrame,
+    layout: Layout,
+    form: ReadingFormat,
+    numbers: DayNumbers,
+    known: MeterNumbers | None = None,
+) -> Cells:
     columns = frame.get_columns()
     shape = len(layout.voltages), frame.height
-    meter_ids, meter, bad_id = _meters(columns, layout)
+    meter_ids, meter, bad_id = _meters(columns, layout, known)
     uses, use = cell_uses(columns, layout, form)
     voltage, malformed = _voltages([columns[column.position] for column in layout.voltages])
     empty = np.isnan(voltage) & ~malformed
@@ -113,24 +116,22 @@ def _estimated_intervals(columns: Sequence[pl.Series], layout: Layout, form: Rea
     return np.array([is_estimated(mark, form) for mark in marks]).take(index).reshape(len(positions), -1)
 
 
-def _meters(columns: Sequence[pl.Series], layout: Layout) -> tuple[list[str], NDArray[np.int32], NDArray]:
+def _meters(
+    columns: Sequence[pl.Series], layout: Layout, known: MeterNumbers | None
+) -> tuple[list[str], NDArray[np.int32], NDArray]:
     """The ids; and per row, or per voltage column, the index into them and whether the id is bad."""
-    if layout.meter is None:
-        written = pl.Series([column.meter_id for column in layout.voltages])
-        index: NDArray = np.arange(len(written))[:, None]
-    else:
-        written, index = distinct(as_text(columns[layout.meter]))
-    ids = clean_ids(written)
-    bad = (ids == "") | (ids.str.len_chars() > MAX_ID_LENGTH)
+    is_wide = layout.meter is None
+    text = pl.Series([one.meter_id for one in layout.voltages]) if is_wide else meter_texts(columns, layout)
+    if known is not None:
+        numbers = known.of(text).reshape((-1, 1) if is_wide else -1)
+        return known.ids, numbers, numbers == BAD
+    written, index = distinct(text)
+    ids, bad = usable_ids(written)
     meter = index
-    if bad.any() or layout.meter is None or not ids.equals(written):
+    if bad.any() or not ids.equals(written):
         ids, merged = distinct(ids.str.head(MAX_ID_LENGTH))
         meter = merged.take(index)
-    return (
-        ids.to_list(),
-        meter.astype(np.int32),
-        bad.to_numpy()[index] if bad.any() else np.zeros(1, bool),
-    )
+    return ids.to_list(), meter.astype(np.int32), bad[index] if bad.any() else np.zeros(1, bool)
 
 
 def _voltages(columns: Sequence[pl.Series]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

@@ -17,6 +17,7 @@ from topowatch.files.held_ends import HeldEnds
 from topowatch.files.layout import Layout, NoMeterColumn, find_layout, header_score
 from topowatch.files.limits import MAX_DAYS
 from topowatch.files.listing import list_files
+from topowatch.files.meter_numbers import MeterNumbers
 from topowatch.files.names import IdMatcher
 from topowatch.files.normalise import Cells, read_cells
 from topowatch.files.path_facts import folder_columns, meter_in_name
@@ -26,7 +27,7 @@ from topowatch.files.repeated_hour import RepeatedHour
 from topowatch.files.scratch import scratch_folder
 from topowatch.files.skips import ADVICE, Skip
 from topowatch.files.sources import Source
-from topowatch.files.spool import Batch, by_hour, in_time_order, numbered, pack
+from topowatch.files.spool import Batch, Numbering, by_hour, in_time_order, pack
 from topowatch.files.stamps import LATEST, possible_date_orders
 from topowatch.files.tables import is_workbook, read_source, tables_in
 from topowatch.files.tally import Tally
@@ -48,11 +49,11 @@ def read_in_time_order(
     `listed` are the recorded meters. `skipped` gains the rows, and `unread` the files, that were not used.
     """
     files = ReadingFiles(paths, form, listed=listed)
-    numbers: dict[str, int] = {}
-    rows = (pack(readings, numbered(readings, numbers), snapshot) for readings, snapshot in files.read())
+    numbering = Numbering()
+    rows = (pack(readings, numbering.of(readings), snapshot) for readings, snapshot in files.read())
     with scratch_folder() as scratch:
         hours = by_hour(rows, scratch / "hours")
-        yield from in_time_order(hours, list(numbers), files.tally.skipped)
+        yield from in_time_order(hours, list(numbering.numbers), files.tally.skipped)
     if skipped is not None:
         skipped.update(files.tally.skipped)
     if unread is not None:
@@ -73,6 +74,7 @@ class ReadingFiles:
         self.form = form
         others = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
         self.tally = Tally(f"{self.files[0]}{others}", IdMatcher(listed))
+        self._meters = MeterNumbers(self.tally.spelled)
         self._stage: Callable[[Iterator], Iterator] = ahead if threaded else iter
         self._numbers: dict[tuple[str, ...], DayNumbers] | None = None  # by header
         self._has_readings = np.zeros(LATEST // 86_400 + 2, bool)  # [days]
@@ -90,7 +92,8 @@ class ReadingFiles:
     def read(self) -> Iterator[Batch]:
         """The usable readings, with ids as the records write them. Absurd input is refused at the end."""
         for readings, snapshot in self._stage(self._batches()):
-            yield self.tally.take(readings), snapshot
+            self.tally.add(readings)
+            yield readings, snapshot
         self.tally.unread += map(str, self._others)
         self.tally.refuse_if_absurd(self.form)
 
@@ -122,7 +125,7 @@ class ReadingFiles:
                         examples[skip] = _example(piece, layout, cells, skip)
                 if open_questions := [examples[skip] for skip in _NEEDS_A_SETTING if found[skip]]:
                     raise BadInput(*open_questions)
-                cells = cells.usable()
+                cells = cells.take(cells.skip == Skip.NONE)
             counts[Skip.NONE] += len(cells.readings)
             self._check_span(source, cells.readings)
             yield (cells.readings, cells.snapshot), are_ends
@@ -166,10 +169,10 @@ class ReadingFiles:
     def _cells(self, piece: Piece, layout: Layout) -> Cells:
         is_numbered = day_numbers(piece.frame.get_columns(), layout) is not None
         numbers = self._day_numbers()[layout.header] if is_numbered else DayNumbers()
-        cells = read_cells(piece.frame, layout, self.form, numbers)
+        cells = read_cells(piece.frame, layout, self.form, numbers, self._meters)
         if self.form.date_order is None and (cells.skip == np.uint8(Skip.AMBIGUOUS_DATE)).any():
             self.form = replace(self.form, date_order=self._proven_date_order())
-            cells = read_cells(piece.frame, layout, self.form, numbers)
+            cells = read_cells(piece.frame, layout, self.form, numbers, self._meters)
         if piece.overfull is not None:
             cells = replace(
                 cells, skip=np.where(piece.overfull[cells.rows], np.uint8(Skip.EXTRA_CELLS), cells.skip)
@@ -198,7 +201,11 @@ class ReadingFiles:
         return (one for path in self.files for source in tables_in(path, []) for one in self._pieces(source))
 
     def _check_span(self, source: Source, readings: Readings) -> None:
-        self._has_readings[readings.time // 86_400] = True
+        if not len(readings):
+            return
+        first, last = readings.time.min() // 86_400, readings.time.max() // 86_400
+        # Within a month the days between are taken to have readings, which spares a division for each.
+        self._has_readings[slice(first, last + 1) if last - first <= 31 else readings.time // 86_400] = True
         if np.count_nonzero(self._has_readings) > MAX_DAYS:
             raise BadInput(
                 f"{source}: the readings cover over {MAX_DAYS:,} days; check the stamps, or split them"

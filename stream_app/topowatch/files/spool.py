@@ -62,12 +62,22 @@ class Runs:
                 first = stop
 
 
-def numbered(readings: Readings, numbers: dict[str, int]) -> NDArray[np.int32]:
-    """Each reading's meter as its number in `numbers`, to which new meters are added."""
-    own = list(map(numbers.get, readings.meter_ids))
-    if None in own:
-        own = [numbers.setdefault(meter_id, len(numbers)) for meter_id in readings.meter_ids]
-    return np.array(own, np.int32).take(readings.meter)
+class Numbering:
+    """Gives each meter a number, in the order in which they come, after those of `first`."""
+
+    def __init__(self, first: Iterable[str] = ()) -> None:
+        self.numbers = {meter_id: number for number, meter_id in enumerate(first)}
+        self._ids: Sequence[str] = ()
+        self._of_ids = np.empty(0, np.int32)
+
+    def of(self, readings: Readings) -> NDArray[np.int32]:
+        """Batches may share a list of ids that grows. Each of its ids is then looked up once."""
+        if readings.meter_ids is not self._ids:
+            self._ids, self._of_ids = readings.meter_ids, np.empty(0, np.int32)
+        if new := self._ids[len(self._of_ids) :]:
+            own = [self.numbers.setdefault(meter_id, len(self.numbers)) for meter_id in new]
+            self._of_ids = np.append(self._of_ids, np.array(own, np.int32))
+        return self._of_ids.take(readings.meter)
 
 
 def unpack(rows: NDArray, meter_ids: Sequence[str]) -> Batch:
@@ -113,6 +123,9 @@ def by_hour(pieces: Iterable[NDArray], path: Path) -> Runs:
 
 def sorted_batches(runs: Runs, meter_ids: Sequence[str], skipped: Counter[str]) -> Iterator[Readings]:
     """The rows of `runs` in time order, if need be by way of a second scratch file beside theirs."""
+    if len(runs) <= BATCH_ROWS:  # a small area is one batch, which is put in order in memory
+        yield from _batches(runs.read(whole_keys=True), meter_ids, skipped)
+        return
     if runs.is_sorted:
         yield from _batches(_whole_hours(runs.read()), meter_ids, skipped)
         return
@@ -132,7 +145,7 @@ def _whole_hours(pieces: Iterable[NDArray]) -> Iterator[NDArray]:
     """Rows in time order, cut only between hours."""
     held = np.empty(0, ROW)
     for piece in pieces:
-        rows = np.concatenate([held.view("V16"), piece.view("V16")]).view(ROW)
+        rows = np.concatenate([held.view("V16"), piece.view("V16")]).view(ROW) if len(held) else piece
         cut = bisect_left(rows["stamp"], _hours(rows[-1]) * 3600 << _TIME_SHIFT)
         if cut:
             yield rows[:cut]
@@ -166,7 +179,7 @@ def _buffered(keyed_rows: Iterable[tuple[NDArray, NDArray]]) -> Iterator[tuple[N
         rows.append(more_rows.view("V16"))  # copied as plain bytes, not field by field
         count += len(more_rows)
         if count >= BUFFER_ROWS:
-            yield np.concatenate(keys), np.concatenate(rows)
+            yield (keys[0], rows[0]) if len(keys) == 1 else (np.concatenate(keys), np.concatenate(rows))
             keys, rows, count = [], [], 0
     if count:
         yield np.concatenate(keys), np.concatenate(rows)

@@ -1,7 +1,8 @@
 """The account of what a source of readings gave, and of what it left out."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,7 +36,6 @@ class Tally:
     """Tables without a usable reading."""
     ambiguous: dict[str, list[str]] = field(default_factory=dict)
     """An id of the readings -> the recorded ids that it might be."""
-    _spellings: dict[str, str] = field(default_factory=dict)
     _sampled: int = 0
     _plausible: int = 0
     _typical: float = 0.0
@@ -43,18 +43,22 @@ class Tally:
     def show(self, examples: dict[str, str]) -> None:
         self.examples = examples | self.examples
 
-    def take(self, readings: Readings) -> Readings:
-        """The same readings, with ids as the records write them."""
+    def add(self, readings: Readings) -> None:
         self.usable += len(readings)
         sample = readings.voltage[:: len(readings) // SAMPLE + 1]
         if len(sample := sample[sample > 0]):
             self._sampled += len(sample)
             self._plausible += int(np.count_nonzero(is_service_voltage(sample)))
             self._typical = self._typical or float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
-        spelled = list(map(self._spellings.get, readings.meter_ids))
-        if None in spelled:
-            self._learn([one for one in readings.meter_ids if one not in self._spellings])
-        return replace(readings, meter_ids=list(map(self._spellings.__getitem__, readings.meter_ids)))
+
+    def spelled(self, meter_ids: Sequence[str]) -> list[str]:
+        """As the records write them."""
+        matches = list(map(self.ids.match, meter_ids))
+        unlisted = [one for one, match in zip(meter_ids, matches, strict=True) if not match]
+        if problem := rounded_ids(unlisted):
+            raise BadInput(f"{self.name}: {problem}")
+        self.ambiguous |= {one: rivals for one in unlisted if (rivals := self.ids.rivals(one))}
+        return [match or one for one, match in zip(meter_ids, matches, strict=True)]
 
     def refuse_if_absurd(self, form: ReadingFormat) -> None:
         if not self.usable:
@@ -72,11 +76,3 @@ class Tally:
             raise BadInput(
                 f"{self.name}: the voltages are about {self._typical:.5g}, which no supply gives; {fix}"
             )
-
-    def _learn(self, new: list[str]) -> None:
-        matches = {one: self.ids.match(one) for one in new}
-        self._spellings |= {one: match or one for one, match in matches.items()}
-        unlisted = [one for one, match in matches.items() if not match]
-        if problem := rounded_ids(unlisted):
-            raise BadInput(f"{self.name}: {problem}")
-        self.ambiguous |= {one: rivals for one in unlisted if (rivals := self.ids.rivals(one))}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,9 @@ class TopicSample:
                 self.tally.show({refusal.reason: f"{place} ({shown!r}): {refusal.detail}"})
             for part in decoded.parts:
                 self.tally.layouts.setdefault(part.layout.header, part.layout)
-                yield self.tally.take(part.readings), np.zeros(len(part.readings), bool)
+                readings = replace(part.readings, meter_ids=self.tally.spelled(part.readings.meter_ids))
+                self.tally.add(readings)
+                yield readings, np.zeros(len(readings), bool)
             if self.tally.usable > MAX_READINGS:
                 break
         if not self._count:

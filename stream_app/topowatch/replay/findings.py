@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from topowatch.files.spool import sorted_batches
 from topowatch.monitor_factory import MonitorFactory
@@ -14,7 +15,7 @@ from topowatch.replay.state import Ledger, State
 from topowatch_core import Alert, AreaRecords, UnknownMeters
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Findings:
     areas: list[AreaResult]
     alerts: list[Alert]
@@ -24,22 +25,24 @@ class Findings:
     new_alerts: list[Alert] | None = None
     """When going on from a state: those that no earlier replay has given."""
 
-    @property
+    @cached_property
     def unused(self) -> dict[str, int]:
-        counts = sum((Counter(area.status.unused) for area in self.areas), self.skipped.copy())
+        counts = self.skipped.copy()
+        for area in self.areas:
+            counts.update(area.status.unused)
         # What a few meters sent long after the rest of their area had ended is still waiting to be judged.
         counts += Counter(after_the_end=sum(area.status.pending for area in self.areas))
         return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
-    @property
+    @cached_property
     def readings(self) -> int:
         return sum(area.status.readings for area in self.areas) + self.skipped.total()
 
-    @property
+    @cached_property
     def used(self) -> int:
         return self.readings - sum(self.unused.values())
 
-    @property
+    @cached_property
     def as_of(self) -> int:
         return max(area.status.stream_time or 0 for area in self.areas)
 

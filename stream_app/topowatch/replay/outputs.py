@@ -2,10 +2,13 @@
 
 import json
 from collections import Counter
+from operator import attrgetter
 from pathlib import Path
 
+import polars as pl
+
 from topowatch.files.outputs import whole_file, write_file
-from topowatch.files.safe_csv import csv_bytes
+from topowatch.files.safe_csv import csv_bytes, csv_of_columns
 from topowatch.metrics.backfill import write_openmetrics
 from topowatch.replay.findings import Findings
 from topowatch_core.alerts import iso_time
@@ -57,6 +60,12 @@ def write_outputs(out: Path, findings: Findings, openmetrics: bool) -> None:
 
 
 def _write_table(path: Path, columns: tuple[str, ...], answers: list) -> None:
-    cells = ((getattr(answer, column) for column in columns) for answer in answers)
-    rows = ([round(cell, 4) if isinstance(cell, float) else cell for cell in row] for row in cells)
-    write_file(path, csv_bytes(columns, rows))
+    def cells(values: list) -> pl.Series:
+        texts = {
+            v: None if v is None else str(round(v, 4) if isinstance(v, float) else v) for v in set(values)
+        }
+        return pl.Series(list(map(texts.__getitem__, values)), dtype=pl.String)
+
+    write_file(
+        path, csv_of_columns(columns, [cells(list(map(attrgetter(name), answers))) for name in columns])
+    )

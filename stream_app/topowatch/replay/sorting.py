@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.errors import BadInput
-from topowatch.files.spool import Runs, numbered, pack, spool
+from topowatch.files.spool import Numbering, Runs, pack, spool
 from topowatch.replay.progress import progress
 from topowatch_core import AreaRecords, Readings
 
@@ -26,7 +26,7 @@ def sort_by_area(
     batches: Iterable[tuple[Readings, NDArray[np.bool_]]], records: Mapping[str, AreaRecords], scratch: Path
 ) -> SortedReadings:
     meter_ids = [meter.meter_id for area in records.values() for meter in area.meters]
-    numbers = {meter_id: number for number, meter_id in enumerate(meter_ids)}
+    numbering = Numbering(meter_ids)
     sizes = [len(area.meters) for area in records.values()]
     # One more area, after the last, takes every meter that the records do not list.
     area_of = np.repeat(np.arange(len(sizes) + 1, dtype=np.int32), [*sizes, 1])
@@ -35,14 +35,14 @@ def sort_by_area(
     def keyed_rows() -> Iterator[tuple[NDArray, NDArray]]:
         with progress("reading") as advance:
             for readings, snapshot in batches:
-                meter = numbered(readings, numbers)
+                meter = numbering.of(readings)
                 area = area_of.take(meter, mode="clip")
                 yield area, pack(readings, meter - first_of.take(area), snapshot)
                 advance(len(readings))
 
     runs = spool(keyed_rows(), scratch / "areas")
     by_area = {area: runs.of(key) for key, area in enumerate(records)}
-    return SortedReadings(by_area, runs.of(len(sizes)), list(numbers)[len(meter_ids) :])
+    return SortedReadings(by_area, runs.of(len(sizes)), list(numbering.numbers)[len(meter_ids) :])
 
 
 def refuse_strangers(
