@@ -93,3 +93,9 @@ def test_an_outage_is_not_blamed_on_a_meter_that_never_sent_a_voltage(inspect):
 def test_files_are_inspected_without_the_workers_password(inspect, tmp_path):
     config = write(tmp_path, 'broker = "localhost:1"\nsecurity_protocol = "SASL_SSL"', "settings.toml")
     assert "Read 1,152 readings from 1 file." in inspect(readings(days=1), "--config", config)
+
+
+def test_a_gap_is_named(inspect):
+    lines = inspect(readings(days=3).filter(~pl.col("Time").is_between(START + 86_400, START + 107_999)))
+    gap = "Gap: no readings from 2026-01-06 00:00 UTC to 2026-01-06 06:00 UTC in the meters without records"
+    assert gap in lines

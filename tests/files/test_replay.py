@@ -256,3 +256,20 @@ def test_a_file_that_is_given_again_under_a_state_is_not_absurd(case, tmp_path):
     for _ in range(2):
         assert replay(case, tmp_path / "r.parquet", tmp_path / "out", "--state", tmp_path / "state") == 0
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["readings"] == 10_000
+
+
+def test_a_record_that_comes_later_gets_the_readings_of_the_last_week(case, tmp_path):
+    readings = pl.read_parquet(case / "readings.parquet")
+    day = (pl.col("timestamp") - pl.col("timestamp").min()).dt.total_days()
+    for name in ("meters.csv", "switches.csv"):
+        shutil.copy(case / name, tmp_path / name)
+    for part in (day < 8, day == 8):
+        readings.filter(part).write_parquet(tmp_path / "r.parquet")
+        assert replay(tmp_path, tmp_path / "r.parquet", tmp_path / "out", "--state", tmp_path / "state") == 0
+        with (tmp_path / "meters.csv").open("a") as meters:
+            meters.write("STRANGER,area-1\n")
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    first_day = readings.filter(day == 0).filter(meter_id="stranger").height
+    assert summary["readings"] == readings.height
+    assert 0.9 * first_day < summary["unused"]["unknown_meter"] <= first_day
+    assert summary["used"] > json.loads((case / "whole" / "summary.json").read_text())["used"] + 7 * first_day

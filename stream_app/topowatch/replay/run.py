@@ -1,6 +1,7 @@
 """A whole replay, from the files to the files."""
 
 from contextlib import ExitStack
+from itertools import chain
 
 from topowatch.files.outputs import refuse_to_overwrite
 from topowatch.files.scratch import scratch_folder
@@ -14,6 +15,7 @@ from topowatch.replay.settings import ReplaySettings
 from topowatch.replay.sorting import refuse_strangers, sort_by_area
 from topowatch.replay.state import carried_state
 from topowatch.replay.summary import summary
+from topowatch.replay.unlisted import keep_readings, kept_readings
 from topowatch.review.folder import write_review
 from topowatch.review.snapshot import Snapshot
 
@@ -23,23 +25,20 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
     out, form = settings.out, settings.reading_format()
     tables = [*settings.record_files(), *filter(None, [settings.switching_log, settings.power_series])]
     outputs = [*(out / name for name in OUTPUT_NAMES), *(out / "review").glob("*")]
-    ignored = [
-        out,
-        *outputs,
-        *tables,
-        *filter(None, [settings.state, settings.switch_model, settings.config]),
-    ]
+    others = [*tables, *filter(None, [settings.state, settings.switch_model, settings.config])]
+    ignored = [out, *outputs, *others]
     files, records = open_inputs(settings.readings, settings, ignored, settings.jobs > 1, needs_records=False)
     areas, notes = records.areas, records.notes
-    inputs = [*tables, *files.files, *filter(None, [settings.state, settings.switch_model, settings.config])]
-    refuse_to_overwrite(outputs, inputs, "--out")
+    refuse_to_overwrite(outputs, [*files.files, *others], "--out")
     factory = settings.monitor_factory(areas.values() or None)
     make_folder(out)
     with ExitStack() as stack:
         state = stack.enter_context(carried_state(settings.state)) if settings.state else None
         # Beside the output, because the system's scratch folder is often held in memory.
         with scratch_folder(out) as scratch:
-            readings = sort_by_area(files.read(), areas, scratch)
+            readings = sort_by_area(
+                chain(kept_readings(state, files.tally.ids), files.read()), areas, scratch
+            )
             if areas:
                 refuse_strangers(readings, areas, tables[0])
             else:
@@ -47,6 +46,8 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
             findings = find(
                 readings, areas, files.tally.skipped, factory, run_areas, state, settings.openmetrics
             )
+            if state:
+                keep_readings(state, readings, findings.as_of)
         refuse_if_absurd(findings, files.tally.name)
         write_outputs(out, findings, settings.openmetrics)
         write_review(

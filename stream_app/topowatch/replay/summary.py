@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from topowatch.files.names import listed
 from topowatch.files.tally import Tally
 from topowatch.replay.findings import Findings
-from topowatch_core import Alert
+from topowatch_core import Alert, Gap
 from topowatch_core.alerts import CHANGE_KINDS
 
 LISTED = 5
@@ -84,6 +84,18 @@ def _missing_time(findings: Findings, timezone: str | None) -> Iterator[str]:
         yield f"{counted(len(early), 'area')} ended early: {listed(early)}"
     if silent := [area.records.area for area in findings.areas if not area.status.stream_time]:
         yield f"{counted(len(silent), 'area')} without readings: {listed(silent)}"
+    areas_of: dict[Gap, list[str]] = {}
+    for area in findings.areas:
+        for gap in area.status.gaps:
+            areas_of.setdefault(gap, []).append(area.records.area)
+    longest = sorted(areas_of, key=lambda gap: (gap.start - gap.stop, gap.start))[:LISTED]
+    for gap in sorted(longest, key=lambda gap: gap.start):
+        span = f"{clock_time(gap.start, timezone)} to {clock_time(gap.stop, timezone)}"
+        yield f"Gap: {'few' if gap.partial else 'no'} readings from {span} in {listed(areas_of[gap])}"
+    if len(areas_of) > LISTED:
+        yield f"{counted(len(areas_of) - LISTED, 'more gap')}, none longer than these"
+    if late := sum(area.status.late_meters for area in findings.areas):
+        yield f"Late: the readings of {counted(late, 'meter')} come after their neighbours' were judged"
 
 
 def _grid(findings: Findings) -> Iterator[str]:
