@@ -39,3 +39,19 @@ def fetch(url: str, body: Any = None, form: Any = None, headers: dict[str, str] 
 
 def decision(alert_id: str, action: str = "accept", **others: Any) -> dict[str, Any]:
     return {"alerts": [alert_id], "action": action, "name": "Tester"} | others
+
+
+def good_request(url: str, method: str, path: str, alert_id: str, headers: Any = None) -> Answer:
+    """A request that this route can meet, on the example area."""
+    name = {"meter": "m1", "switch": "S3", "transformer": "T1"}.get(path.rpartition("/")[2])
+    query = f"id={name}" if name else "area=north" if path.endswith("/area") else ""
+    body: Any = decision(alert_id) if method == "POST" else None
+    if path == "/api/confirmations":
+        body = {"name": "Crew", "sightings": [{"subject": "m2", "field": "phase", "value": "B"}]}
+    elif path == "/api/confirmations.csv":
+        query, body, headers = (
+            "name=Crew",
+            b"meter_id,phase\nm3,C\n",
+            {"Content-Type": "text/csv"} | (headers or {}),
+        )
+    return fetch(f"{url}{path.format(alert_id=alert_id)}?{query}", body, None, headers)

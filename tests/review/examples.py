@@ -3,19 +3,28 @@
 T1 ─S1─ F1 (m1 A, m2 B, m3 C, m4 ABC) ─S3 (open)─ F2 (m5 A, m6 blank) ─S2─ T2
 """
 
+import csv
+import io
 import math
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from topowatch.review.decisions import DecisionRequest
+import numpy as np
+
+from topowatch.gis.geography import Cable, Geography
+from topowatch.review.decisions import Decision, DecisionRequest, Sighting, SightingsRequest
 from topowatch.review.folder import write_review
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.store import ReviewStore
 from topowatch_core.alerts import Alert, Evidence, Trace
+from topowatch_core.channels import Channels
 from topowatch_core.readings import TERMINALS
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
+from topowatch_core.voltages import Voltages
+from topowatch_core.window import Window
 
 START = 1_767_225_600  # 2026-01-01 00:00 UTC
 HOUR, DAY = 3_600, 86_400
@@ -86,6 +95,40 @@ def fault(subject: str = "m3", cause: str = "stuck_value", day: int = 1) -> Aler
     )
 
 
+def withdrawal(alert: Alert, day: float) -> Alert:
+    return replace(alert, kind="withdrawal", withdraws=alert.id, detected_at=int(START + day * DAY))
+
+
+def voltages(silent: tuple[str, ...] = (), day: int = 30) -> Voltages:
+    """Three days in which each phase follows its own sine. The `silent` meters send on the first only."""
+    answers, steps = topology().channels, np.arange(3 * 96)[:, None]
+    phases = np.array(["ABC".index(answer.phase) for answer in answers])
+    deviation = (0.01 * np.sin(steps / (5 + 4 * phases)) + 0.01 * phases).astype(np.float32)
+    deviation[96:, [answer.meter_id in silent for answer in answers]] = np.nan
+    window = Window(5 * 96)
+    window.append((START + (day - 3) * DAY) // 900, deviation)
+    channels = Channels([a.meter_id for a in answers], [TERMINALS.index(a.channel) for a in answers])
+    return Voltages.of(window, channels, np.full(len(answers), 230), topology())
+
+
+GEOGRAPHY = Geography(
+    meters={f"m{n}": (8 + n / 1000, 48 + n % 2 / 2000) for n in range(1, 7)},
+    transformers={"T1": (8.0, 48.0)},
+    switches={"S3": (8.0045, 48.0)},
+    cables=[Cable("F1", [(8.0, 48.0), (8.0045, 48.0)]), Cable("F2", [(8.0045, 48.0), (8.007, 48.0)])],
+    addresses={f"m{n}": f"{n} Mill Lane" for n in range(1, 7)},
+)
+
+
+def rows(content: bytes) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def see(store: ReviewStore, subject: str, field: Any, value: str, day: float | None = None) -> Decision:
+    seen_at = None if day is None else datetime.fromtimestamp(START + day * DAY, UTC)
+    return store.confirm(SightingsRequest([Sighting(subject, field, value, seen_at)], "Crew"))[0]
+
+
 def store_with(*alerts: Alert, area: Snapshot | None = None, folder: Path | None = None) -> ReviewStore:
     store = ReviewStore(*record_files(folder)) if folder else ReviewStore()
     store.add_snapshot(area or snapshot(m1="B"))
@@ -110,7 +153,7 @@ def statuses(store: ReviewStore, *alerts: Alert) -> list[str]:
     return [store.standing(alert.id).status for alert in alerts]
 
 
-def write_replay(folder: Path, *alerts: Alert, area: Snapshot | None = None) -> Path:
+def write_replay(folder: Path, *alerts: Alert, area: Snapshot | None = None, **others: Any) -> Path:
     meters, switches = record_files(folder)
     write_review(
         folder / "out",
@@ -120,5 +163,6 @@ def write_replay(folder: Path, *alerts: Alert, area: Snapshot | None = None) -> 
         switches=switches,
         readings_used=23_040,
         rejected={"stuck_value": 96},
+        **others,
     )
     return folder / "out"

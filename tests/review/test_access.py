@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from tests.review.client import decision, fetch
+from tests.review.client import fetch, good_request
 from tests.review.examples import change, statuses, store_with
 from topowatch.review.api import ENDPOINTS
-from topowatch.review.pages import PAGES
+from topowatch.review.pages import FORMS, PAGES
 from topowatch.review.settings import WebSettings
 
 ALERT = change()
@@ -15,16 +15,9 @@ FORM = {"alerts": ALERT.id, "action": "accept", "name": "Tester"}
 def every_route(url, headers=None):
     """The statuses with which the routes that hold data answer."""
     routes = [*ENDPOINTS, *(("GET", path) for path in PAGES)]
-    answers = [
-        fetch(
-            f"{url}{path.format(alert_id=ALERT.id)}?area=north",
-            decision(ALERT.id) if method == "POST" else None,
-            None,
-            headers,
-        )
-        for method, path in routes
-    ]
-    answers += [fetch(url + path, form=FORM, headers=headers) for path in ("/", f"/alerts/{ALERT.id}")]
+    answers = [good_request(url, method, path, ALERT.id, headers) for method, path in routes]
+    targets = (f"{path.format(alert_id=ALERT.id)}?id=m1" for path in FORMS)
+    answers += [fetch(url + target, form=FORM, headers=headers) for target in targets]
     return {answer.status for answer in answers}
 
 

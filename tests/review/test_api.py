@@ -2,8 +2,8 @@ import jsonschema
 import pytest
 from openapi_spec_validator import validate
 
-from tests.review.client import decision, fetch
-from tests.review.examples import change, fault, mismatch, snapshot, store_with
+from tests.review.client import decision, fetch, good_request
+from tests.review.examples import DAY, HOUR, change, fault, mismatch, snapshot, store_with, withdrawal
 
 PHASE, SWITCH = change(group="event"), change("S3", "open", "closed", day=6, group="event")
 WRONG, STUCK = mismatch("m2", "B", "C"), fault()
@@ -27,6 +27,10 @@ def url(serve, tmp_path):
         ("q=stuck+value", ["m3"]),
         ("q=ladder&status=all", ["m2"]),
         ("q=.*", []),
+        ("q=wrong+record+recorded+observed&status=all", ["m2"]),
+        ("q=Switch+change+%E2%86%92+to+review", ["S3"]),
+        ("q=2026-01-06+03:00", ["m1"]),
+        ("area=NORTH", ["S3", "m1", "m3"]),
         ("offset=1&limit=1", ["m1"]),
     ],
 )
@@ -40,8 +44,7 @@ def test_every_answer_fits_the_openapi_description(url):
     validate(description)
     for path, operations in reversed(description["paths"].items()):  # the decision before the alert
         ((method, operation),) = operations.items()
-        body = decision(PHASE.id) if method == "post" else None
-        answer = fetch(f"{url}{path.format(alert_id=PHASE.id)}?area=north", body)
+        answer = good_request(url, method.upper(), path, PHASE.id)
         assert answer.status == 200
         content = operation["responses"]["200"]["content"][answer.headers.get_content_type()]
         if answer.headers.get_content_type() == "application/json":
@@ -86,6 +89,14 @@ def test_two_people_cannot_overwrite_each_other_unawares(url):
     ("path", "body", "status", "words"),
     [
         ("alerts?limit=0", None, 400, "limit"),
+        ("alerts?staus=all", None, 400, "no parameter `staus`"),
+        ("alerts?kind=phase_change&kind=data_quality", None, 400, "once"),
+        ("export/corrections.csv?area=north", None, 400, "It takes: none"),
+        ("decisions?dry_run=1", decision(PHASE.id), 400, "dry_run"),
+        ("decisions", None, 405, "no GET"),
+        ("updates?since=yesterday", None, 400, "cursor"),
+        ("meter?id=m99", None, 404, "no meter m99"),
+        ("nothing", None, 404, "nothing at this address"),
         ("alerts?kind=other", None, 400, "kind"),
         ("alerts/nonsense", None, 404, "no alert nonsense"),
         ("area", None, 400, "area"),
@@ -102,3 +113,34 @@ def test_a_bad_request_is_told_what_is_wrong(url, path, body, status, words):
     answer = fetch(f"{url}/api/{path}", body)
     assert answer.status == status
     assert words in answer.json()["error"]
+
+
+def test_polling_gives_each_new_alert_and_each_change_of_status_once(serve):
+    store = store_with(PHASE, SWITCH)
+    url, cursor = serve(store), ""
+
+    def poll(limit=10):
+        nonlocal cursor
+        answer = fetch(f"{url}/api/updates?since={cursor}&limit={limit}").json()
+        cursor = answer["cursor"]
+        return [(alert["subject"], alert["status"]) for alert in answer["alerts"]], answer["more"]
+
+    assert [poll(1), poll(1), poll()] == [([("m1", "open")], True), ([("S3", "open")], False), ([], False)]
+    store.add_snapshot(snapshot(m1="B", day=31))
+    store.add_alerts([PHASE, STUCK])  # a repeat, and an alert that is older than all others
+    assert poll() == ([("m3", "open")], False)
+    fetch(f"{url}/api/decisions", decision(PHASE.id))
+    store.add_alerts([withdrawal(SWITCH, day=8)])
+    assert poll() == ([("m1", "accepted"), ("S3", "closed")], False)
+    url = serve(store_with(PHASE, STUCK))  # a restart, or another worker
+    assert len(poll()[0]) == 2
+
+
+def test_a_change_inside_a_gap_is_dated_between_its_ends(serve):
+    alert = change(changed_from=PHASE.changed_at - DAY, changed_until=PHASE.changed_at + HOUR)
+    url = serve(store_with(alert))
+    (view,) = fetch(f"{url}/api/alerts").json()["alerts"]
+    assert (view["changed_from"], view["changed_until"]) == ("2026-01-05T00:00:00Z", "2026-01-06T01:00:00Z")
+    told = "Between 2026-01-05 00:00 and 2026-01-06 01:00 UTC the voltage of meter m1"
+    assert told in view["summary"]
+    assert told in fetch(f"{url}/alerts/{alert.id}").text

@@ -1,5 +1,3 @@
-import csv
-import io
 from dataclasses import replace
 
 from tests.review.examples import (
@@ -9,6 +7,7 @@ from tests.review.examples import (
     decide,
     fault,
     mismatch,
+    rows,
     snapshot,
     statuses,
     store_with,
@@ -18,10 +17,6 @@ from tests.review.examples import (
 from topowatch.files.records import load_records
 from topowatch.review.exports import RecordsQuery, corrections_csv, records_csv
 from topowatch.review.snapshot import Snapshot
-
-
-def rows(content: bytes) -> list[dict[str, str]]:
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
 def test_corrections_are_the_accepted_and_the_confirmed_only():
@@ -34,7 +29,7 @@ def test_corrections_are_the_accepted_and_the_confirmed_only():
     ]
     store = store_with(*alerts, mismatch("m5", "A", "C"))
     for alert, action in zip(alerts, ("accept", "confirm", "reject", "field_check", "accept"), strict=True):
-        decide(store, alert, action, "closed", note="=1+1")
+        decide(store, alert, action, "closed" * (action == "confirm"), note="=1+1")
     columns = ("subject", "field", "recorded", "corrected", "status", "decided_by", "note")
     assert [[row[column] for column in columns] for row in rows(corrections_csv(store))] == [
         ["S3", "state", "open", "closed", "confirmed", "Tester", "'=1+1"],
@@ -63,8 +58,8 @@ def test_full_records_keep_the_inputs_columns_and_the_input_is_left_alone(tmp_pa
     store = store_with(alert, folder=tmp_path)
     original = (tmp_path / "meters.csv").read_bytes()
     decide(store, alert, "accept")
-    expected = rows(original)
-    expected[0]["Phase"] = "B"
+    expected = [row | {"valid_from": ""} for row in rows(original)]
+    expected[0] |= {"Phase": "B", "valid_from": "2026-01-06T00:00:00Z"}
     assert rows(records_csv(store, "meters", RecordsQuery())) == expected
     assert (tmp_path / "meters.csv").read_bytes() == original
 
@@ -107,7 +102,7 @@ def test_made_up_names_do_not_come_back_as_records(tmp_path):
     assert rows(exported)[0]["feeder_group"] == "T1 group 1"
     (tmp_path / "new.csv").write_bytes(exported)
     meters = load_records(tmp_path / "new.csv")["north"].meters
-    assert meters == (replace(RECORDS.meters[0], feeder=""), *RECORDS.meters[1:])
+    assert meters == (replace(RECORDS.meters[0], feeder="", valid_from=alert.changed_at), *RECORDS.meters[1:])
 
 
 def test_blanks_are_filled_only_on_request_when_confident_and_not_in_doubt(tmp_path):

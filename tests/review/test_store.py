@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.review.examples import (
+    DAY,
     HOUR,
     RECORDS,
     START,
@@ -18,7 +19,7 @@ from tests.review.examples import (
     topology,
     with_phase,
 )
-from topowatch.review import store as store_module
+from topowatch.review import findings
 from topowatch.review.decisions import DecisionRequest, Refused
 from topowatch.review.pacing import Pacing
 from topowatch.review.snapshot import Snapshot
@@ -139,11 +140,13 @@ def test_only_field_confirmations_reach_the_monitor():
     decide(store, switch, "confirm", "closed")
     records = store.confirmed(RECORDS)
     assert records.meters == (
-        replace(RECORDS.meters[0], phase="C", phase_confirmed=True),
+        replace(RECORDS.meters[0], phase="C", phase_confirmed=True, valid_from=START + 30 * DAY),
         *RECORDS.meters[1:],
     )
     seen_at = store.standing(switch.id).decision.time
-    assert records.switches[2] == replace(RECORDS.switches[2], state="closed", confirmed_at=seen_at)
+    assert records.switches[2] == replace(
+        RECORDS.switches[2], state="closed", confirmed_at=seen_at, valid_from=switch.changed_at
+    )
     decide(store, phase, "undo")
     assert store.confirmed(RECORDS).meters == RECORDS.meters
 
@@ -152,7 +155,9 @@ def test_a_confirmed_feeder_brings_its_transformer():
     alert = change(before="F1", after="F2")
     store = store_with(alert)
     decide(store, alert, "confirm", "F2")
-    assert store.confirmed(RECORDS).meters[0] == replace(RECORDS.meters[0], feeder="F2", transformer="T2")
+    assert store.confirmed(RECORDS).meters[0] == replace(
+        RECORDS.meters[0], feeder="F2", transformer="T2", valid_from=alert.changed_at
+    )
 
 
 def test_a_confirmation_ends_with_a_later_change_or_a_later_edit_but_not_with_a_mismatch():
@@ -202,7 +207,7 @@ def test_order_of_arrival_and_repeats_change_nothing(arrivals):
 
 
 def test_a_full_queue_drops_old_faults_and_keeps_changes_and_decided_alerts(monkeypatch):
-    monkeypatch.setattr(store_module, "MAX_ALERTS", 20)
+    monkeypatch.setattr(findings, "MAX_ALERTS", 20)
     moved, decided = change(day=0), fault("decided", day=0)
     store = store_with(moved, decided)
     decide(store, decided, "accept")

@@ -1,4 +1,7 @@
-"""Writes the records back in the file's own columns and spellings, with some cells corrected."""
+"""Writes the records back in the file's own columns and spellings, with some cells corrected.
+
+Of an id's dated rows only the latest is written.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -6,13 +9,15 @@ from pathlib import Path
 
 import polars as pl
 
-from topowatch.files.cells import clean_ids
+from topowatch.files.cells import NO_VALUE, clean_ids
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.headers import positions_named
 from topowatch.files.record_rows import read_meter_table, read_switch_table
 from topowatch.files.record_table import RecordTable
 from topowatch.files.safe_csv import csv_of_columns
 from topowatch.files.spelling import phase_spelling_of, state_spelling_of
+from topowatch.files.stamps import read_stamp_column
+from topowatch_core.alerts import iso_time
 from topowatch_core.records import CLOSED, PHASES
 
 Corrections = Mapping[str, Mapping[str, str]]
@@ -22,22 +27,27 @@ Corrections = Mapping[str, Mapping[str, str]]
 def corrected_meters(path: Path, corrections: Corrections, form: ReadingFormat = DEFAULT_FORMAT) -> bytes:
     table = read_meter_table(path, form, needs_area=False)
     letters = str.maketrans(dict(zip(PHASES, phase_spelling_of(table.column("phase")), strict=True)))
-    return _corrected(table, "meter_id", corrections, {"phase": lambda phase: phase.translate(letters)})
+    return _corrected(table, "meter_id", corrections, {"phase": lambda phase: phase.translate(letters)}, form)
 
 
 def corrected_switches(path: Path, corrections: Corrections, form: ReadingFormat = DEFAULT_FORMAT) -> bytes:
     table = read_switch_table(path, form)
     words = state_spelling_of(table.column("state"), table.header[table.position.get("state", 0)])
     return _corrected(
-        table, "switch_id", corrections, {"state": lambda state: state and words[state == CLOSED]}
+        table, "switch_id", corrections, {"state": lambda state: state and words[state == CLOSED]}, form
     )
 
 
 def _corrected(
-    table: RecordTable, id_role: str, corrections: Corrections, spell: Mapping[str, Callable[[str], str]]
+    table: RecordTable,
+    id_role: str,
+    corrections: Corrections,
+    spell: Mapping[str, Callable[[str], str]],
+    form: ReadingFormat,
 ) -> bytes:
     header, position = list(table.header), dict(table.position)
-    filled = {role for cells in corrections.values() for role, text in cells.items() if text}
+    # Without a column of their own, areas follow from the transformers.
+    filled = {role for cells in corrections.values() for role, text in cells.items() if text} - {"area"}
     for role in sorted({role for cells in corrections.values() for role in cells} - position.keys()):
         if role in filled and not positions_named(header, role):
             header.append(role)
@@ -47,10 +57,27 @@ def _corrected(
     columns = [clean_ids(column) for column in table.frame]
     columns += [pl.repeat("", table.frame.height, eager=True) for _ in header[len(columns) :]]
     new_cells: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then row
-    for row, name in enumerate(table.column(id_role)):
+    ids, dates = table.column(id_role), _dates(table, form)
+    latest = {ids[row]: date for row, date in sorted(dates.items(), key=lambda pair: pair[1])}
+    is_kept = [dates.get(row) == latest.get(name) for row, name in enumerate(ids)] if dates else []
+    if dates and ("valid_from" in filled or not all(is_kept)):
+        # One spelling for the whole column, or day and month might no longer be told apart.
+        new_cells[position["valid_from"]] |= dates
+    for row, name in enumerate(ids):
         for role, text in corrections.get(name, {}).items():
+            if role == "valid_from":
+                text = max(text, dates.get(row, ""))
             if role in position:
                 new_cells[position[role]][row] = spell.get(role, str)(text)
     for at, cells in new_cells.items():
         columns[at] = columns[at].scatter(list(cells), list(cells.values()))
-    return csv_of_columns(header, columns)
+    return csv_of_columns(header, [column.filter(is_kept) for column in columns] if dates else columns)
+
+
+def _dates(table: RecordTable, form: ReadingFormat) -> dict[int, str]:
+    """By row, in the spelling that sorts by time."""
+    texts = {
+        row: text for row, text in enumerate(table.column("valid_from")) if text.casefold() not in NO_VALUE
+    }
+    times = read_stamp_column([*texts.values()], [table.places[row] for row in texts], form) if texts else []
+    return dict(zip(texts, map(iso_time, times), strict=True))

@@ -1,21 +1,43 @@
 """The JSON API. An endpoint is a plain function; its annotations and docstring are its description."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from topowatch.review.decisions import Decision, DecisionRequest
+from topowatch.review.decisions import (
+    MAX_ALERTS_PER_REQUEST,
+    Decision,
+    DecisionRequest,
+    Name,
+    SightingsRequest,
+)
 from topowatch.review.exports import RecordsQuery, corrections_csv, records_csv
-from topowatch.review.queries import AlertQuery, AreaQuery, FleetQuery
+from topowatch.review.queries import (
+    AlertQuery,
+    AreaQuery,
+    AssetQuery,
+    FleetQuery,
+    Limit,
+    Nothing,
+    Search,
+    history_of,
+    known_snapshot,
+    meter_in,
+    snapshot_with,
+)
+from topowatch.review.sheet import read_sheet
 from topowatch.review.store import ReviewStore
 from topowatch.review.views import (
     AlertDetail,
     AlertList,
+    AlertUpdates,
     AlertView,
     AreaDetail,
     AreaList,
     AreaView,
+    Found,
+    MeterDetail,
     with_groups,
 )
 from topowatch_core.alerts import iso_time
@@ -25,14 +47,33 @@ class AlertId(Struct):
     alert_id: str
 
 
-class Nothing(Struct):
-    pass
+class UpdatesQuery(Struct):
+    since: Annotated[str, Meta(max_length=40, description="The last answer's `cursor`; none at first")] = ""
+    limit: Limit = MAX_ALERTS_PER_REQUEST
+
+
+class Sheet(Struct):
+    """The parameters of a request whose body is a CSV file."""
+
+    name: Name
+
+
+class Download(NamedTuple):
+    name: str
+    content: bytes
+    type: str = "application/octet-stream"
 
 
 def list_alerts(store: ReviewStore, query: AlertQuery) -> AlertList:
     """The queue of alerts, newest first."""
     standings = query.select(store)
     return AlertList(len(standings), [AlertView.of(standing) for standing in query.page_of(standings)])
+
+
+def list_updates(store: ReviewStore, query: UpdatesQuery) -> AlertUpdates:
+    """The alerts that have come, or whose review has moved on, since the last request."""
+    standings, cursor, has_more = store.updates(query.since, query.limit)
+    return AlertUpdates([AlertView.of(standing) for standing in standings], cursor, has_more)
 
 
 def get_alert(store: ReviewStore, query: AlertId) -> AlertDetail:
@@ -46,18 +87,42 @@ def decide(store: ReviewStore, query: DecisionRequest) -> list[Decision]:
     return store.decide(query)
 
 
+def confirm(store: ReviewStore, query: SightingsRequest) -> list[Decision]:
+    """Record what crews saw at any meters and switches, with or without an alert."""
+    return store.confirm(query)
+
+
+def confirm_sheet(store: ReviewStore, query: Sheet, body: bytes) -> list[Decision]:
+    """The same from a crew's sheet, as CSV."""
+    form = store.record_files.form
+    return store.confirm(SightingsRequest(read_sheet(body, form, form.timezone), query.name))
+
+
+def search(store: ReviewStore, query: Search) -> list[Found]:
+    """Meters, switches, feeders and transformers by a part of their id, and meters by their address."""
+    return [Found(*one, store.address(one.name) * (one.asset == "meter")) for one in query.listings(store)]
+
+
+def get_meter(store: ReviewStore, query: AssetQuery) -> MeterDetail:
+    """One meter, as recorded and as observed, with its alerts and decisions."""
+    snapshot = snapshot_with(store, "meter", query.id)
+    standings, decisions = history_of(store, snapshot.area, "meter", query.id)
+    alerts = [AlertView.of(standing) for standing in standings if not standing.is_visit]
+    meter = with_groups(meter_in(snapshot, query.id))
+    return MeterDetail(snapshot.area, store.address(query.id), meter, alerts, decisions)
+
+
 def list_areas(store: ReviewStore, query: FleetQuery) -> AreaList:
-    """The fleet; areas with the most open alerts come first."""
-    summaries = query.select(store)
-    return AreaList(
-        len(summaries), [AreaView(s, store.open_alerts(s.area)) for s in query.page_of(summaries)]
-    )
+    """The fleet; the areas that most need attention come first."""
+    rows = query.select(store)
+    views = [AreaView(r.summary, store.open_alerts(r.summary.area), r.reasons) for r in query.page_of(rows)]
+    return AreaList(len(rows), views)
 
 
 def get_area(store: ReviewStore, query: AreaQuery) -> AreaDetail:
     """An area's switches and meters, as recorded and as observed."""
-    snapshot = query.snapshot(store)
-    meters = query.select(snapshot)
+    snapshot = known_snapshot(store, query.area)
+    meters = query.select(store, snapshot)
     return AreaDetail(
         area=snapshot.area,
         as_of=iso_time(snapshot.as_of),
@@ -66,6 +131,7 @@ def get_area(store: ReviewStore, query: AreaQuery) -> AreaDetail:
         switches=snapshot.switches,
         total=len(meters),
         meters=[with_groups(meter) for meter in query.page_of(meters)],
+        voltages=snapshot.balances,
     )
 
 
@@ -84,10 +150,15 @@ def export_switches(store: ReviewStore, query: RecordsQuery) -> bytes:
     return records_csv(store, "switches", query)
 
 
-ENDPOINTS: dict[tuple[str, str], Callable[[ReviewStore, Any], Any]] = {
+ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {
     ("GET", "/api/alerts"): list_alerts,
     ("GET", "/api/alerts/{alert_id}"): get_alert,
+    ("GET", "/api/updates"): list_updates,
     ("POST", "/api/decisions"): decide,
+    ("POST", "/api/confirmations"): confirm,
+    ("POST", "/api/confirmations.csv"): confirm_sheet,
+    ("GET", "/api/search"): search,
+    ("GET", "/api/meter"): get_meter,
     ("GET", "/api/areas"): list_areas,
     ("GET", "/api/area"): get_area,
     ("GET", "/api/export/corrections.csv"): export_corrections,

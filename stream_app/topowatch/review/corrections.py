@@ -1,50 +1,35 @@
-"""The changes to records that follow from decisions."""
+"""What crews have seen, as the monitor gets it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
-from topowatch.review.standing import CORRECTING, Standing
+from topowatch.review.standing import Correction
 from topowatch_core.records import AreaRecords
 
 
 @dataclass(frozen=True, slots=True)
 class Confirmation:
-    """What a crew saw."""
-
     subject: str
     field: str
     value: str
     transformer: str  # that of a confirmed feeder, if known
     seen_at: int  # epoch seconds
+    valid_from: int  # epoch seconds
 
 
-def latest_corrections(standings: Iterable[Standing], statuses: tuple[str, ...]) -> list[Standing]:
-    """For each field of each record, the last decided of the alerts that have one of these statuses."""
-    decided = [
-        (standing.decision.decided_at, standing.alert.detected_at, standing.id, standing)
-        for standing in standings
-        if standing.decision and standing.status in statuses and standing.alert.kind != "data_quality"
-    ]
-    latest = {(s.alert.area, s.alert.subject, s.alert.field): s for *_, s in sorted(decided)}
-    return [latest[key] for key in sorted(latest)]
-
-
-def outstanding_corrections(standings: Iterable[Standing]) -> list[Standing]:
-    """Those that have not reached the records yet."""
-    return [s for s in latest_corrections(standings, CORRECTING) if s.recorded != s.value]
-
-
-def confirmations_of(standings: Iterable[Standing]) -> tuple[Confirmation, ...]:
+def confirmations_of(corrections: Iterable[Correction]) -> tuple[Confirmation, ...]:
     return tuple(
         Confirmation(
-            subject=s.alert.subject,
-            field=s.alert.field,
-            value=s.value,
-            transformer=s.transformer if s.alert.field == "feeder" else "",
-            seen_at=s.decision.time,
+            subject=c.subject,
+            field=c.field,
+            value=c.value,
+            transformer=c.transformer if c.field == "feeder" else "",
+            seen_at=c.decision.seen_at or c.decision.time,
+            valid_from=c.valid_from or 0,
         )
-        for s in latest_corrections(standings, ("confirmed",))
-        if s.decision
+        for c in corrections
+        if c.is_confirmed
     )
 
 
@@ -54,15 +39,16 @@ def with_confirmations(records: AreaRecords, confirmations: tuple[Confirmation, 
     meters = {meter.meter_id: meter for meter in records.meters}
     switches = {switch.switch_id: switch for switch in records.switches}
     for seen in confirmations:
-        if seen.field == "state":
-            if switch := switches.get(seen.subject):
-                switches[seen.subject] = replace(switch, state=seen.value, confirmed_at=seen.seen_at)
-        elif meter := meters.get(seen.subject):
-            if seen.field == "phase":
-                meter = replace(meter, phase=seen.value, phase_confirmed=True)
-            elif seen.field == "feeder":
-                meter = replace(meter, feeder=seen.value, transformer=seen.transformer or meter.transformer)
-            else:
-                meter = replace(meter, transformer=seen.value)
-            meters[seen.subject] = meter
+        rows: dict[str, Any] = switches if seen.field == "state" else meters
+        if record := rows.get(seen.subject):
+            valid_from = max(seen.valid_from, record.valid_from or 0) or None
+            rows[seen.subject] = replace(record, valid_from=valid_from, **_confirmed_fields(seen))
     return replace(records, meters=tuple(meters.values()), switches=tuple(switches.values()))
+
+
+def _confirmed_fields(seen: Confirmation) -> dict[str, Any]:
+    if seen.field == "state":
+        return {"state": seen.value, "confirmed_at": seen.seen_at}
+    if seen.field == "phase":
+        return {"phase": seen.value, "phase_confirmed": True}
+    return {seen.field: seen.value} | ({"transformer": seen.transformer} if seen.transformer else {})

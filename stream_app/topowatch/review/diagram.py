@@ -1,4 +1,4 @@
-"""An area as a tree of what feeds what now, with a dot per channel under its phase.
+"""An area as a tree of what feeds what now, with its channels counted by phase. A template draws it.
 
 T1                           A       B       C      undecided
 ├─■─ F1  S1 closed           ●●●● 4  ●●◆ 3   ●● 2
@@ -7,176 +7,139 @@ T1                           A       B       C      undecided
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from html import escape
 
-from markupsafe import Markup
-
-from topowatch.review import svg
-from topowatch.review.snapshot import UNDECIDED, MeterState, Snapshot, SwitchState
-from topowatch.review.standing import as_groups
+from topowatch.review.snapshot import Snapshot
+from topowatch.review.standing import Standing
+from topowatch.review.states import MeterState, SwitchState
+from topowatch.review.values import UNDECIDED, natural
 from topowatch.review.wording import NAME_BASES
 from topowatch_core.records import CLOSED, OPEN, PHASES
 
-WIDTH, COLUMNS_LEFT, COLUMN_WIDTH = 1120, 480, 160
-ROW, INDENT, MAX_DEPTH = 26, 44, 5  # pixels, pixels, levels
-DOT, DOTS_PER_LINE, MAX_DOT_LINES = 10, 12, 8  # past these lines only the count grows
-COLUMNS = PHASES + UNDECIDED
-PHASE_COLOURS = ("#0b62a4", "#1a7f64", "#7a4fa3", "#8b96a1")
-
-Link = Callable[[str], str]
-"""The address at which a meter or a switch is shown."""
+MAX_DEPTH = 4
+"""Sections below this many are listed without further indent, each with the name of the one that feeds it."""
+MAX_DOTS = 96
+"""In a cell. Past it only the count grows."""
 
 
 @dataclass(slots=True)
-class _Row:
-    depth: int
+class Cell:
+    channels: int = 0
+    marked: list[MeterState] = field(default_factory=list)
+    """The meters that have moved, or whose record differs."""
+
+    @property
+    def dots(self) -> int:
+        return min(self.channels, MAX_DOTS) - len(self.marked)
+
+
+@dataclass(slots=True)
+class Row:
     node: str
-    """Blank for a switch that leads to a node with a row elsewhere."""
+    """Blank for a switch that leads to a node with a row elsewhere, and for meters without a feeder."""
     switch: SwitchState | None = None
-    leads_to: str = ""
-    meters: list[MeterState] = field(default_factory=list)
     remark: str = ""
+    cells: list[Cell] = field(default_factory=list)  # by phase, then undecided
+    dark_since: int | None = None
+    is_deep: bool = False
+    below: list["Row"] = field(default_factory=list)
+    is_named: bool = True
+    is_transformer: bool = False
 
 
-def diagram(snapshot: Snapshot, link: Link | None = None) -> Markup:
-    parts: list[str] = []
-    y = 0
-    trunks: dict[int, int] = {}  # depth -> the y at which its last row leaves downwards
-    for row in _rows(snapshot):
-        depth = min(row.depth, MAX_DEPTH)
-        if depth == 0:
-            y += 12 * bool(y)
-            parts += _heading(row, snapshot, y)
-        else:
-            parts += _branch(row, depth, y + ROW // 2, trunks[depth - 1], link)
-        trunks[depth] = y + ROW // 2 + 8
-        if row.meters:
-            if depth == 0:
-                y += ROW
-                parts.append(svg.text(INDENT + 12, y + 17, "" if row.remark else "feeder undecided"))
-            dots, lines = _dots(row.meters, y + ROW // 2, link)
-            parts += dots
-            y += DOT * (lines - 1)
-            parts.append(svg.line(f"M{COLUMNS_LEFT - 8} {y + ROW}H{WIDTH}", svg.RULE, 0.6))
-        y += ROW
-    label = f"Area {snapshot.area}: what feeds what, and the meters on each phase"
-    return svg.picture(WIDTH, y + 4, label, parts, role="group")
+def moved_subjects(standings: Iterable[Standing]) -> set[str]:
+    """The meters and switches that have moved, unless that is void or has reached the records."""
+    return {
+        s.alert.subject
+        for s in standings
+        if s.is_move and s.status not in ("rejected", "closed") and s.recorded != s.value
+    }
 
 
-def _rows(snapshot: Snapshot) -> Iterator[_Row]:
-    meters: dict[str, list[MeterState]] = defaultdict(list)  # by node
-    supply = snapshot.homes | snapshot.supply
-    for meter in snapshot.meters:
-        seen, recorded = meter.observed, meter.recorded
-        meters[seen.feeder or recorded.feeder or seen.transformer or recorded.transformer].append(meter)
-    transformers = sorted({*snapshot.names("transformer"), *snapshot.phase_names})
-    links: dict[str, list[tuple[SwitchState | None, str]]] = defaultdict(list)
-    for switch in snapshot.switches:
-        links[switch.from_node].append((switch, switch.to_node))
-        links[switch.to_node].append((switch, switch.from_node))
-    for feeder in sorted(supply.keys() & meters.keys() - links.keys()):
-        links[supply[feeder]].append((None, feeder))  # the records name no switch for it
-
-    placed = set(transformers)
-
-    def tree(root: str, remark: str = "") -> Iterator[_Row]:
-        placed.add(root)
-        waiting = [_Row(0, root, meters=meters.get(root, []), remark=remark)]
-        while waiting:
-            row = waiting.pop()
-            yield row
-            below = []
-            for switch, node in links.get(row.node, ()) if row.node else ():
-                if switch is not None and switch is row.switch:
-                    continue
-                conducts = switch is None or (switch.observed or switch.recorded) != OPEN
-                if conducts and node not in placed and (remark or snapshot.supply.get(node, root) == root):
-                    placed.add(node)
-                    below.append(_Row(row.depth + 1, node, switch, meters=meters.get(node, [])))
-                elif switch:
-                    below.append(_Row(row.depth + 1, "", switch, leads_to=node))
-            waiting += reversed(below)
-
-    for transformer in transformers:
-        yield from tree(transformer)
-    for node in sorted({*links, *meters}):
-        if node not in placed:
-            yield from tree(node, "no supply known" if node else "meters not placed yet")
-
-
-def _heading(row: _Row, snapshot: Snapshot, y: int) -> list[str]:
-    basis = snapshot.phase_names.get(row.node)
-    if basis is None:
-        basis = next((meter.phase_names for meter in row.meters if meter.channels), "nothing")
-    names = [as_groups(phase) if basis == "nothing" else f"phase {phase}" for phase in PHASES]
-    parts = [f'<rect y="{y}" width="{WIDTH}" height="{ROW}" rx="4" fill="#eef1f5"/>']
-    if not row.remark:
-        parts += [f'<circle cx="{x}" cy="{y + 13}" r="7" fill="none" stroke="{svg.INK}"/>' for x in (12, 20)]
-    parts.append(_labelled(36, y + 17, row.node, row.remark or NAME_BASES[basis], ""))
-    for column, name in enumerate([*names, "undecided"]):
-        parts.append(svg.text(COLUMNS_LEFT + column * COLUMN_WIDTH, y + 17, name, svg.INK, bold=True))
-    return parts
-
-
-def _branch(row: _Row, depth: int, y: int, trunk: int, link: Link | None) -> list[str]:
-    x = 16 + (depth - 1) * INDENT
-    parts = [svg.line(f"M{x} {trunk}V{y}h{INDENT - 8}", svg.INK, 1.2)]
-    switch = row.switch
-    if switch is None:
-        return [*parts, _labelled(x + INDENT - 4, y + 4, row.node, "", "")]
-    fill = svg.INK if switch.observed == CLOSED else "#fff"
-    parts.append(f'<rect x="{x + 12}" y="{y - 6}" width="12" height="12" fill="{fill}" stroke="{svg.INK}"/>')
-    if not switch.observed:
-        parts.append(svg.text(x + 18, y + 4, "?", svg.INK, "middle", bold=True))
-    remark = f"{svg.shortened(switch.switch_id, 20)} {switch.observed or 'undecided'}"
-    remark += f", to {svg.shortened(row.leads_to, 16)}" if row.leads_to else ""
-    warning = f"◆ recorded {switch.recorded}" if switch.differs else ""
-    label = _labelled(x + INDENT - 4, y + 4, row.node, remark, warning)
-    return [*parts, _linked(label, switch.switch_id, link if switch.differs else None)]
-
-
-def _labelled(x: int, y: int, name: str, remark: str, warning: str) -> str:
-    return (
-        f'<text x="{x}" y="{y}">'
-        f'<tspan font-weight="600" font-size="13">{escape(svg.shortened(name, 20))}</tspan>'
-        f'<tspan dx="{8 * bool(name)}" fill="{svg.MUTED}">{escape(remark)}</tspan>'
-        f'<tspan dx="8" fill="{svg.ORANGE}" font-weight="600">{escape(warning)}</tspan></text>'
-    )
-
-
-def _dots(meters: list[MeterState], y: int, link: Link | None) -> tuple[list[str], int]:
-    """The parts, and how many lines of dots they take. Meters whose record differs come first."""
-    columns: dict[str, list[MeterState]] = {letter: [] for letter in COLUMNS}
-    for meter in sorted(meters, key=lambda meter: not meter.differs):
-        for letter in meter.observed.phase or UNDECIDED * max(meter.channels, 1):
-            columns[letter].append(meter)
-    parts, most_lines = [], 1
-    for index, (column, colour) in enumerate(zip(columns.values(), PHASE_COLOURS, strict=True)):
-        if not column:
-            continue
-        left = COLUMNS_LEFT + index * COLUMN_WIDTH
-        dots = []
-        for place, meter in enumerate(column[: DOTS_PER_LINE * MAX_DOT_LINES]):
-            lines, along = divmod(place, DOTS_PER_LINE)
-            at = f"{left + 34 + along * DOT} {y + lines * DOT}"
-            if meter.differs:
-                parts.append(_linked(_diamond(at, meter), meter.meter_id, link))
+class Diagram:
+    def __init__(self, snapshot: Snapshot, moved: set[str]) -> None:
+        self.moved, self._snapshot, self._dark = moved, snapshot, snapshot.dark_feeders()
+        self._on_feeder: dict[str, list[MeterState]] = defaultdict(list)
+        self._loose: dict[str, list[MeterState]] = defaultdict(list)  # by transformer
+        for meter in snapshot.meters:
+            if meter.observed.feeder:
+                self._on_feeder[meter.observed.feeder].append(meter)
             else:
-                dots.append(f"M{at}h0")
-            most_lines = max(most_lines, lines + 1)
-        parts.append(svg.line("".join(dots), colour, 6, ends="round"))
-        parts.append(svg.text(left + 24, y + 4, str(len(column)), svg.INK, "end"))
-    return parts, most_lines
+                self._loose[meter.observed.transformer or meter.recorded.transformer].append(meter)
+        self._links = self._links_by_node()
+        self._transformers = {*snapshot.names("transformer"), *snapshot.phase_names, *self._loose} - {""}
+        self._placed = set(self._transformers)
+        self.trees = [self._tree(name) for name in sorted(self._transformers, key=natural)]
+        for node in sorted({*self._links, *self._on_feeder, *self._loose}, key=natural):
+            if node not in self._placed:
+                self.trees.append(self._tree(node))
 
+    def _links_by_node(self) -> dict[str, list[tuple[SwitchState | None, str]]]:
+        links: dict[str, list[tuple[SwitchState | None, str]]] = defaultdict(list)
+        for switch in self._snapshot.switches:
+            links[switch.from_node].append((switch, switch.to_node))
+            links[switch.to_node].append((switch, switch.from_node))
+        supply = self._snapshot.homes | self._snapshot.supply
+        for feeder in supply.keys() & self._on_feeder.keys() - links.keys():
+            links[supply[feeder]].append((None, feeder))  # the records name no switch for it
+        for onward in links.values():
+            onward.sort(key=lambda link: natural(link[1]))
+        return links
 
-def _diamond(at: str, meter: MeterState) -> str:
-    recorded = ", ".join(f"{name} {getattr(meter.recorded, name)}" for name in meter.differs)
-    title = escape(f"{meter.meter_id}: recorded on {recorded}")
-    return f'<path d="M{at}m0-6l5 6-5 6-5-6z" fill="{svg.ORANGE}"><title>{title}</title></path>'
+    def _tree(self, name: str) -> Row:
+        snapshot, is_transformer = self._snapshot, name in self._transformers
+        own = [*self._on_feeder.get(name, ()), *self._loose.get(name, ())]
+        basis = snapshot.phase_names.get(name) or next((m.phase_names for m in own if m.channels), "nothing")
+        remark = (
+            NAME_BASES[basis] if is_transformer else "no supply known" if name else "meters not placed yet"
+        )
+        root = Row(name, None, remark, is_named=basis != "nothing", is_transformer=is_transformer)
+        self._placed.add(name)
+        waiting = [(root, 0, root)]
+        while waiting:
+            row, depth, holder = waiting.pop()
+            if row is not root:
+                holder.below.append(row)
+            children = self._children(row, root, is_deep=depth >= MAX_DEPTH) if row.node else []
+            waiting += [(child, depth + 1, row if depth <= MAX_DEPTH else holder) for child in children[::-1]]
+        loose = self._loose.get(name, [])
+        root.below += [
+            Row("", None, remark, self._cells(meters))
+            for remark, meters in (
+                ("directly on it", self._on_feeder.get(name, [])),
+                ("feeder undecided", [meter for meter in loose if meter.channels]),
+                ("no voltage yet", [meter for meter in loose if not meter.channels]),
+            )
+            if meters
+        ]
+        return root
 
+    def _children(self, row: Row, root: Row, is_deep: bool) -> list[Row]:
+        children = []
+        for switch, node in self._links.get(row.node, ()):
+            if switch is not None and switch is row.switch:
+                continue
+            conducts = switch is None or (switch.observed or switch.recorded) != OPEN
+            is_ours = not root.is_transformer or self._snapshot.supply.get(node, root.node) == root.node
+            source = f"from {row.node}" if is_deep else ""
+            if conducts and is_ours and node not in self._placed:
+                self._placed.add(node)
+                cells = self._cells(self._on_feeder.get(node, []))
+                children.append(Row(node, switch, source, cells, self._dark.get(node), is_deep))
+            elif switch:
+                # Both of its ends are fed without it.
+                is_ring = switch.observed == CLOSED and root.is_transformer
+                goal = f"{source} to {node}{', closing a ring' * is_ring}".strip()
+                children.append(Row("", switch, goal, is_deep=is_deep))
+        return children
 
-def _linked(part: str, subject: str, link: Link | None) -> str:
-    # The tables below the diagram have the same links, so the keyboard need not pass through these.
-    return f'<a href="{escape(link(subject))}" tabindex="-1">{part}</a>' if link else part
+    def _cells(self, meters: list[MeterState]) -> list[Cell]:
+        cells = {letter: Cell() for letter in PHASES + UNDECIDED}
+        for meter in meters:
+            for letter in meter.observed.phase or UNDECIDED * max(meter.channels, 1):
+                cell = cells[letter]
+                cell.channels += 1
+                if (meter.differs or meter.meter_id in self.moved) and len(cell.marked) < MAX_DOTS:
+                    cell.marked.append(meter)
+        return list(cells.values()) if meters else []

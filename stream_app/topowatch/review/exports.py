@@ -1,29 +1,29 @@
 """The files that go back to the GIS. They are made on request; the user's own are only read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from topowatch.files.corrections import corrected_meters, corrected_switches
 from topowatch.files.safe_csv import csv_bytes
-from topowatch.review.corrections import latest_corrections, outstanding_corrections
 from topowatch.review.decisions import Refused
-from topowatch.review.snapshot import Snapshot, is_decided
-from topowatch.review.standing import CORRECTING, Standing, is_group, observed_phase
+from topowatch.review.snapshot import Snapshot
+from topowatch.review.standing import Correction
 from topowatch.review.store import ReviewStore
-from topowatch_core.alerts import CHANGE_KINDS, iso_time
+from topowatch.review.values import is_decided, is_group
+from topowatch_core.alerts import iso_time
 
 FILL_CONFIDENCE = 0.99
 """Nobody reviews a filled-in blank, so at most one in a hundred may be wrong."""
 CORRECTION_COLUMNS = (
     *("area", "subject", "field", "recorded", "corrected", "transformer", "status"),
-    *("changed_at", "confidence", "decided_by", "decided_at", "note", "alert_id"),
+    *("changed_at", "confidence", "decided_by", "decided_at", "note", "alert_id", "valid_from", "address"),
 )
 
 Cells = dict[str, str]  # by field
+Table = Literal["meters", "switches"]
 
 
 class RecordsQuery(Struct):
@@ -33,57 +33,84 @@ class RecordsQuery(Struct):
 
 
 def corrections_csv(store: ReviewStore) -> bytes:
-    return csv_bytes(CORRECTION_COLUMNS, map(_correction_row, outstanding_corrections(store.queue())))
+    return csv_bytes(
+        CORRECTION_COLUMNS,
+        ((*_correction_row(c), store.address(c.subject)) for c in store.corrections() if c.is_outstanding),
+    )
 
 
-def _correction_row(standing: Standing) -> tuple:
-    alert, decision = standing.alert, standing.decision
-    assert decision is not None
-    changed_at = iso_time(alert.changed_at) if alert.kind in CHANGE_KINDS else ""
-    what = alert.area, alert.subject, alert.field, standing.recorded, standing.value, standing.transformer
+def _correction_row(correction: Correction) -> tuple:
+    standing, decision, value = correction.standing, correction.decision, correction.value
+    if is_group(value) and correction.field == "phase" and correction.supplied_by != correction.transformer:
+        value = f"{correction.supplied_by} {value}".strip()
+    what = (
+        standing.area,
+        correction.subject,
+        correction.field,
+        standing.recorded,
+        value,
+        correction.transformer,
+    )
+    how = standing.status, _time(correction.changed_at), correction.confidence
     who = decision.name, iso_time(decision.time), decision.note
-    return *what, standing.status, changed_at, alert.confidence, *who, standing.id
+    return *what, *how, *who, "" if standing.is_visit else standing.id, _time(correction.valid_from)
 
 
-def records_csv(store: ReviewStore, table: Literal["meters", "switches"], query: RecordsQuery) -> bytes:
+def records_csv(store: ReviewStore, table: Table, query: RecordsQuery) -> bytes:
     path = getattr(store.record_files, table)
     if path is None:
         raise Refused(f"No file of {table} was given, so there are no columns to export them in.", 404)
-    queue = store.queue()
-    changes: dict[str, Cells] = defaultdict(dict)  # by meter or switch id
+    correct = corrected_meters if table == "meters" else corrected_switches
+    return correct(path, changed_cells(store, table, query), form=store.record_files.form)
+
+
+def changed_cells(store: ReviewStore, table: Table, query: RecordsQuery) -> dict[str, Cells]:
+    """By meter or switch id."""
+    changes: dict[str, Cells] = defaultdict(dict)
+    corrections = [c for c in store.corrections() if (c.field == "state") == (table == "switches")]
     if query.blanks == "observed":
         # What waits for a decision, or was rejected, must not come in by the back door.
-        doubted = {(s.alert.subject, s.alert.field) for s in queue if s.status != "closed"}
+        doubted = {(s.alert.subject, s.alert.field) for s in store.queue() if s.status != "closed"}
         fill = _meter_blanks if table == "meters" else _switch_blanks
         for snapshot in filter(None, (store.snapshot(summary.area) for summary in store.summaries())):
             for subject, field, cells in fill(snapshot):
                 if (subject, field) not in doubted:
                     changes[subject] |= cells
-
-    @cache
-    def feeders_of(area: str) -> list[str]:
-        snapshot = store.snapshot(area)
-        return snapshot.names("feeder") if snapshot else []
-
-    for standing in latest_corrections(queue, CORRECTING):
-        if (standing.alert.field == "state") == (table == "switches"):
-            changes[standing.alert.subject] |= _corrected_cells(standing, feeders_of)
-    correct = corrected_meters if table == "meters" else corrected_switches
-    return correct(path, changes, form=store.record_files.form)
+    for correction in corrections:
+        cells = changes[correction.subject]
+        cells |= _corrected_cells(store, correction)
+        # A row holds from when the last of its cells came to.
+        if since := _time(correction.valid_from):
+            cells["valid_from"] = max(since, cells.get("valid_from", ""))
+    return changes
 
 
-def _corrected_cells(standing: Standing, feeders_of: Callable[[str], list[str]]) -> Cells:
+def _corrected_cells(store: ReviewStore, correction: Correction) -> Cells:
     """An earlier confirmation in the file was of the old value, so it goes with it."""
-    field, value = standing.alert.field, standing.value
-    seen = standing.decision if standing.status == "confirmed" else None
+    field, value, decision = correction.field, correction.value, correction.decision
+    # Accepting what the record already says takes no earlier crew's word from it.
+    if not (correction.is_confirmed or correction.is_outstanding):
+        return {field: value}
     if field == "state":
-        return {"state": value, "confirmed_at": iso_time(seen.time) if seen else ""}
+        seen_at = decision.seen_at or decision.time
+        return {"state": value, "confirmed_at": iso_time(seen_at) if correction.is_confirmed else ""}
     if field == "phase":
-        return _phase_cells(value, standing.transformer) | {"phase_confirmed": "true" if seen else ""}
+        confirmed = "true" if correction.is_confirmed else ""
+        return _phase_cells(value, correction.supplied_by) | {"phase_confirmed": confirmed}
+    if field == "service_transformer":
+        return {field: value}
+    cells = {"transformer": correction.transformer} if correction.transformer else {}
     if field == "feeder":
-        cells = _feeder_cells(value, is_named=bool(seen) or value in feeders_of(standing.alert.area))
-        return cells | ({"transformer": standing.transformer} if standing.transformer else {})
-    return {field: value}
+        cells |= _feeder_cells(value, correction.is_confirmed or store.area_of("feeder", value) is not None)
+    area = store.area_of(field, value)
+    if area not in (None, correction.standing.area):
+        # The meter leaves its area, and with it the feeder that it was recorded on.
+        cells = {"feeder": "", "area": area} | cells
+    return cells
+
+
+def _time(epoch_seconds: int | None) -> str:
+    return iso_time(epoch_seconds) if epoch_seconds else ""
 
 
 def _phase_cells(phase: str, transformer: str) -> Cells:
@@ -113,5 +140,5 @@ def _meter_blanks(snapshot: Snapshot) -> Iterator[tuple[str, str, Cells]]:
             yield meter.meter_id, "feeder", _feeder_cells(observed.feeder, observed.feeder in feeders)
         # A record that rests on nothing is no better than a blank: it stays, and its group stands beside it.
         if (not recorded.phase or meter.phase_names == "nothing") and confidence.phase >= FILL_CONFIDENCE:
-            cells = _phase_cells(observed_phase(meter), observed.transformer)
+            cells = _phase_cells(meter.shown("phase"), observed.transformer)
             yield meter.meter_id, "phase", {"phase_group": cells["phase_group"]} if recorded.phase else cells

@@ -12,7 +12,8 @@ from topowatch.errors import BadInput
 from topowatch.review.snapshot import AreaSummary, Snapshot
 from topowatch_core.alerts import Alert, Evidence
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 added withdrawals, confirmations without an alert, dates and voltages. 1 is read as it is."""
 T = TypeVar("T")
 
 _encode = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode

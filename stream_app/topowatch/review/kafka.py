@@ -15,9 +15,10 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, Top
 
 from topowatch.broker.sender import Sender
 from topowatch.broker.settings import KafkaSettings
-from topowatch.broker.topics import ensure_topics
+from topowatch.broker.topics import COMPACTED, ensure_topics
 from topowatch.errors import BadInput, Failure
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
+from topowatch.gis.settings import GridSource
 from topowatch.review.decisions import Decision, Refused
 from topowatch.review.formats import (
     FORMAT_VERSION,
@@ -34,8 +35,6 @@ PIECE_BYTES = 500_000
 """Half of Kafka's default limit for a message."""
 DECISION_SECONDS = 15
 """How long a person waits to hear that their decision is stored."""
-TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.ms": "3600000"}
-"""The newest segment is never compacted, and a starting worker has to read it all."""
 
 logger = logging.getLogger(__name__)
 
@@ -59,8 +58,9 @@ class KafkaStore(ReviewStore):
         meters: Path | None = None,
         switches: Path | None = None,
         form: ReadingFormat = DEFAULT_FORMAT,
+        grid: GridSource | None = None,
     ) -> None:
-        super().__init__(meters, switches, form)
+        super().__init__(meters, switches, form, grid)
         self._settings = settings
         self._review, self._decisions = settings.topic("review"), settings.topic("decisions")
         self._pieces: dict[str, list[_Piece]] = {}  # of the entries that are not whole yet
@@ -70,7 +70,7 @@ class KafkaStore(ReviewStore):
         self._has_read_all = False
 
     def start(self) -> None:
-        configs = {self._review: TOPIC_CONFIG, self._decisions: TOPIC_CONFIG}
+        configs = {self._review: COMPACTED, self._decisions: COMPACTED}
         self._partitions = ensure_topics(self._settings, configs, partitions=1)
         self._sender = Sender(self._settings)
         self._reader.start()
@@ -107,7 +107,7 @@ class KafkaStore(ReviewStore):
 
     def _keep_decisions(self, decisions: list[Decision]) -> None:
         def are_stored() -> bool:
-            return all(decision in self._histories.get(decision.alert_id, ()) for decision in decisions)
+            return all(map(self._findings.has, decisions))
 
         for decision in decisions:
             self._sender.send(self._decisions, decision.to_json(), decision.id)

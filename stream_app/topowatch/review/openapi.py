@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from topowatch.review.api import ENDPOINTS
+from topowatch.review.api import ENDPOINTS, Download
 from topowatch.review.views import Problem
 
 _REFERENCE = "#/components/schemas/{name}"
@@ -19,6 +19,8 @@ def description() -> dict[str, Any]:
     def content(form: Any) -> dict[str, Any]:
         if form is bytes:
             return {"text/csv": {"schema": {"type": "string"}}}
+        if form is Download:
+            return {"application/octet-stream": {}}
         (schema,), components = msgspec.json.schema_components([form], ref_template=_REFERENCE)
         schemas.update(components)
         return {"application/json": {"schema": schema}}
@@ -35,8 +37,9 @@ def description() -> dict[str, Any]:
             },
         }
         if method == "POST":
-            operation["requestBody"] = {"required": True, "content": content(hints["query"])}
-        else:
+            body = hints.get("body", hints["query"])
+            operation["requestBody"] = {"required": True, "content": content(body)}
+        if method == "GET" or "body" in hints:
             operation["parameters"] = _parameters(hints["query"], path)
         paths.setdefault(path, {})[method.lower()] = operation
     return {

@@ -1,207 +1,146 @@
-"""The one plot that shows why an alert was raised.
+"""The plots that show why an alert was raised, and a meter's and a transformer's recent voltages.
 
-Each panel lays two voltages over each other and shades the gap. A meter that moved has a gap to its
-old neighbours after the change, and to its new ones before it:
+A shaded panel lays two voltages over each other. A meter that moved has a gap to its old neighbours
+after the change, and to its new ones before it:
 
     old neighbours  ~~~~~~|▓▒▓▓▒▓
     new neighbours  ▓▒▓▓▒▓|~~~~~~
 """
 
-import math
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
 from topowatch.review import svg
+from topowatch.review.chart import Line, Panel, chart, mean_gap, thinned
+from topowatch.review.snapshot import Snapshot
 from topowatch.review.standing import Standing
-from topowatch.review.wording import has_terminals, place, sentence
+from topowatch.review.states import MeterState
+from topowatch.review.wording import has_terminals, phase_name, place, sentence
 from topowatch_core.alerts import CHANGE_KINDS, Trace
+from topowatch_core.readings import TERMINALS
+from topowatch_core.records import PHASES
+from topowatch_core.voltages import Balance, mean_of_present
 
-WIDTH, LEFT, RIGHT = 880, 56, 868
-PANELS_HEIGHT, PANEL_HEADING, GAP_LABELS = 300, 26, 18  # pixels; the labels lie within each panel
-TALLY_HEIGHT = 44
-MAX_POINTS = 400
-"""Two pixels a point. Longer traces are averaged down to it."""
-BRIDGED_STEPS = 8
-"""A line runs on across this many missing points, so that hourly meters give a line and an outage a gap."""
-TICK_HOURS = (1, 2, 3, 6, 12, 24, 48, 96, 168, 336)
-
-# Looking the numbers up is several times as fast as formatting them, and a report has many plots.
-_DOWN = np.array([str(pixel) for pixel in range(WIDTH)], object)
-_ACROSS = _DOWN + ","
-
-
-@dataclass(frozen=True, slots=True)
-class _Panel:
-    heading: str
-    own_name: str
-    own: NDArray  # [points], volts
-    other_name: str
-    other: NDArray  # [points], volts
-    colour: str
+DASHED = "4 2"
+TALLY = "Running tally: falls while the old neighbours fit better, rises while the new ones do"
 
 
 def plot(standing: Standing, trace: Trace | None) -> Markup | None:
     """None if the alert has nothing to plot."""
     if trace is None or len(trace.times) < 2:
         return None
-    times = _thinned(np.array(trace.times, float))
-    series = {name: _thinned(np.array(values, float)) for name, values in trace.series.items()}
+    times = thinned(np.array(trace.times, float))
+    series = {name: thinned(np.array(values, float)) for name, values in trace.series.items()}
     panels = _panels(standing, {name: s for name, s in series.items() if np.isfinite(s).any()})
     if not panels:
         return None
-    x = _across(times, times)
     alert = standing.alert
-    is_change = alert.kind in CHANGE_KINDS and times[0] <= alert.changed_at <= times[-1]
-    change = int(_across(np.array(alert.changed_at), times)) if is_change else None
-    shown = np.concatenate([values for panel in panels for values in (panel.own, panel.other)])
-    scale = _Scale(float(np.nanmin(shown)), float(np.nanmax(shown)), PANELS_HEIGHT // len(panels))
-    parts = []
-    for index, panel in enumerate(panels):
-        parts += _draw(panel, x, scale, index * (scale.height + PANEL_HEADING + 8) + PANEL_HEADING, change)
-    bottom = len(panels) * (scale.height + PANEL_HEADING + 8)
-    if change is not None and len(panels) == 2:
-        parts += _tally(panels[0], panels[1], x, bottom + PANEL_HEADING, change)
-        bottom += PANEL_HEADING + TALLY_HEIGHT + 8
-    return svg.picture(WIDTH, bottom + 16, sentence(standing), parts + _time_axis(times, bottom + 10))
+    start, stop = alert.changed_from or alert.changed_at, alert.changed_until or alert.changed_at
+    is_change = alert.kind in CHANGE_KINDS and times[0] <= stop and start <= times[-1]
+    gaps = [np.abs(panel.lines[0].values - panel.lines[1].values) for panel in panels]
+    for at, gap in enumerate(gaps):
+        around = f"gap before {mean_gap(gap[times < start])}, after {mean_gap(gap[times >= stop])}"
+        panels[at] = replace(panels[at], remark=around if is_change else f"mean gap {mean_gap(gap)}")
+    if is_change and len(panels) == 2:
+        # On coarse or noisy meters the gaps differ too little to see, but their running sum still turns.
+        tally = Line("", np.nancumsum(gaps[0] - gaps[1]), svg.MUTED)
+        panels.append(Panel(TALLY, [tally], height=44, has_scale=False))
+    return chart(sentence(standing), times, panels, (start, stop) if is_change else None)
 
 
-def _panels(standing: Standing, series: dict[str, NDArray]) -> list[_Panel]:
+def meter_plot(snapshot: Snapshot, meter: MeterState) -> Markup | None:
+    """Its hourly voltage and, for a single channel, how that follows each phase around it."""
+    recent = snapshot.recent
+    columns = [at for at, (name, _) in enumerate(recent.channels if recent else ()) if name == meter.meter_id]
+    if not (recent and columns and np.isfinite((volts := recent.volts())[:, columns]).any()):
+        return None
+    lines = [
+        Line(terminal, volts[:, at], *_style(PHASES[TERMINALS.index(terminal)]))
+        for at in columns
+        for terminal in [recent.channels[at][1]]
+    ]
+    panels = [Panel("Hourly mean voltage", lines)]
+    if len(columns) == 1:
+        panels += _against_phases(volts[:, columns[0]], _phases_around(snapshot, meter, volts), meter)
+    times = recent.until - 3600 * np.arange(len(volts), 0, -1) + 1800
+    return chart(f"The recent voltage of meter {meter.meter_id}", times, panels)
+
+
+def balance_plot(balances: Sequence[Balance], is_named: bool) -> Markup | None:
+    volts = np.array([balance.volts for balance in balances], float)
+    if len(balances) < 2 or not np.isfinite(volts).any():
+        return None
+    lines = [
+        Line(phase_name(phase, is_named), values, *_style(phase))
+        for phase, values in zip(PHASES, volts.T, strict=True)
+        if np.isfinite(values).any()
+    ]
+    heading, times = "Mean voltage by phase", np.array([balance.until for balance in balances]) - 43_200
+    return chart(heading, times, [Panel(heading, lines, height=180)])
+
+
+def _style(phase: str) -> tuple[str, str]:
+    return svg.PHASE_COLOURS[phase], svg.PHASE_DASHES[phase]
+
+
+def _panels(standing: Standing, series: dict[str, NDArray]) -> list[Panel]:
     if series.keys() >= {"from", "to"}:
-        heading = "The two sides of the switch"
-        return [_Panel(heading, "from side", series["from"], "to side", series["to"], svg.BLUE)]
+        sides = Line("from side", series["from"]), Line("to side", series["to"], svg.BLUE, DASHED)
+        return [Panel("The two sides of the switch", sides, height=260, shaded=True)]
     is_change = standing.alert.kind in CHANGE_KINDS
     against = (
         ("before", "old" if is_change else "recorded", standing.before, svg.ORANGE),
         ("after", "new" if is_change else "observed", standing.after, svg.BLUE),
     )
+    is_several = has_terminals(standing)
     return [
-        _Panel(
-            f"Against its {which} neighbours{_where(standing, value)}",
-            "one terminal" if has_terminals(standing) else "this meter",
-            series["meter"],
-            f"{which} neighbours",
-            series[name],
-            colour,
+        Panel(
+            f"Against its {which} neighbours{'' if is_several else f', on {place(standing, value)}'}",
+            [
+                Line("one terminal" if is_several else "this meter", series["meter"]),
+                Line(f"{which} neighbours", series[name], colour, DASHED),
+            ],
+            shaded=True,
         )
         for name, which, value, colour in against
         if name in series and "meter" in series
     ]
 
 
-def _where(standing: Standing, value: str) -> str:
-    return "" if has_terminals(standing) else f", on {place(standing, svg.shortened(value, 30))}"
-
-
-class _Scale:
-    """Volts to pixels below a panel's top, between round numbers."""
-
-    def __init__(self, low: float, high: float, height: int) -> None:
-        self.height = height
-        rough = max(high - low, 0.01) / (height // 30)
-        decade = 10 ** math.floor(math.log10(rough))
-        self.step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough)
-        self.low, self.high = low - rough / 8, high + rough / 8
-
-    def pixels(self, volts: NDArray) -> NDArray:
-        return GAP_LABELS + (self.high - volts) * ((self.height - GAP_LABELS) / (self.high - self.low))
-
-    def ticks(self) -> NDArray:
-        return np.arange(math.ceil(self.low / self.step), math.floor(self.high / self.step) + 1) * self.step
-
-
-def _draw(panel: _Panel, x: NDArray, scale: _Scale, top: int, change: int | None) -> list[str]:
-    ticks = scale.ticks()
-    levels = (scale.pixels(ticks) + top).astype(int).tolist()
-    parts = [svg.line("".join(f"M{LEFT} {y}H{RIGHT}" for y in levels), svg.RULE)]
-    parts += [
-        svg.text(LEFT - 6, y + 4, f"{v:.3g} V", anchor="end") for v, y in zip(ticks, levels, strict=True)
-    ]
-
-    own, other = (_points(x, scale.pixels(values) + top) for values in (panel.own, panel.other))
-    gap = np.abs(panel.own - panel.other)
-    shade = "".join(
-        f"M{' '.join([own[i] for i in run])} {' '.join([other[i] for i in reversed(run)])}Z"
-        for run in _runs(gap)
+def _phases_around(snapshot: Snapshot, meter: MeterState, volts: NDArray) -> dict[str, NDArray]:
+    """The mean voltage of the other channels on its feeder, or else its transformer, by phase."""
+    assert snapshot.recent is not None
+    field = "feeder" if meter.observed.feeder else "transformer"
+    phases = {
+        other.meter_id: other.observed.phase
+        for other in snapshot.meters
+        if other is not meter and other.compared(field)[1] == meter.compared(field)[1]
+    }
+    letters = np.array(
+        [
+            phase if len(phase) < 2 else phase[TERMINALS.index(terminal) :][:1]
+            for name, terminal in snapshot.recent.channels
+            for phase in [phases.get(name, "")]
+        ]
     )
-    parts += [
-        f'<path d="{shade}" fill="{panel.colour}" fill-opacity=".22"/>',
-        svg.line(_path(own, panel.own), svg.INK, 1.3, ends="round"),
-        svg.line(_path(other, panel.other), panel.colour, 1.5, "4 2"),
-        svg.text(LEFT, top - 8, panel.heading, svg.INK, bold=True),
-        svg.line(f"M{RIGHT - 290} {top - 12}h22", svg.INK, 1.5),
-        svg.text(RIGHT - 263, top - 8, panel.own_name),
-        svg.line(f"M{RIGHT - 160} {top - 12}h22", panel.colour, 1.5, "4 2"),
-        svg.text(RIGHT - 133, top - 8, panel.other_name),
-    ]
-    if change is None:
-        return [*parts, svg.text(RIGHT, top + 12, f"mean gap {_mean(gap)}", svg.INK, "end", bold=True)]
-    before, after = f"gap before {_mean(gap[x < change])}", f"after {_mean(gap[x >= change])}"
-    middle = min(max(change, LEFT + 130), RIGHT - 90)
-    return [
-        *parts,
-        svg.line(f"M{change} {top + GAP_LABELS * (middle != change)}V{top + scale.height}", svg.INK, 1.5),
-        svg.text(middle - 8, top + 12, before, svg.INK, "end", bold=True),
-        svg.text(middle + 8, top + 12, after, svg.INK, bold=True),
-    ]
+    means = {phase: mean_of_present(volts[:, letters == phase], 1) for phase in PHASES}
+    return {phase: values for phase, values in means.items() if np.isfinite(values).any()}
 
 
-def _tally(old: _Panel, new: _Panel, x: NDArray, top: int, change: int) -> list[str]:
-    """On coarse or noisy meters the gaps differ too little to see, but their running sum still turns."""
-    tally = np.nancumsum(np.abs(old.own - old.other) - np.abs(new.own - new.other))
-    y = top + (tally.max() - tally) * (TALLY_HEIGHT / max(np.ptp(tally), 0.01))
-    heading = "Running tally: falls while the old neighbours fit better, rises while the new ones do"
-    return [
-        svg.text(LEFT, top - 8, heading, svg.INK, bold=True),
-        svg.line(f"M{change} {top}v{TALLY_HEIGHT + 4}", svg.INK, 1.5),
-        svg.line(_path(_points(x, y), tally), svg.MUTED, 2),
-    ]
-
-
-def _time_axis(times: NDArray, y: int) -> list[str]:
-    start, stop = int(times[0]), int(times[-1])
-    step = 3600 * next((hours for hours in TICK_HOURS if stop - start <= hours * 3600 * 9), TICK_HOURS[-1])
-    ticks = range(-(-start // step) * step, stop + 1, step)
-    parts = [svg.text(0, y, "UTC")]
-    for tick, x in zip(ticks, _across(np.array(ticks), times).tolist(), strict=True):
-        is_midnight = tick % 86_400 == 0
-        label = datetime.fromtimestamp(tick, UTC).strftime("%d %b" if is_midnight else "%H:%M")
-        parts.append(svg.text(min(x, WIDTH - 22), y, label, anchor="middle", bold=is_midnight))
-    return parts
-
-
-def _across(moments: NDArray, times: NDArray) -> NDArray:
-    return (LEFT + (moments - times[0]) * ((RIGHT - LEFT) / (times[-1] - times[0]))).astype(int)
-
-
-def _thinned(values: NDArray) -> NDArray:
-    size = math.ceil(len(values) / MAX_POINTS)
-    if size <= 1:
-        return values
-    starts, present = np.arange(0, len(values), size), np.isfinite(values)
-    counts = np.add.reduceat(present, starts, dtype=int)
-    return np.add.reduceat(np.where(present, values, 0), starts) / np.where(counts, counts, np.nan)
-
-
-def _points(x: NDArray, y: NDArray) -> list[str]:
-    pixels = np.where(np.isfinite(y), y + 0.5, 0).astype(int)
-    return (_ACROSS[x] + _DOWN[pixels]).tolist()
-
-
-def _runs(values: NDArray) -> list[list[int]]:
-    present = np.flatnonzero(np.isfinite(values))
-    cuts = (np.flatnonzero(present[1:] - present[:-1] > BRIDGED_STEPS) + 1).tolist()
-    indices = present.tolist()
-    return [indices[a:b] for a, b in zip([0, *cuts], [*cuts, len(indices)], strict=True) if b > a]
-
-
-def _path(points: list[str], values: NDArray) -> str:
-    return "".join(f"M{' '.join([points[i] for i in run])}h0" for run in _runs(values))
-
-
-def _mean(gap: NDArray) -> str:
-    present = gap[np.isfinite(gap)]
-    return f"{present.sum() / len(present):.2f} V" if len(present) else "unknown"
+def _against_phases(own: NDArray, around: dict[str, NDArray], meter: MeterState) -> Iterator[Panel]:
+    if len(around) < 2:
+        return
+    level = np.mean(list(around.values()), 0)
+    for phase, values in around.items():
+        # Relative changes, since the meter may be on another service voltage or have a gain error.
+        mine, theirs = (one / np.nanmean(one) * np.nanmean(own) for one in (own, values))
+        mine, theirs = (one - level / mean_of_present(level, 0) * np.nanmean(own) for one in (mine, theirs))
+        if np.isfinite(mine - theirs).any():
+            mine = mine - np.nanmean(mine - theirs)
+            lines = Line("this meter", mine), Line("the others", theirs, svg.PHASE_COLOURS[phase], DASHED)
+            heading = f"Against the meters around it on {phase_name(phase, meter.is_named)}"
+            yield Panel(heading, lines, f"mean gap {mean_gap(mine - theirs)}", 70, shaded=True)

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 import jinja2
 import msgspec
 
-from topowatch.review import wording
-from topowatch.review.standing import observed_phase
+from topowatch.review import clock, wording
+from topowatch.review.values import natural
 
 STATIC = Path(__file__).with_name("static")
 
@@ -35,8 +35,9 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(words=wording, address=address, observed_phase=observed_phase)
+    environment.globals.update(words=wording, address=address, zone=clock.zone)
     environment.filters.update(
-        moment=wording.moment, percent=wording.percent, spoken=wording.spoken, number="{:,}".format
+        moment=clock.moment, percent=wording.percent, spoken=wording.spoken, number="{:,}".format
     )
+    environment.filters["by_name"] = lambda names: sorted(names, key=natural)
     return environment

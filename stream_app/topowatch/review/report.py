@@ -6,12 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from markupsafe import Markup
 from msgspec import structs
 
-from topowatch.review.diagram import diagram
+from topowatch.review.attention import Attention
+from topowatch.review.diagram import Diagram, moved_subjects
+from topowatch.review.maps import area_map
 from topowatch.review.plot import plot
+from topowatch.review.queries import FleetQuery
 from topowatch.review.rendering import render
-from topowatch.review.snapshot import UNDECIDED, AreaSummary, Snapshot
+from topowatch.review.snapshot import AreaSummary, Snapshot
 from topowatch.review.standing import WAITING, Standing
-from topowatch.review.wording import KINDS
+from topowatch.review.store import ReviewStore
+from topowatch.review.values import UNDECIDED
 from topowatch_core.alerts import CHANGE_KINDS
 
 # Nobody reads past these, and the review page has the rest.
@@ -23,31 +27,39 @@ MAX_DIAGRAM_METERS = 10_000
 
 
 def report(
+    store: ReviewStore,
     snapshots: Sequence[Snapshot],
     standings: Sequence[Standing],
     readings_used: int,
     rejected: Mapping[str, int],
 ) -> str:
-    """The standings' alerts carry their evidence."""
+    """`standings` are those of this replay's alerts."""
     ranked = sorted(standings, key=_rank)
     findings = [standing for standing in ranked if standing.alert.kind != "data_quality"]
     faults = [standing for standing in ranked if standing.alert.kind == "data_quality"]
-    summaries = [snapshot.summary() for snapshot in snapshots]
-    phases = _phase_table(snapshots)
+    areas, phases = FleetQuery().select(store), _phase_table(snapshots)
+    by_area = {snapshot.area: snapshot for snapshot in snapshots}
+    fleet = _total([area.summary for area in areas])
+    gaps = [(area.summary.area, gap) for area in areas for gap in by_area[area.summary.area].gaps]
     return render(
         "report.html",
-        fleet=_total(summaries),
+        store=store,
+        fleet=fleet,
         changes=sum(standing.alert.kind in CHANGE_KINDS for standing in findings),
         findings=[
-            (standing, plot(standing, standing.alert.evidence.trace) if place < MAX_PLOTS else None)
+            (standing, evidence, plot(standing, evidence.trace) if place < MAX_PLOTS else None)
             for place, standing in enumerate(findings[:MAX_FINDINGS])
+            for evidence in [store.evidence(standing.id)]
         ],
         finding_count=len(findings),
         max_plots=MAX_PLOTS,
         phases=phases,
         has_groups=any(observed == "group" for _, observed in phases),
-        areas=list(_diagrams(snapshots, summaries)),
+        areas=list(_drawn_areas(store, areas, by_area)),
         area_count=len(snapshots),
+        ended=[area.summary for area in areas if area.behind][:MAX_FAULTS],
+        gaps=gaps[:MAX_FAULTS],
+        gap_count=len(gaps),
         faults=faults[:MAX_FAULTS],
         fault_count=len(faults),
         readings_used=readings_used,
@@ -57,12 +69,13 @@ def report(
 
 def _rank(standing: Standing) -> tuple:
     alert = standing.alert
-    urgency = list(KINDS).index(alert.kind), alert.field not in ("supply_fault", "outage", "state")
-    return standing.status not in WAITING, urgency, -alert.detected_at, alert.area, alert.subject, standing.id
+    newest = -alert.detected_at, alert.area, alert.subject, standing.id
+    return standing.status not in WAITING, standing.urgency, *newest
 
 
 def _total(summaries: Sequence[AreaSummary]) -> AreaSummary:
-    counts = zip(*(structs.astuple(summary)[2:] for summary in summaries), [0] * 6, strict=True)
+    nothing = AreaSummary("", 0, 0, 0, 0, 0, 0, 0)
+    counts = zip(*(structs.astuple(summary)[2:] for summary in [nothing, *summaries]), strict=True)
     return AreaSummary("", max((summary.as_of for summary in summaries), default=0), *map(sum, counts))
 
 
@@ -81,16 +94,14 @@ def _phase_table(snapshots: Sequence[Snapshot]) -> Counter[tuple[str, str]]:
     return table
 
 
-def _diagrams(
-    snapshots: Sequence[Snapshot], summaries: Sequence[AreaSummary]
-) -> Iterator[tuple[AreaSummary, Markup]]:
-    """The areas whose records differ most."""
-    ranked = sorted(
-        zip(summaries, snapshots, strict=True),
-        key=lambda pair: (-pair[0].differing_switches, -pair[0].differing_meters, pair[0].area),
-    )
+def _drawn_areas(
+    store: ReviewStore, areas: Sequence[Attention], snapshots: Mapping[str, Snapshot]
+) -> Iterator[tuple[Attention, Snapshot, Diagram, Markup | None]]:
+    """Those that most need attention."""
     drawn = 0
-    for summary, snapshot in ranked[:MAX_DIAGRAMS]:
+    for area in areas[:MAX_DIAGRAMS]:
+        snapshot = snapshots[area.summary.area]
         if drawn < MAX_DIAGRAM_METERS:
-            yield summary, diagram(snapshot)
-            drawn += summary.meters
+            diagram = Diagram(snapshot, moved_subjects(store.standings(snapshot.area)))
+            yield area, snapshot, diagram, area_map(store, snapshot, links=False)
+            drawn += area.summary.meters

@@ -3,12 +3,19 @@
 import sqlite3
 
 
+def temporary_database() -> sqlite3.Connection:
+    """In SQLite's own temporary file, which is private and goes with the process."""
+    database = sqlite3.connect("", check_same_thread=False)
+    database.execute("PRAGMA journal_mode = OFF")
+    return database
+
+
 class Shelf:
-    """Bytes by key, in SQLite's own temporary file, which is private and goes with the process."""
+    """Bytes by key."""
 
     def __init__(self) -> None:
-        self._database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._database.execute("PRAGMA journal_mode = OFF")
+        self._database = temporary_database()
+        self._database.isolation_level = None
         self._database.execute("CREATE TABLE shelf (key TEXT PRIMARY KEY, content BLOB)")
 
     def put(self, key: str, content: bytes) -> None:

@@ -1,57 +1,24 @@
-"""An area's records beside what the monitor observes, meter by meter."""
+"""An area's records beside what the monitor observes, at one moment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
 
-from topowatch_core.readings import TERMINALS
-from topowatch_core.records import AreaRecords, MeterRecord
-from topowatch_core.status import Status
-from topowatch_core.topology import ChannelAnswer, NameBasis, Topology
-from topowatch_core.voltages import Voltages
+from topowatch.review.states import MeterState, SwitchState, meter_state
+from topowatch.review.values import is_decided
+from topowatch_core.records import AreaRecords
+from topowatch_core.status import Gap, Status
+from topowatch_core.topology import NameBasis, Topology
+from topowatch_core.voltages import Balance, Voltages
 
-UNDECIDED = "?"
-"""Stands for one undecided channel in the phase of a meter that has several."""
-
-
-class Place(Struct, frozen=True, gc=False):
-    """Where a meter is connected. Blank is not recorded, or undecided."""
-
-    transformer: str = ""
-    feeder: str = ""
-    phase: str = ""
-
-
-class Confidence(Struct, frozen=True, gc=False):
-    """That of the meter's least certain channel."""
-
-    transformer: float = 0.0
-    feeder: float = 0.0
-    phase: float = 0.0
-
-
-class MeterState(Struct, frozen=True, gc=False):
-    meter_id: str
-    recorded: Place
-    observed: Place = Place()
-    confidence: Confidence = Confidence()
-    channels: int = 0
-    phase_names: NameBasis = "nothing"
-    differs: tuple[str, ...] = ()
-
-
-class SwitchState(Struct, frozen=True, gc=False):
-    switch_id: str
-    from_node: str
-    to_node: str
-    recorded: str
-    observed: str
-    confidence: float
-
-    @property
-    def differs(self) -> bool:
-        return _conflict(self.recorded, self.observed)
+SILENT_SECONDS = 86_400
+"""Some meters deliver once a day."""
+DARK_SECONDS = 3 * 3_600
+"""Three rounds of hourly polls that reach none of a feeder's meters."""
+VOLT_STEP = 0.02
+"""16 bits then reach 1,310 V. 0 is missing."""
 
 
 class AreaSummary(Struct, frozen=True, gc=False):
@@ -63,6 +30,26 @@ class AreaSummary(Struct, frozen=True, gc=False):
     differing_meters: int
     switches: int
     differing_switches: int
+    silent_meters: int = 0
+    dark_feeders: int = 0
+
+
+class Recent(Struct, frozen=True):
+    """The last hours' mean voltages, for a meter's page."""
+
+    until: int  # epoch seconds
+    channels: list[tuple[str, str]]  # meter id and terminal
+    steps: bytes  # [hours, channels]
+
+    @classmethod
+    def of(cls, voltages: Voltages) -> "Recent":
+        steps = np.nan_to_num(np.rint(voltages.hourly / VOLT_STEP)).astype("<u2")
+        return cls(voltages.until, voltages.channels, steps.tobytes())
+
+    def volts(self) -> NDArray:
+        """[hours, channels]; NaN is missing."""
+        steps = np.frombuffer(self.steps, "<u2").reshape(-1, len(self.channels))
+        return np.where(steps, steps * VOLT_STEP, np.nan)
 
 
 class Snapshot(Struct, frozen=True):
@@ -74,6 +61,10 @@ class Snapshot(Struct, frozen=True):
     supply: dict[str, str]  # feeder -> the transformer that supplies it now
     homes: dict[str, str]  # feeder -> the transformer that most of its records name
     faulty: dict[str, str] | None = None  # meter id -> the cause of its present fault; None if not known
+    gaps: tuple[Gap, ...] = ()
+    band: float | None = None  # per unit
+    balances: dict[str, list[Balance]] = {}  # by transformer
+    recent: Recent | None = None
 
     @classmethod
     def of(
@@ -85,10 +76,17 @@ class Snapshot(Struct, frozen=True):
             channels[channel.meter_id].append(channel)
         pairs = Counter((m.feeder, m.transformer) for m in records.meters if m.feeder and m.transformer)
         homes = dict(pair for pair, _ in reversed(pairs.most_common()))
-        meters = [_meter_state(record, channels[record.meter_id], homes) for record in records.meters]
+        meters = [meter_state(record, channels[record.meter_id], homes) for record in records.meters]
         answers = {answer.switch_id: (answer.state, answer.confidence) for answer in topology.switches}
         switches = [
-            SwitchState(s.switch_id, s.from_node, s.to_node, s.state, *answers.get(s.switch_id, ("", 0.0)))
+            SwitchState(
+                s.switch_id,
+                s.from_node,
+                s.to_node,
+                s.state,
+                *answers.get(s.switch_id, ("", 0.0)),
+                s.valid_from,
+            )
             for s in records.switches
         ]
         return cls(
@@ -100,15 +98,40 @@ class Snapshot(Struct, frozen=True):
         cls, records: AreaRecords, topology: Topology, status: Status, voltages: Voltages, as_of: int = 0
     ) -> "Snapshot":
         """From all that a monitor tells. `as_of` stands in if it has had no readings."""
-        return cls.of(records, topology, status.stream_time or as_of, status.faulty)
+        snapshot = cls.of(records, topology, status.stream_time or as_of, status.faulty)
+        return structs.replace(snapshot, gaps=status.gaps).with_voltages(voltages)
+
+    def with_voltages(self, voltages: Voltages) -> "Snapshot":
+        def heard(meter: MeterState) -> MeterState:
+            last = voltages.last_heard.get(meter.meter_id)
+            is_silent = meter.channels > 0 and (last or 0) < self.as_of - SILENT_SECONDS
+            return structs.replace(meter, last_heard=last, silent=is_silent)
+
+        return structs.replace(
+            self,
+            meters=list(map(heard, self.meters)),
+            band=voltages.band,
+            balances=voltages.balances,
+            recent=Recent.of(voltages) if voltages.channels else None,
+        )
 
     def names(self, field: str) -> list[str]:
         """The feeders or transformers that the records know. The monitor makes up names for other feeders."""
+        if field == "service_transformer":
+            return sorted({meter.recorded.service_transformer for meter in self.meters} - {""})
         transformers = {*(meter.recorded.transformer for meter in self.meters), *self.supply.values()}
         if field == "transformer":
             return sorted(transformers - {""})
         nodes = {node for switch in self.switches for node in (switch.from_node, switch.to_node)}
         return sorted(({meter.recorded.feeder for meter in self.meters} | (nodes - transformers)) - {""})
+
+    def dark_feeders(self) -> dict[str, int]:
+        """Feeder -> when one of its meters was last heard; 0 if that was before the monitor's window."""
+        heard: dict[str, int] = {}
+        for meter in self.meters if self.recent else ():
+            if meter.channels and (feeder := meter.observed.feeder or meter.recorded.feeder):
+                heard[feeder] = max(heard.get(feeder, 0), meter.last_heard or 0)
+        return {feeder: last for feeder, last in heard.items() if last < self.as_of - DARK_SECONDS}
 
     def summary(self) -> AreaSummary:
         return AreaSummary(
@@ -120,49 +143,6 @@ class Snapshot(Struct, frozen=True):
             differing_meters=sum(bool(meter.differs) for meter in self.meters),
             switches=len(self.switches),
             differing_switches=sum(switch.differs for switch in self.switches),
+            silent_meters=sum(meter.silent for meter in self.meters),
+            dark_feeders=len(self.dark_feeders()),
         )
-
-
-def is_decided(phase: str) -> bool:
-    return bool(phase) and UNDECIDED not in phase
-
-
-def _meter_state(record: MeterRecord, channels: Sequence[ChannelAnswer], homes: dict[str, str]) -> MeterState:
-    recorded = Place(record.transformer, record.feeder, record.phase)
-    if not channels:
-        return MeterState(record.meter_id, recorded)
-    placed = max(channels, key=lambda channel: (channel.feeder_confidence, channel.transformer_confidence))
-    observed = Place(placed.transformer, placed.feeder, _phase_of(channels, record))
-    confidence = Confidence(
-        round(placed.transformer_confidence, 4),
-        round(placed.feeder_confidence, 4),
-        round(min(channel.phase_confidence for channel in channels), 4),
-    )
-    differs = []
-    if _conflict(recorded.feeder, observed.feeder):
-        differs.append("feeder")
-    # When a whole section is fed from elsewhere, it is a switch's record that differs, not each meter's.
-    elif _conflict(recorded.transformer, observed.transformer) and (
-        recorded.transformer != homes.get(observed.feeder or recorded.feeder)
-    ):
-        differs.append("transformer")
-    if placed.phase_names != "nothing" and any(map(_conflict, recorded.phase, observed.phase)):
-        differs.append("phase")
-    return MeterState(
-        record.meter_id, recorded, observed, confidence, len(channels), placed.phase_names, tuple(differs)
-    )
-
-
-def _phase_of(channels: Sequence[ChannelAnswer], record: MeterRecord) -> str:
-    """One letter per terminal, as in the records."""
-    if len(channels) == 1 and len(record.phase) <= 1:
-        return channels[0].phase
-    letters = {TERMINALS.index(channel.channel): channel.phase for channel in channels}
-    if not any(letters.values()):
-        return ""
-    terminals = range(max(max(letters) + 1, len(record.phase)))
-    return "".join(letters.get(terminal) or UNDECIDED for terminal in terminals)
-
-
-def _conflict(recorded: str, observed: str) -> bool:
-    return recorded != "" and observed not in ("", UNDECIDED, recorded)

@@ -1,33 +1,35 @@
-"""The few SVG elements that the plots and the diagram share. They need no style sheet."""
+"""The few SVG elements that plots and maps share.
+
+A picture has no viewBox and takes its width from the page. Text and marks are placed by percentages, and
+lines lie in a stretched layer, so that text and strokes keep their size on any screen.
+"""
 
 from html import escape
 
-from markupsafe import Markup
-
 INK, MUTED, RULE = "#17212b", "#55616e", "#d9dee4"
 BLUE, ORANGE = "#0b62a4", "#b8480b"  # told apart under every common colour blindness
+PHASE_COLOURS = {"A": BLUE, "B": "#1a7f64", "C": "#7a4fa3"}
+PHASE_DASHES = {"A": "none", "B": "6 3", "C": "2 3"}
 
 
-def picture(width: int, height: int, label: str, parts: list[str], role: str = "img") -> Markup:
-    return Markup(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}"'
-        f' role="{role}" aria-label="{escape(label)}" font-family="system-ui,sans-serif" font-size="12"'
-        f' fill="{INK}" stroke-linejoin="round">{"".join(parts)}</svg>'
-    )
+def stretched(width: int, height: int, parts: list[str]) -> str:
+    return f'<svg viewBox="0 0 {width} {height}" preserveAspectRatio="none">{"".join(parts)}</svg>'
 
 
-def text(x: int, y: int, words: str, colour: str = MUTED, anchor: str = "start", bold: bool = False) -> str:
-    weight = ' font-weight="600"' if bold else ""
-    return f'<text x="{x}" y="{y}" fill="{colour}" text-anchor="{anchor}"{weight}>{escape(words)}</text>'
+def text(x: str, y: str, words: str, style: str = "") -> str:
+    """`style` names classes of the style sheet."""
+    return f'<text x="{x}" y="{y}" class="{style}">{escape(words)}</text>'
 
 
 def line(path: str, colour: str, width: float = 1, dashes: str = "none", ends: str = "butt") -> str:
     return (
-        f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}"'
-        f' stroke-dasharray="{dashes}" stroke-linecap="{ends}"/>'
+        f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}"'
+        f' stroke-linecap="{ends}" vector-effect="non-scaling-stroke"/>'
     )
 
 
-def shortened(words: str, characters: int) -> str:
-    """Keeps the end, where long ids differ."""
-    return words if len(words) <= characters else "…" + words[1 - characters :]
+def key(name: str, colour: str, dashes: str = "none") -> str:
+    """An entry of a legend."""
+    return (
+        f'<span><svg width="22" height="8">{line("M0 4h22", colour, 2, dashes)}</svg> {escape(name)}</span>'
+    )

@@ -5,11 +5,15 @@ from typing import Annotated
 from msgspec import Meta, Struct, structs
 
 from topowatch.review.decisions import Decision
-from topowatch.review.snapshot import AreaSummary, MeterState, SwitchState
-from topowatch.review.standing import Standing, Status, observed_phase
+from topowatch.review.directory import Asset
+from topowatch.review.queries import QueuedKind
+from topowatch.review.snapshot import AreaSummary
+from topowatch.review.standing import Standing, Status
+from topowatch.review.states import MeterState, SwitchState
 from topowatch.review.wording import sentence
-from topowatch_core.alerts import Evidence, Kind
+from topowatch_core.alerts import Evidence
 from topowatch_core.topology import NameBasis
+from topowatch_core.voltages import Balance
 
 Time = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 
@@ -18,7 +22,7 @@ class AlertView(Struct):
     """An alert as in alerts.jsonl, and where its review stands. Unnamed phases are given as groups."""
 
     id: str
-    kind: Kind
+    kind: QueuedKind
     area: str
     subject: str
     field: str
@@ -31,25 +35,39 @@ class AlertView(Struct):
     summary: str
     status: Status
     reason: Annotated[str, Meta(description="Why it closed itself, reopened or took another's decision")]
-    revision: Annotated[int, Meta(description="The number of decisions on it so far")]
+    revision: Annotated[
+        int, Meta(description="The number of decisions so far about this field of the record")
+    ]
+    seen: Annotated[str, Meta(description="What a crew saw, which may differ from `after`")]
+    changed_from: Annotated[Time | None, Meta(description="For a change inside a gap: the gap's start")] = (
+        None
+    )
+    changed_until: Time | None = None
 
     @classmethod
     def of(cls, standing: Standing) -> "AlertView":
         stated = standing.alert.to_dict()
-        stated.update(before=standing.before, after=standing.after)
+        stated.update(area=standing.area, before=standing.before, after=standing.after)
         del stated["evidence"]
         return cls(
             **stated,
             summary=sentence(standing),
             status=standing.status,
             reason=standing.reason,
-            revision=len(standing.history),
+            revision=standing.revision,
+            seen=standing.seen,
         )
 
 
 class AlertList(Struct):
     total: int
     alerts: list[AlertView]
+
+
+class AlertUpdates(Struct):
+    alerts: list[AlertView]
+    cursor: Annotated[str, Meta(description="The next request's `since`")]
+    more: Annotated[bool, Meta(description="The limit has cut the list short, so ask again at once")]
 
 
 class AlertDetail(Struct):
@@ -61,6 +79,7 @@ class AlertDetail(Struct):
 class AreaView(Struct):
     summary: AreaSummary
     open_alerts: Annotated[dict[str, int], Meta(description="By kind; those out for a field check count too")]
+    attention: Annotated[list[str], Meta(description="What needs it, the most urgent first")]
 
 
 class AreaList(Struct):
@@ -76,6 +95,24 @@ class AreaDetail(Struct):
     switches: list[SwitchState]
     total: Annotated[int, Meta(description="Meters that match the query")]
     meters: list[MeterState]
+    voltages: Annotated[
+        dict[str, list[Balance]], Meta(description="By transformer, a day each, oldest first")
+    ]
+
+
+class MeterDetail(Struct):
+    area: str
+    address: str
+    meter: MeterState
+    alerts: list[AlertView]
+    decisions: list[Decision]
+
+
+class Found(Struct):
+    asset: Asset
+    id: str
+    area: str
+    address: str
 
 
 class Problem(Struct):
@@ -83,4 +120,4 @@ class Problem(Struct):
 
 
 def with_groups(meter: MeterState) -> MeterState:
-    return structs.replace(meter, observed=structs.replace(meter.observed, phase=observed_phase(meter)))
+    return structs.replace(meter, observed=structs.replace(meter.observed, phase=meter.shown("phase")))

@@ -7,24 +7,23 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_type_hints
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
 
 from topowatch.errors import Failure
-from topowatch.review.access import HEADERS, SESSION_COOKIE, Access
-from topowatch.review.api import ENDPOINTS
-from topowatch.review.decisions import DecisionRequest, Refused
+from topowatch.review import clock, forms, session
+from topowatch.review.access import HEADERS, Access
+from topowatch.review.api import ENDPOINTS, Download, Sheet
+from topowatch.review.decisions import Refused
 from topowatch.review.openapi import description
-from topowatch.review.pages import PAGES, AlertPageQuery, Visit, neighbours
-from topowatch.review.rendering import STATIC, address, render
+from topowatch.review.pages import FORMS, PAGES
+from topowatch.review.queue_pages import Reader
+from topowatch.review.rendering import STATIC, render
 from topowatch.review.settings import WebSettings
 from topowatch.review.store import ReviewStore
 from topowatch.review.views import Problem
-
-NAME_COOKIE = "topowatch_name"
-NAME_COOKIE_SECONDS = 365 * 86_400
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -32,15 +31,24 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 def add_review(app: web.Application, store: ReviewStore, settings: WebSettings) -> None:
     """Each route is guarded by itself, so the application's other routes stay as open as they are."""
     access = Access(settings)
+
+    def route(method: str, path: str, handler: Handler, needs_token: bool = True) -> None:
+        add = app.router.add_get if method == "GET" else app.router.add_post
+        add(path, _guarded(access, handler, needs_token))
+
     for (method, path), endpoint in ENDPOINTS.items():
-        app.router.add_route(method, path, _guarded(access, partial(_call, store, endpoint)))
-    app.router.add_get("/api/openapi.json", _guarded(access, _describe))
+        route(method, path, partial(_call, store, endpoint))
+    route("GET", "/api/openapi.json", _describe)
     for path, page in PAGES.items():
-        app.router.add_get(path, _guarded(access, partial(_show, store, page)))
-    for path in ("/", "/alerts/{alert_id}"):
-        app.router.add_post(path, _guarded(access, partial(_decide, store, PAGES[path])))
-    app.router.add_post("/sign-in", _guarded(access, partial(_sign_in, access), needs_token=False))
+        route("GET", path, partial(_show, store, page))
+    for path, act in FORMS.items():
+        route("POST", path, partial(_submit, store, PAGES[path], act))
+    route("GET", "/sign-in", partial(session.ask_to_sign_in, access), needs_token=False)
+    route("POST", "/sign-in", partial(session.sign_in, access), needs_token=False)
+    route("POST", "/sign-out", session.sign_out, needs_token=False)
+    route("POST", "/zone", session.choose_zone, needs_token=False)
     app.router.add_get(r"/static/{name:review\.(?:css|js)}", _static)
+    app.middlewares.append(_explain_wrong_addresses)
 
 
 @asynccontextmanager
@@ -61,7 +69,22 @@ async def listening(app: web.Application, settings: WebSettings) -> AsyncIterato
         await runner.cleanup()
 
 
-def _guarded(access: Access, handler: Handler, needs_token: bool = True) -> Handler:
+@web.middleware
+async def _explain_wrong_addresses(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        if (path := request.path.rstrip("/")) in PAGES:
+            return session.redirect(path + f"?{request.rel_url.raw_query_string}".removesuffix("?"))
+        response = _refusal(request, Refused("There is nothing at this address.", 404))
+    except web.HTTPMethodNotAllowed as error:
+        response = _refusal(request, Refused(f"This address takes no {request.method} request.", 405))
+        response.headers["Allow"] = error.headers["Allow"]
+    response.headers.update(HEADERS)
+    return response
+
+
+def _guarded(access: Access, handler: Handler, needs_token: bool) -> Handler:
     async def guarded(request: web.Request) -> web.StreamResponse:
         try:
             access.check_site(request)
@@ -70,6 +93,8 @@ def _guarded(access: Access, handler: Handler, needs_token: bool = True) -> Hand
             response = await handler(request)
         except (msgspec.DecodeError, UnicodeError) as error:
             response = _refusal(request, Refused(f"The request cannot be used: {error}"))
+        except web.HTTPRequestEntityTooLarge:
+            response = _refusal(request, Refused("This is over 1 MiB. Send it in several parts.", 413))
         except Failure as failure:
             response = _refusal(request, failure)
         response.headers.update(HEADERS)
@@ -83,75 +108,78 @@ def _refusal(request: web.Request, failure: Failure) -> web.Response:
     if request.path.startswith("/api/"):
         response = _json(Problem(str(failure)), status)
     elif status == 401:
-        response = _html(render("sign_in.html", goal=request.path_qs, problem=""), status)
+        response = session.sign_in_page(request.path_qs, "", status)
     else:
-        response = _html(render("problem.html", problem=str(failure)), status)
+        response = session.html(render("problem.html", problem=str(failure)), status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
 async def _call(store: ReviewStore, endpoint: Callable[..., Any], request: web.Request) -> web.Response:
-    if request.method == "GET":
+    form = get_type_hints(endpoint)["query"]
+    has_json = request.method == "POST" and form is not Sheet
+    _check_parameters(request, () if has_json else form.__struct_fields__)
+    if not has_json:
         query = _query(request, endpoint)
     elif request.content_type == "application/json":
-        query = msgspec.json.decode(await request.read(), type=get_type_hints(endpoint)["query"])
+        query = msgspec.json.decode(await request.read(), type=form)
     else:
         raise Refused("Send the body as application/json.", 415)
+    if form is Sheet:
+        if request.content_type != "text/csv":
+            raise Refused("Send the body as text/csv.", 415)
+        endpoint = partial(endpoint, body=await request.read())
     answer = await _off_the_loop(store, endpoint, query)
     if isinstance(answer, bytes):
-        download = {"Content-Disposition": f'attachment; filename="{request.path.rpartition("/")[2]}"'}
-        return web.Response(body=answer, content_type="text/csv", charset="utf-8", headers=download)
+        answer = Download(request.path.rpartition("/")[2], answer, "text/csv; charset=utf-8")
+    if isinstance(answer, Download):
+        saving = f'attachment; filename="{quote(answer.name)}"'
+        return web.Response(
+            body=answer.content, headers={"Content-Type": answer.type, "Content-Disposition": saving}
+        )
     return _json(answer)
 
 
+def _check_parameters(request: web.Request, fields: tuple[str, ...]) -> None:
+    """A filter with a slip in its name would otherwise give everything."""
+    known = [name for name in fields if name not in request.match_info]
+    for name in request.query:
+        if name not in known:
+            raise Refused(f"There is no parameter `{name}` here. It takes: {', '.join(known) or 'none'}.")
+        if len(request.query.getall(name)) > 1:
+            raise Refused(f"Give the parameter `{name}` once.")
+
+
 async def _describe(request: web.Request) -> web.Response:
+    _check_parameters(request, ())
     return _json(description())
 
 
 async def _show(store: ReviewStore, page: Callable[..., str], request: web.Request) -> web.Response:
-    visit = Visit(unquote(request.cookies.get(NAME_COOKIE, "")), request.query.get("done", ""))
-    return _html(await _off_the_loop(store, page, _query(request, page), visit))
+    needed = (field.name for field in msgspec.structs.fields(get_type_hints(page)["query"]) if field.required)
+    if not all(request.query.get(name) or name in request.match_info for name in needed):
+        return session.redirect("/areas" if request.path == "/area" else "/search")
+    reader = session.reader_of(request, store)
+    with clock.shown_in(session.zone_of(request) or reader.records_zone):
+        return session.html(await _off_the_loop(store, page, _query(request, page), reader))
 
 
-async def _decide(store: ReviewStore, page: Callable[..., str], request: web.Request) -> web.Response:
-    """A form's decision leads on to the next alert of the queue, or back to the form with the reason."""
+async def _submit(
+    store: ReviewStore, page: Callable[..., str], act: Callable[..., str], request: web.Request
+) -> web.Response:
+    """A form leads on, or back to itself with the reason and all that it held."""
     query, form = _query(request, page), await request.post()
-    fields: dict[str, Any] = {name: form[name] for name in form}
-    fields["alerts"] = " ".join(map(str, form.getall("alerts", []))).split()
-    visit = Visit(str(form.get("name", "")), note=str(form.get("note", "")))
-    try:
-        if not fields["alerts"]:
-            raise Refused("Tick the alerts to decide on first.")
-        wish = msgspec.convert(fields, DecisionRequest, strict=False)
-        await _off_the_loop(store, ReviewStore.decide, wish)
-    except (Failure, msgspec.ValidationError) as error:
-        html = await _off_the_loop(store, page, query, replace(visit, problem=str(error)))
-        return _html(html, _status_of(error) if isinstance(error, Failure) else 400)
-    goal = "/"
-    if isinstance(query, AlertPageQuery):
-        shown, query = query.alert_id, query.queue()
-        previous, following = await _off_the_loop(store, neighbours, query, shown)
-        if onward := wish.alerts[0] if wish.action == "undo" else following or previous:
-            goal = f"/alerts/{onward}"
-    response = web.Response(status=303, headers={"Location": address(goal, query, done=wish.alerts[0])})
-    response.set_cookie(
-        NAME_COOKIE, quote(wish.name), max_age=NAME_COOKIE_SECONDS, httponly=True, samesite="Lax"
-    )
-    return response
-
-
-async def _sign_in(access: Access, request: web.Request) -> web.Response:
-    form = await request.post()
-    # Browsers read a backslash as a slash, and a second leading slash as the start of another site's name.
-    goal = "/" + quote(str(form.get("goal", "")).lstrip("/"), safe="/?&=%+")
-    if not access.is_token(str(form.get("token", ""))):
-        return _html(render("sign_in.html", goal=goal, problem="That is not the token."), 401)
-    response = web.Response(status=303, headers={"Location": goal})
-    is_tls = request.headers.get("Origin", "").startswith("https:")
-    # Lax, so that a dashboard's link finds the reader signed in.
-    response.set_cookie(SESSION_COOKIE, access.session, httponly=True, samesite="Lax", secure=is_tls)
-    return response
+    fields = {name: value for name, value in form.items() if isinstance(value, str)}
+    reader: Reader = replace(session.reader_of(request, store), name=fields.get("name", ""), done="")
+    with clock.shown_in(session.zone_of(request) or reader.records_zone):
+        try:
+            goal = await _off_the_loop(store, act, query, form)
+        except (Failure, msgspec.ValidationError) as error:
+            reader = replace(reader, problem=str(error), fields=fields, ticked=tuple(forms.ticked(form)))
+            html = await _off_the_loop(store, page, query, reader)
+            return session.html(html, _status_of(error) if isinstance(error, Failure) else 400)
+    return session.remembering_name(session.redirect(goal), reader.name)
 
 
 async def _static(request: web.Request) -> web.FileResponse:
@@ -175,10 +203,6 @@ async def _off_the_loop(store: ReviewStore, work: Callable[..., Any], *arguments
 
 def _status_of(failure: Failure) -> int:
     return failure.http_status if isinstance(failure, Refused) else 503
-
-
-def _html(html: str, status: int = 200) -> web.Response:
-    return web.Response(text=html, content_type="text/html", status=status)
 
 
 def _json(content: Any, status: int = 200) -> web.Response:

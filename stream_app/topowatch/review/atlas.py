@@ -1,0 +1,30 @@
+"""Where the fleet's assets are. It comes from the records that each server has, and never passes Kafka."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from topowatch.gis.geography import Geography, Point
+from topowatch.review.snapshot import Snapshot
+
+
+class Atlas:
+    def __init__(self, areas: Mapping[str, Geography]) -> None:
+        self.areas = areas
+        self.addresses = {meter: text for area in areas.values() for meter, text in area.addresses.items()}
+
+    def meters_at(self, words: Sequence[str]) -> list[str]:
+        """Those whose id and address together hold every word, the shortest address first."""
+        found = list(self.addresses)
+        for word in words:
+            found = [meter for meter in found if word in f"{meter} {self.addresses[meter]}".casefold()]
+        return sorted(found, key=lambda meter: (len(self.addresses[meter]), self.addresses[meter], meter))
+
+    def transformers(self, snapshot: Snapshot) -> dict[str, Point]:
+        """One without a position of its own stands amid the meters that are recorded on it."""
+        geography, points = self.areas.get(snapshot.area, Geography()), defaultdict(list)
+        for meter in snapshot.meters:
+            if meter.recorded.transformer and meter.meter_id in geography.meters:
+                points[meter.recorded.transformer].append(geography.meters[meter.meter_id])
+        amid = {name: (median(p[0] for p in own), median(p[1] for p in own)) for name, own in points.items()}
+        return amid | geography.transformers
