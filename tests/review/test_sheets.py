@@ -1,7 +1,8 @@
 import pytest
 
 from tests.review.client import fetch
-from tests.review.examples import START, change, statuses, store_with
+from tests.review.examples import GEOGRAPHY, START, change, rows, snapshot, statuses, store_with
+from topowatch.files.safe_csv import csv_bytes
 
 SHEET = (
     "Meter ID;Switch ID;Recorded phase;Phase;State;Date;Crew;Note\r\n"
@@ -27,7 +28,7 @@ def test_a_sheet_as_a_spreadsheet_saves_it_confirms_its_filled_cells_once(serve,
 
 
 @pytest.mark.parametrize(
-    ("rows", "words"),
+    ("lines", "words"),
     [
         ("m2,D,,", "line 3: 'D' is not a phase"),
         (",A,,", "line 3: has a phase, but no meter_id"),
@@ -42,9 +43,9 @@ def test_a_sheet_as_a_spreadsheet_saves_it_confirms_its_filled_cells_once(serve,
     ],
     ids=lambda text: text[:20],
 )
-def test_a_sheet_with_a_slip_is_refused_whole_and_names_it(serve, rows, words):
+def test_a_sheet_with_a_slip_is_refused_whole_and_names_it(serve, lines, words):
     store = store_with()
-    answer = upload(serve(store), f"meter_id,phase,feeder,seen_at\nm1,B,,\n{rows}\n".encode())
+    answer = upload(serve(store), f"meter_id,phase,feeder,seen_at\nm1,B,,\n{lines}\n".encode())
     assert words in answer.json()["error"]
     assert store.corrections() == []
 
@@ -63,3 +64,21 @@ def test_a_file_that_is_no_filled_sheet_is_refused_without_a_path_of_the_server(
     answer = upload(serve(store_with()), content)
     assert answer.status == 400
     assert answer.json()["error"].startswith("The sheet")
+
+
+def test_the_plan_is_on_the_map_and_its_filled_in_sheet_gives_the_accuracy(serve):
+    store = store_with(change("S3", "open", "closed"), area=snapshot(S3="closed"))
+    store.set_geography({"north": GEOGRAPHY})
+    url = serve(store)
+    assert fetch(f"{url}/visits").text.count('href="#map-visit"') == 7 + 1  # and the legend
+    plan = rows(fetch(f"{url}/api/export/visits.csv").text.encode())
+    for row in plan:
+        row |= {
+            "phase": "C" if row["meter_id"] == "m1" else row["expected_phase"],
+            "state": row["expected_state"],
+        }
+    assert upload(url, csv_bytes(list(plan[0]), [list(row.values()) for row in plan])).status == 200
+    page = fetch(f"{url}/visits").text
+    assert "6 of the 6 meters" in page
+    assert "<dt>Phase right</dt><dd>5 of 6, 83% (36% to 100%)</dd>" in page
+    assert "Drawn at random" not in page

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
+from topowatch.review.crews import planned
 from topowatch.review.decisions import (
     MAX_ALERTS_PER_REQUEST,
     Decision,
@@ -20,6 +21,7 @@ from topowatch.review.queries import (
     FleetQuery,
     Limit,
     Nothing,
+    PlanQuery,
     Search,
     history_of,
     known_snapshot,
@@ -40,6 +42,7 @@ from topowatch.review.views import (
     MeterDetail,
     with_groups,
 )
+from topowatch.review.visit_plan import plan_csv
 from topowatch_core.alerts import iso_time
 
 
@@ -150,6 +153,12 @@ def export_switches(store: ReviewStore, query: RecordsQuery) -> bytes:
     return records_csv(store, "switches", query)
 
 
+def export_visits(store: ReviewStore, query: PlanQuery) -> bytes:
+    """The visit plan, as a CSV sheet for crews to fill in."""
+    snapshots = store.snapshots() if query.area is None else [known_snapshot(store, query.area)]
+    return plan_csv(snapshots, planned(store, snapshots))
+
+
 ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {
     ("GET", "/api/alerts"): list_alerts,
     ("GET", "/api/alerts/{alert_id}"): get_alert,
@@ -164,4 +173,5 @@ ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {
     ("GET", "/api/export/corrections.csv"): export_corrections,
     ("GET", "/api/export/meters.csv"): export_meters,
     ("GET", "/api/export/switches.csv"): export_switches,
+    ("GET", "/api/export/visits.csv"): export_visits,
 }

@@ -49,6 +49,11 @@ class Directory:
             )
         return True
 
+    @property
+    def version(self) -> int:
+        """Changes when any area's names do."""
+        return hash(tuple(self._digests.items()))
+
     def area_of(self, asset: str, name: str) -> str | None:
         rows = self._database.execute("SELECT area FROM listing WHERE name = ? AND asset = ?", (name, asset))
         return max((area for (area,) in rows), key=self._recency.__getitem__, default=None)

@@ -10,7 +10,7 @@ from multidict import MultiDictProxy
 
 from topowatch.review import clock
 from topowatch.review.decisions import DecisionRequest, Refused, SightingsRequest
-from topowatch.review.queries import AssetQuery, Nothing
+from topowatch.review.queries import AssetQuery, PlanQuery
 from topowatch.review.queue_pages import AlertPageQuery, QueueQuery, neighbours
 from topowatch.review.rendering import address
 from topowatch.review.sheet import read_sheet
@@ -45,16 +45,16 @@ def confirm_switch(store: ReviewStore, query: AssetQuery, form: Form) -> str:
     return address("/switch", id=query.id, done=_confirm(store, query.id, ("state",), form))
 
 
-def upload_sheet(store: ReviewStore, query: Nothing, form: Form) -> str:
+def upload_sheet(store: ReviewStore, query: PlanQuery, form: Form) -> str:
     if "alerts" in form:
-        return address("/visits", done=_decide(store, form)[1])
+        return address("/visits", query, done=_decide(store, form)[1])
     sheet = form.get("sheet")
     if not isinstance(sheet, web.FileField):
         raise Refused("Choose the crew's sheet first.")
     with sheet.file:
         sightings = read_sheet(sheet.file.read(), store.record_files.form, clock.zone())
     request = msgspec.convert({"sightings": sightings, "name": form.get("name", "")}, SightingsRequest)
-    return address("/visits", done=max(store.confirm(request), key=lambda one: one.decided_at).id)
+    return address("/visits", query, done=max(store.confirm(request), key=lambda one: one.decided_at).id)
 
 
 def _decide(store: ReviewStore, form: Form) -> tuple[DecisionRequest, str]:

@@ -1,5 +1,6 @@
 """The views of the grid: the fleet, an area, and one transformer, meter or switch."""
 
+from topowatch.review.crews import measured, planned
 from topowatch.review.diagram import Diagram, moved_subjects
 from topowatch.review.maps import area_map
 from topowatch.review.plot import balance_plot, meter_plot, plot
@@ -7,7 +8,7 @@ from topowatch.review.queries import (
     AreaQuery,
     AssetQuery,
     FleetQuery,
-    Nothing,
+    PlanQuery,
     Search,
     history_of,
     known_snapshot,
@@ -111,10 +112,26 @@ def search_page(store: ReviewStore, query: Search, reader: Reader) -> str:
     return show("search.html", store, reader, query=query, listings=query.listings(store), areas=areas)
 
 
-def visits_page(store: ReviewStore, query: Nothing, reader: Reader) -> str:
-    confirmed = [correction for correction in store.corrections() if correction.is_confirmed]
+def visits_page(store: ReviewStore, query: PlanQuery, reader: Reader) -> str:
+    confirmed = [c for c in store.corrections() if c.is_confirmed and query.area in (None, c.standing.area)]
     confirmed.sort(key=lambda correction: correction.decision.decided_at, reverse=True)
-    return show("visits.html", store, reader, confirmed=confirmed)
+    areas = [summary.area for summary in store.summaries()]
+    area = areas[0] if len(areas) == 1 and query.area is None else query.area
+    snapshot = None if area is None else known_snapshot(store, area)
+    plan = planned(store, [snapshot]) if snapshot else []
+    visited, right = measured(store)
+    return show(
+        "visits.html",
+        store,
+        reader,
+        confirmed=confirmed,
+        area=area,
+        areas=sorted(areas, key=natural),
+        plan=plan,
+        map=area_map(store, snapshot, visits=[visit.subject for visit in plan]) if snapshot else None,
+        visited=visited,
+        right=right,
+    )
 
 
 def _subject_page(

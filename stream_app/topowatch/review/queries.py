@@ -31,6 +31,10 @@ class AssetQuery(Struct):
     id: str
 
 
+class PlanQuery(Struct):
+    area: Annotated[str | None, Meta(description="Only this area; by default the whole fleet")] = None
+
+
 class Search(Struct, kw_only=True, omit_defaults=True):
     q: Words = ""
     limit: Limit = 50

@@ -136,6 +136,14 @@ class ReviewStore:
         with self._lock:
             return self._findings.snapshot(area)
 
+    def snapshots(self) -> list[Snapshot]:
+        return list(filter(None, (self.snapshot(summary.area) for summary in self.summaries())))
+
+    @property
+    def names_version(self) -> int:
+        with self._lock:
+            return self._findings.directory.version
+
     def area_of(self, asset: str, name: str) -> str | None:
         with self._lock:
             return self._findings.directory.area_of(asset, name)

@@ -1,0 +1,63 @@
+"""The visit plan for what is in the review now, and the accuracy that the crews' answers show."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from topowatch.review.decisions import Decision, not_undone
+from topowatch.review.snapshot import Snapshot
+from topowatch.review.standing import WAITING
+from topowatch.review.store import ReviewStore
+from topowatch.review.values import is_decided, is_group
+from topowatch.review.visit_plan import Visit, audit_sample, plan_visits
+from topowatch_core.scoring.intervals import Share
+
+AUDITED_FIELDS = ("phase", "feeder", "transformer")
+
+
+def planned(store: ReviewStore, snapshots: list[Snapshot]) -> list[Visit]:
+    """For these areas. The random sample is the fleet's, less the meters that a crew has seen."""
+    areas = {snapshot.area for snapshot in snapshots}
+    waiting = [
+        replace(s.alert, area=area, before=s.before, after=s.proposal)
+        for area in areas
+        for s in store.standings(area)
+        if s.status in WAITING
+    ]
+    left = [visit for visit in sample(store) if visit.area in areas and not _sightings(store, visit)]
+    return [*plan_visits(snapshots, waiting, audit=0), *left]
+
+
+def sample(store: ReviewStore) -> list[Visit]:
+    sizes = tuple((s.area, s.meters, s.unobserved_meters) for s in store.summaries())
+    return _drawn(store, (store.names_version, sizes))
+
+
+def measured(store: ReviewStore) -> tuple[Share, dict[str, Share]]:
+    """How much of the random sample has been visited, and by field how often the voltages were right."""
+    visited, right = Share(0, 0), dict.fromkeys(AUDITED_FIELDS, Share(0, 0))
+    for visit in sample(store):
+        sightings = _sightings(store, visit)
+        visited += Share(bool(sightings), 1)
+        for field, decision in sightings.items():
+            said = decision.observed or ""
+            is_named = (
+                is_decided(said) and not is_group(said)
+                if field == "phase"
+                else store.area_of(field, said) is not None
+            )
+            right[field] += Share(said == decision.value, 1) if is_named else Share(0, 0)
+    return visited, right
+
+
+@lru_cache(maxsize=1)
+def _drawn(store: ReviewStore, version: object) -> list[Visit]:
+    """Drawing reads every snapshot, so it is done again only when the fleet's meters have changed."""
+    return audit_sample(store.snapshots())
+
+
+def _sightings(store: ReviewStore, visit: Visit) -> dict[str, Decision]:
+    """The first of each field: by a second visit, the monitor has been told the answer."""
+    standings = store.standings(visit.area)
+    own = (s for s in standings if s.alert.subject == visit.subject and s.alert.field in AUDITED_FIELDS)
+    seen = [d for standing in own for d in not_undone(standing.history) if d.action == "confirm"]
+    return {d.field: d for d in sorted(seen, key=lambda decision: decision.decided_at, reverse=True)}
