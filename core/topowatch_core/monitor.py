@@ -27,7 +27,7 @@ from topowatch_core.timeline.rows import Rows
 from topowatch_core.timeline.timeline import Timeline
 from topowatch_core.timeline.unlisted import UnlistedReadings
 from topowatch_core.topology import Topology
-from topowatch_core.tracking.tracker import HISTORY_DAYS, Tracker
+from topowatch_core.tracker import HISTORY_DAYS, Tracker
 from topowatch_core.voltages import BALANCE_DAYS, Voltages
 from topowatch_core.window import Window
 
@@ -97,7 +97,10 @@ class AreaMonitor(Stateful):
     def flush(self) -> list[Alert]:
         """Input has ended: judge every interval that the area's time has reached."""
         alerts = self._use_kept() + self._judge(self._timeline.rest())
-        return alerts + (self._reporting.deferred(self._time, final=True) if self._time > NEVER else [])
+        alerts = alerts + (self._reporting.deferred(self._time, final=True) if self._time > NEVER else [])
+        if self._tracker:
+            self._tracker.finish()
+        return alerts
 
     def topology(self) -> Topology:
         return self._tracker.topology() if self._tracker else Topology(self.records.area, (), (), {}, {})

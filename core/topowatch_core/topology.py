@@ -21,6 +21,9 @@ class ChannelAnswer:
     epistemic: float | None = None
     aleatoric: float | None = None
     """The two uncertainties of the phase, in nats, from the methods that give them."""
+    service_transformer: str = ""
+    service_transformer_confidence: float = 0.0
+    """Only where the records name service transformers."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,13 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from topowatch_core.identification.naming import Witnesses, name_groups
+from topowatch_core.network.districts import RING_NATS, UNFED_NATS, find_districts
+from topowatch_core.network.layout import Layout
+from topowatch_core.prediction.filling import covariance_of, fill_gaps
+from topowatch_core.prediction.likelihood import log_densities
+from topowatch_core.prediction.noise import Noise
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
-from topowatch_core.tracking.districts import RING_NATS, UNFED_NATS, find_districts
-from topowatch_core.tracking.filling import covariance_of, fill_gaps
-from topowatch_core.tracking.layout import Layout
-from topowatch_core.tracking.naming import name_groups
-from topowatch_core.tracking.surprise import log_densities
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True)
 FEEDERS = {"F1": "T1", "F2": "T1", "F3": "T2", "F4": "T2"}
@@ -53,7 +54,7 @@ def _name(recorded, confirmed=()):
     groups = np.eye(3)[np.arange(len(recorded)) % 3] * 0.997 + 0.001
     nobody = np.zeros(len(recorded), bool)
     seen = np.isin(np.arange(len(recorded)), confirmed)
-    return name_groups(groups, np.array(recorded), seen, nobody, np.full(len(recorded), -1))
+    return name_groups(groups, Witnesses(np.array(recorded), seen, nobody, np.full(len(recorded), -1)))
 
 
 @given(st.permutations([0, 1, 2]))
@@ -84,15 +85,17 @@ def test_a_gap_is_filled_from_donors_and_a_tap_change_elsewhere_does_not_leak():
 def test_a_meter_s_gain_error_does_not_change_how_well_it_fits(seed, offset, memory):
     errors = np.random.default_rng(seed).normal(0, 0.1, (1, 200)).astype(np.float32)
     usual = np.array([0.01], np.float32)
-    shifted = log_densities(errors + np.float32(offset), memory, usual, 0.1)
-    assert np.allclose(shifted, log_densities(errors, memory, usual, 0.1), atol=0.01)
-    assert shifted.sum() > log_densities(3 * errors, memory, usual, 0.1).sum() + 100
+    shifted = log_densities(errors + np.float32(offset), Noise(0.1, memory, 0.1), usual)
+    assert np.allclose(shifted, log_densities(errors, Noise(0.1, memory, 0.1), usual), atol=0.01)
+    assert shifted.sum() > log_densities(3 * errors, Noise(0.1, memory, 0.1), usual).sum() + 100
 
 
 def test_errors_that_rounding_explains_are_as_likely_as_none():
     rounding = np.random.default_rng(0).uniform(-0.25, 0.25, 200)
     errors, usual = np.stack([rounding, 0 * rounding]).astype(np.float32), np.full(2, 0.08, np.float32)
-    coarse, fine = (np.diff(log_densities(errors, 0, usual, step).sum(axis=1))[0] for step in (1, 0))
+    coarse, fine = (
+        np.diff(log_densities(errors, Noise(0.3, 0, step), usual).sum(axis=1))[0] for step in (1, 0)
+    )
     assert abs(coarse) < 3 < 20 < fine
 
 

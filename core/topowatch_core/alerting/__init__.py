@@ -1,0 +1,1 @@
+"""Turns findings, and differences between the estimate and the records, into alerts."""

@@ -1,0 +1,128 @@
+"""Sets the estimate against the records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from topowatch_core.estimate.answers import ANSWERS, state_name
+from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.network.wiring import letters
+from topowatch_core.records import CLOSED
+
+OUTSIDER = "fits_nowhere"
+Key = tuple[str, str]
+"""A subject and a field."""
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    recorded: str
+    observed: str
+    confidence: float
+    is_sure: bool
+    """Enough to tell a crew, or to take back what it was told."""
+    contradicts: bool
+    """The two differ, and neither a switch nor another field accounts for that."""
+
+
+class Comparer:
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate, self.beliefs, self.register = estimate, estimate.beliefs, estimate.register
+        self._switches = {switch.switch_id: switch for switch in estimate.records.switches}
+        recorded = [switch.state == CLOSED for switch in estimate.records.switches]
+        self._recorded_supply = estimate.layout.supply(recorded, {})
+        self._district = estimate.layout.circuits([True] * len(recorded))
+
+    def differing(self) -> Iterator[Key]:
+        """All that may contradict a record, switches first."""
+        beliefs, register = self.beliefs, self.register
+        yield from ((switch_id, "state") for switch_id in self._switches)
+        for field, differs in (
+            ("phase", (register.phase >= 0) & (register.phase != beliefs.phase)),
+            ("feeder", (register.feeder != "") & (register.feeder != beliefs.feeder)),
+            ("transformer", (register.transformer != "") & (register.transformer != beliefs.transformer)),
+            (OUTSIDER, beliefs.outsider),
+        ):
+            yield from (
+                (meter_id, field)
+                for meter_id in sorted({register.meter_ids[c] for c in np.flatnonzero(differs)})
+            )
+
+    def compare(self, subject: str, field: str) -> Comparison | None:
+        """None if the records no longer list the subject."""
+        if field == "state":
+            return self._state(subject) if subject in self._switches else None
+        if subject not in self.estimate.layout.meters or not (
+            channels := self.register.channels.get(subject)
+        ):
+            return None
+        if field == OUTSIDER:
+            is_outsider = bool(self.beliefs.outsider[channels].any())
+            return Comparison("", "" if is_outsider else "fits", 0.9, True, is_outsider)
+        recorded, observed, confidence, contradicts = getattr(self, f"_{field}")(channels)
+        is_sure = confidence >= ANSWERS.sure and self.beliefs.steady[channels].all()
+        return Comparison(
+            recorded, observed, float(confidence), bool(is_sure), bool(recorded and observed and contradicts)
+        )
+
+    def _state(self, switch_id: str) -> Comparison:
+        own, tally, recorded = (
+            self.estimate.switches[switch_id],
+            self.estimate.tallies.get(switch_id),
+            self._switches[switch_id].state,
+        )
+        observed = state_name(bool((tally or own).closed))
+        is_sure = tally.closed is not None if tally else own.established and own.confidence >= ANSWERS.most
+        return Comparison(
+            recorded, observed, (tally or own).confidence, is_sure, recorded not in ("", observed)
+        )
+
+    def _phase(self, channels: list[int]) -> tuple[str, str, float, bool]:
+        beliefs, recorded, phases = (
+            self.beliefs,
+            self.register.records[channels[0]].phase,
+            self.beliefs.phase[channels],
+        )
+        if (phases < 0).any():
+            return recorded, "", 0.0, False
+        names, on_record = (
+            self.estimate.names(beliefs.transformer[channels[0]]),
+            self.register.phase[channels],
+        )
+        confidence = beliefs.phase_confidence[channels].min() * names.certainty * (names.basis != "nothing")
+        return (
+            recorded,
+            letters(phases),
+            confidence,
+            ((on_record >= 0) & (on_record != phases)).any() and recorded not in names.placeholders,
+        )
+
+    def _feeder(self, channels: list[int]) -> tuple[str, str, float, bool]:
+        recorded, observed = self.register.feeder[channels[0]], self.beliefs.feeder[channels[0]]
+        confidence = self.beliefs.feeder_confidence[channels[0]] * (observed in self.estimate.layout.feeders)
+        # While a closed switch joins two feeders, voltage cannot say which record is right.
+        circuit = self.estimate.arrangement.circuit
+        return recorded, observed, confidence, circuit(recorded) != circuit(observed)
+
+    def _transformer(self, channels: list[int]) -> tuple[str, str, float, bool]:
+        channel, arrangement = channels[0], self.estimate.arrangement
+        recorded, observed, feeder = (
+            self.register.transformer[channel],
+            self.beliefs.transformer[channel],
+            self.beliefs.feeder[channel],
+        )
+        feeder_recorded, _, feeder_confidence, feeder_differs = self._feeder(channels)
+        by_feeder = self.beliefs.moved[channel] or (
+            feeder_recorded and feeder_differs and feeder_confidence >= ANSWERS.sure
+        )
+        heads = {self._district[node] for node in self.estimate.layout.heads.get(recorded, ())}
+        by_switches = recorded == self._recorded_supply.get(feeder) or (
+            arrangement.last_switching(observed) and self._district.get(feeder) in heads
+        )
+        return (
+            recorded,
+            observed,
+            self.beliefs.transformer_confidence[channel],
+            recorded != observed and not by_feeder and not by_switches,
+        )

@@ -1,0 +1,51 @@
+"""Puts together what an engineer needs to see to believe an alert."""
+
+import numpy as np
+
+from topowatch_core.alerts import Evidence, Trace
+from topowatch_core.estimate.findings import Support
+from topowatch_core.network.register import Register
+from topowatch_core.numerics import Ints
+from topowatch_core.readings import INTERVAL_SECONDS, TERMINALS
+from topowatch_core.window import Window
+
+NAMED_NEIGHBOURS = 5
+SHORTEST_GAP = 12
+"""Intervals without a reading from which a change is dated between two moments."""
+
+
+def evidence_of(support: Support, register: Register, subject: str) -> Evidence:
+    def names(channels: Ints | None) -> tuple[str, ...]:
+        others = (
+            c for c in ([] if channels is None else channels.tolist()) if register.meter_ids[c] != subject
+        )
+        return tuple(_name(register, channel) for channel in dict.fromkeys(others))[:NAMED_NEIGHBOURS]
+
+    trace = None
+    if support.intervals is not None:
+        series = {name: np.round(volts.astype(float), 2).tolist() for name, volts in support.series.items()}
+        trace = Trace(
+            (support.intervals * INTERVAL_SECONDS).tolist(),
+            {name: [None if volt != volt else volt for volt in volts] for name, volts in series.items()},
+        )
+    return Evidence(names(support.followed), names(support.follows), dict(support.scores), trace)
+
+
+def gap_around(window: Window, channels: Ints, onset: int, now: int) -> tuple[int, int] | tuple[None, None]:
+    """The last reading before and the first after the interval `onset`, in seconds, if they are far apart."""
+    start = now - window.length + 1
+    read = start + np.flatnonzero(~np.isnan(window.read(start, now + 1, channels)).all(axis=1))
+    # A date is good to a reading or two, so a gap that near may hold the change as well.
+    after = int(np.searchsorted(read, onset))
+    near = read[max(after - 3, 0) : after + 3]
+    if len(near) < 2 or np.diff(near).max() < SHORTEST_GAP:
+        return None, None
+    widest = int(np.diff(near).argmax())
+    return min(int(near[widest]), onset) * INTERVAL_SECONDS, max(
+        int(near[widest + 1]), onset
+    ) * INTERVAL_SECONDS
+
+
+def _name(register: Register, channel: int) -> str:
+    meter_id = register.meter_ids[channel]
+    return f"{meter_id} {TERMINALS[register.terminals[channel]]}" if register.polyphase[channel] else meter_id

@@ -1,0 +1,42 @@
+"""All waiting: what is left alone, why, and until when."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Reason = Literal["switch in doubt", "neighbour moved", "nothing found", "not proved yet", "rearranged"]
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    reason: Reason
+    scope: str
+    """By the reason: a feeder, a channel, a series and a span, a series, or a transformer."""
+    until: int  # an interval
+    onset: int = 0
+    """For a change that is not proved yet: the interval in which it seems to have begun,"""
+    rival: int = -1
+    """the site that its series seems to follow since,"""
+    lead_needed: float = 0.0
+    """and the nats by which that site must lead before another test is worth its cost."""
+
+
+class Holds:
+    def __init__(self, holds: tuple[Hold, ...] = ()) -> None:
+        self._holds = {(hold.reason, hold.scope): hold for hold in holds}
+
+    def add(self, hold: Hold) -> None:
+        self._holds[hold.reason, hold.scope] = hold
+
+    def apply(self, reason: Reason, scope: object, now: int) -> bool:
+        hold = self._holds.get((reason, str(scope)))
+        return hold is not None and now < hold.until
+
+    def release(self, reason: Reason, scope: object) -> None:
+        self._holds.pop((reason, str(scope)), None)
+
+    def take_ended(self, reason: Reason, now: int) -> list[Hold]:
+        ended = [key for key, hold in self._holds.items() if hold.until <= now and hold.reason == reason]
+        return [self._holds.pop(key) for key in sorted(ended)]
+
+    def all(self) -> tuple[Hold, ...]:
+        return tuple(self._holds[key] for key in sorted(self._holds))

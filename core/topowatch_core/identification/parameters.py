@@ -1,0 +1,93 @@
+"""The numbers of the stage that places channels."""
+
+from dataclasses import dataclass
+
+from topowatch_core.readings import INTERVALS_PER_DAY
+
+
+@dataclass(frozen=True)
+class IdentificationParameters:
+    settling: int = 3 * INTERVALS_PER_DAY // 2
+    """A transformer's answers stand until it has this many intervals in its new arrangement."""
+    overturning: float = 0.8
+    """The confidence with which a pass on those few must speak against an earlier answer."""
+    changed_nats: float = 6.0
+    """The prior on the place that a change alert gave, instead of the record."""
+    trend_rows: int = 3
+    """On either side. Slow patterns are alike everywhere; quick ones belong to one cable."""
+    most_landmarks: int = 800
+    """Channels that are grouped with dense algebra. Any others take after the nearest of these."""
+    busbar_volts: float = 0.05
+    """Quick movements of a drop that are smaller than this cannot tell one feeder from another
+    within hours."""
+
+    # Transformers
+    vote_nats: float = 12.0
+    """For having all the neighbours' votes."""
+    transformer_record_nats: float = 3.0
+    switched_nats: float = 20.0
+    """For the switches' word, where a section's history is partly that of another transformer."""
+    clear_share: float = 0.85
+    """With fewer of the votes than this, or against its record, a site is tested by itself."""
+    transformer_nats_per_sigma: float = 1.5
+    tap_volts: float = 3.0
+    tap_nats: float = 12.0
+    """Against a transformer whose level has stepped this far from a site's."""
+
+    # Phases
+    phase_nats_per_sigma: float = 3.0
+    branch_nats_per_sigma: float = 2.2
+    """Log odds per standard error of a correlation. Linear, not square, since most error is not sampling."""
+    opposition: float = 0.75
+    """What strong opposition between two channels, which means one cable, adds to their being apart."""
+    record_pull: float = 0.2
+    """A channel's own neighbours pull with about 1, so records only tip a balance."""
+    nats_per_day: tuple[float, float] = 2.0, 3.5
+    tied_share: float = 0.1
+    """A day or two of weather and habits can mislead the whole grouping, whatever its own statistics say.
+    Less so where this share of the channels are of polyphase meters, which hold the groups apart."""
+    one_phase_correlation: tuple[float, float] = 0.62, 0.9
+    """From which two groups are likelier one phase than two: beside other transformers' level, and
+    with none."""
+    one_phase_nats: tuple[float, float] = 12.0, 4.0
+    """Per unit of that correlation's Fisher transform."""
+    small_transformer: int = 10
+    """Meters. A transformer with more is less and less likely to have one phase."""
+
+    # Phase names
+    clear_majority: float = 0.97
+    many_records: int = 15
+    field_nats: float = 5.0
+    """The weight of one confirmation in the field."""
+    most_record_nats: float = 6.0
+    """Against confirmations: all other records together outweigh one, which may be a slip, but not two."""
+
+    # Feeders
+    feeder_record_is_right: float = 0.92
+    keep_nats: float = 0.5
+    """A slight preference for the last answer, so that a meter beside the busbar does not flicker."""
+    ridge: float = 3.0
+    """Between plain and partial correlation: enough of the latter to discount similar loads elsewhere."""
+    feeder_nats_per_sigma: float = 1.3
+    feeder_vote_nats: float = 5.0
+    smallest_feeder: int = 4
+    """Meters. Without records, a smaller group is more likely a few meters next to the busbar."""
+    same_feeder_correlation: float = 0.1
+    """Where nothing gives the number of feeders, groups are merged while their drops correlate this much."""
+    unknown_count_certainty: float = 0.8
+    """Without records or a switch table, a branch cannot be told from a feeder."""
+
+    # Channels that are not sites
+    newcomer_record_nats: float = 2.5
+
+    # Outsiders
+    poor_fit: float = 2.5
+    no_fit: float = 8.0
+    """A site's prediction error over the area's usual one: worth a look, and beyond any service cable."""
+    most_explained: float = 0.35
+    """The share of its movement that the neighbours of an outsider may explain by chance."""
+    follows_busbar: float = 0.6
+    """Every meter moves one to one with its busbar. An outsider surely moves less than this with any."""
+
+
+IDENTIFICATION = IdentificationParameters()

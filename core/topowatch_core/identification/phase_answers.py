@@ -1,0 +1,94 @@
+"""Puts a transformer's phase groups, their number, their names and the records together."""
+
+import numpy as np
+
+from topowatch_core.estimate.beliefs import PhaseNames
+from topowatch_core.estimate.findings import Placement
+from topowatch_core.identification.naming import Witnesses, name_groups, placeholders
+from topowatch_core.identification.parameters import IDENTIFICATION
+from topowatch_core.identification.phase_count import merge_groups
+from topowatch_core.identification.phases import Grouping, group_phases
+from topowatch_core.identification.signals import Signals
+from topowatch_core.methods.interface import ChannelMethod
+from topowatch_core.network.wiring import per_meter_posterior
+from topowatch_core.numerics import Floats, Ints, log_sum, one_hot, softmax
+
+NO_SUCH_PHASE = -30.0
+
+
+def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | None:
+    estimate, channels, landmarks = signals.estimate, signals.channels, signals.landmarks
+    beliefs, register = estimate.beliefs, estimate.register
+    # Where much has just changed, neither records nor earlier answers speak for the present.
+    fresh = np.isin(beliefs.feeder[channels], list(estimate.laterals))
+    speaks = estimate.record_speaks(beliefs.rephased, signals.history.stop)
+    all_recorded, known = np.where(speaks, register.phase, -1), beliefs.phase[channels]
+    recorded = np.where(fresh, -1, all_recorded[channels])
+    carried, values = signals.carried(beliefs.phase_confidence), {}
+    if method:
+        if not (verdict := signals.ask(method, recorded, 3)):
+            return None
+        scores = np.log(verdict.probability + 1e-9)
+        for name, nats in (("epistemic", verdict.epistemic), ("aleatoric", verdict.aleatoric)):
+            values[name] = np.full(len(channels), np.nan) if nats is None else nats
+    else:
+        settled = bool(np.percentile(beliefs.phase_confidence[channels], 5) > 0.99)
+        hint = np.where(carried > 1, known, recorded)[landmarks]
+        grouping = group_phases(
+            signals.covariance, signals.meter[landmarks], signals.rows, hint, known[landmarks], settled
+        )
+        grouping, count_certainty = _count_phases(signals, grouping)
+        scores = signals.spread(grouping.scores)
+
+    own = Witnesses(
+        recorded, register.confirmed[channels] & (recorded >= 0), register.polyphase[channels], known
+    )
+    rest = np.flatnonzero((beliefs.transformer != signals.transformer) & (all_recorded >= 0))
+    sure = np.where(beliefs.phase_confidence[rest] > 0.9, beliefs.phase[rest], -1)
+    naming = name_groups(
+        softmax(scores),
+        own,
+        Witnesses(all_recorded[rest], register.confirmed[rest], register.polyphase[rest], sure),
+    )
+    certainty = np.ones(len(channels))
+    posterior = softmax(scores[:, np.argsort(naming.names)])
+    if not method:
+        carried = np.where(beliefs.rephased[channels], IDENTIFICATION.changed_nats, carried)
+        overturned = fresh & (posterior.argmax(axis=1) != known)
+        prior = naming.prior + (carried * ~overturned)[:, None] * one_hot(known, 3)
+        most = (
+            signals.days
+            * IDENTIFICATION.nats_per_day[bool(own.polyphase.mean() >= IDENTIFICATION.tied_share)]
+        )
+        by_branch = grouping.certainty(prior[landmarks][:, naming.names], most)
+        certainty[:] = np.median(by_branch)
+        certainty[landmarks] = by_branch
+        certainty *= count_certainty[scores.argmax(axis=1)]
+        posterior = per_meter_posterior(scores[:, np.argsort(naming.names)] + prior, signals.meter)
+    phase = posterior.argmax(axis=1)
+    unreliable = placeholders(
+        [register.records[c].phase for c in channels], (recorded >= 0) & (recorded != phase), own.polyphase
+    )
+    values |= {"phase": phase, "phase_confidence": posterior.max(axis=1) * certainty}
+    return Placement(
+        channels, values, {signals.transformer: PhaseNames(naming.basis, naming.certainty, unreliable)}
+    )
+
+
+def _count_phases(signals: Signals, grouping: Grouping) -> tuple[Grouping, Floats]:
+    """The grouping with one group for each phase that there is, and [3] the chance that each is one phase."""
+    register, landmarks = signals.estimate.register, signals.landmarks
+    counts = [register.records[channel].transformer_phases or 0 for channel in signals.channels]
+    count = int(np.bincount(counts, minlength=4)[1:].argmax()) + 1 if any(counts) else None
+    groups: Ints = grouping.scores.argmax(axis=1)
+    meter = np.unique(signals.meter[landmarks], return_inverse=True)[1]
+    into, certainty = merge_groups(
+        signals.correlation_from_outside(), groups, meter, signals.has_reference, count
+    )
+    if len(np.unique(into[groups])) == len(np.unique(groups)) > 1:
+        return grouping, certainty
+    merged = np.where(into[:, None] == np.arange(3), grouping.scores[:, :, None], -1e9)
+    scores = log_sum(merged, axis=1)
+    scores = np.maximum(scores - scores.max(axis=1, keepdims=True), NO_SUCH_PHASE)
+    scores[:, np.setdiff1d(np.arange(3), into[groups])] = NO_SUCH_PHASE
+    return Grouping(scores, grouping.branches[:0], grouping.doubts[:0]), certainty

@@ -1,0 +1,191 @@
+"""Sorts one transformer's channels into three phase groups, from the voltages alone.
+
+Channels on one phase move together. Those on different phases of one cable move against each other,
+because they share the neutral. The grouping sought is the one with the most correlation inside its
+groups, after damping the few strong patterns (sunshine, mostly) that would otherwise decide it.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+
+from topowatch_core.identification.busbar import busbar_weights, less_busbar
+from topowatch_core.identification.parameters import IDENTIFICATION
+from topowatch_core.network.wiring import RENAMINGS
+from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    scores: Floats  # [channels, 3], log likelihoods
+    branches: Floats  # [branches, channels], 1 for a member
+    doubts: Floats  # [branches, renamings], log odds that the branch's groups should be renamed so
+
+    def certainty(self, prior: Floats, most: float) -> Floats:
+        """[channels]. A channel can be surely with its neighbours while all of them are in the wrong group.
+
+        `prior` [channels, 3] is what the records say for each group, and voltage alone says at `most` so
+        much for a branch. Both are nats.
+        """
+        groups = self.scores.argmax(axis=1)
+        witness = np.take_along_axis(prior, RENAMINGS[:, groups].T, axis=1)
+        odds = np.exp(
+            np.minimum(np.maximum(self.doubts, -most) + self.branches @ (witness - witness[:, :1]), 0)
+        )
+        # Two renamings that differ only on a phase that the branch lacks would count twice.
+        wrong = np.stack([odds[:, RENAMINGS[:, a] != a].max(axis=1) for a in range(3)], axis=1)
+        return 1 / (1 + (wrong[:, groups] * self.branches).max(axis=0, initial=0))
+
+
+def group_phases(
+    covariance: Floats, meter: Ints, rows: int, recorded: Ints, known: Ints, settled: bool
+) -> Grouping:
+    """`recorded` and `known` [channels] are phases from the records and from earlier passes; -1 is none.
+
+    Unless the known ones are `settled`, the search also starts afresh.
+    """
+    count = len(meter)
+    if count < 3:
+        return Grouping(
+            IDENTIFICATION.changed_nats * np.eye(count, 3), np.zeros((0, count)), np.zeros((0, 6))
+        )
+    if (known < 0).mean() > 0.5:
+        rough = group_phases(covariance, meter, rows, recorded, np.zeros(count, int), False)
+        known = rough.scores.argmax(axis=1)
+    covariance = _against_busbar(covariance, known)
+    similarity, patterns = _damped_correlation(covariance)
+    pull = similarity - np.diag(np.diag(similarity))
+    affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
+    guesses = [
+        known,
+        recorded,
+        *(_thirds(patterns[:, pair]) for pair in _pattern_pairs(patterns) if not settled),
+    ]
+    starts = [_settle(affinity, (pull @ one_hot(guess, 3)).argmax(axis=1)) for guess in guesses]
+    groups = max(starts, key=lambda start: (affinity * (start[:, None] == start)).sum())
+
+    branches = _branches(similarity)
+    for _ in range(10):
+        gains = _renaming_gains(_ties(affinity, branches, groups)[0])
+        branch, renaming = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[branch, renaming] <= 1e-4:
+            break
+        groups = _settle(affinity, np.where(branches[branch] > 0, RENAMINGS[renaming][groups], groups))
+
+    inside = one_hot(groups, 3)
+    spread = max(float(np.einsum("ia,ia->", inside, similarity @ inside)) * 2 / 3, 1e-9)
+    nats = IDENTIFICATION.phase_nats_per_sigma * np.sqrt(rows / spread)
+    scores = nats * (pull @ inside) / np.sqrt(np.maximum(np.diag(similarity), 1e-9))[:, None]
+    sigmas = [
+        _branch_sigmas(matrix, branches, groups, rows) for matrix in (similarity, correlation_of(covariance))
+    ]
+    support = IDENTIFICATION.branch_nats_per_sigma * (2 * sigmas[0] + sigmas[1]) / 3
+    return Grouping(scores, branches, np.where(_regroups(branches, inside), -support, -np.inf))
+
+
+def _against_busbar(covariance: Floats, groups: Ints) -> Floats:
+    """Measures every voltage against the busbar's mean of three phases, not against the mean of all meters.
+
+    Otherwise the meters near the transformer would look alike, whatever their phase.
+    """
+    count = len(np.unique(groups[groups >= 0]))
+    weights = (
+        busbar_weights(covariance, groups, sharpness=1.5 if count == 1 else 2).sum(axis=1, keepdims=True)
+        / count
+    )
+    return less_busbar(covariance, weights, np.zeros(len(groups), int))
+
+
+def _damped_correlation(covariance: Floats) -> tuple[Floats, Floats]:
+    strength, patterns = np.linalg.eigh(correlation_of(covariance).astype(np.float32))
+    strength = np.maximum(strength, 0)
+    knee = max(0.8 * strength[-3], 0.02 * strength[-1], 1e-9)
+    centred = patterns - patterns.mean(axis=0)
+    return (centred * (strength / (strength + knee))) @ centred.T, patterns[:, ::-1][:, :5]
+
+
+def _hints(pull: Floats, meter: Ints, recorded: Ints, apart: float) -> Floats:
+    """What is known besides: strong opposition means one cable, one meter means three phases, and records."""
+    hints = IDENTIFICATION.opposition * np.where(pull < -2 * np.median(np.abs(pull)), pull, 0)
+    hints -= apart * (meter[:, None] == meter)
+    says = one_hot(recorded, 3)
+    if listed := says.sum():
+        says -= (recorded >= 0)[:, None] * says.sum(axis=0) / listed
+        hints += IDENTIFICATION.record_pull * 3 / listed * says @ says.T
+    np.fill_diagonal(hints, 0)
+    return hints
+
+
+def _pattern_pairs(patterns: Floats) -> list[list[int]]:
+    return [list(pair) for pair in combinations(range(patterns.shape[1]), 2)]
+
+
+def _thirds(plane: Floats) -> Ints:
+    """Three phases lie 120 degrees apart in the plane of the two patterns that carry them."""
+    angle = np.arctan2(plane[:, 1], plane[:, 0])
+    turn = np.angle(np.exp(3j * angle).sum()) / 3
+    return np.rint((angle - turn) / (2 * np.pi / 3)).astype(int) % 3
+
+
+def _settle(affinity: Floats, groups: Ints) -> Ints:
+    """Moves channels to the group that pulls hardest; half at a time, or two would swap for ever."""
+    pull = affinity @ one_hot(groups, 3)
+    groups = groups.copy()
+    for _ in range(50):
+        regret = pull.max(axis=1) - pull[np.arange(len(groups)), groups]
+        unhappy = int((regret > 1e-12).sum())
+        if not unhappy:
+            break
+        moved = np.argsort(-regret)[: (unhappy + 1) // 2]
+        better = pull[moved].argmax(axis=1)
+        pull += affinity[:, moved] @ (one_hot(better, 3) - one_hot(groups[moved], 3))
+        groups[moved] = better
+    return groups
+
+
+def _branches(similarity: Floats) -> Floats:
+    """[branches, channels]: nested sets that hang together, whichever the sign. Roughly the cables."""
+    count = len(similarity)
+    distance = np.maximum(1 - np.abs(correlation_of(similarity)), 0)
+    members = np.eye(2 * count - 1, count, dtype=np.float32)
+    merges = linkage(distance[np.triu_indices(count, 1)], "average")[:, :2].astype(int).tolist()
+    for node, (left, right) in enumerate(merges, count):
+        members[node] = members[left] + members[right]
+    members = members[count:]
+    return members[members.sum(axis=1) <= max(2, count // 2)]
+
+
+def _ties(affinity: Floats, branches: Floats, groups: Ints) -> tuple[Floats, Floats]:
+    """[branches, 3, 3] twice: between a branch's groups and the groups outside it, and inside it."""
+    inside, affinity = one_hot(groups, 3).astype(np.float32), affinity.astype(np.float32)
+    reach = [branches[:, groups == a] @ affinity[groups == a] for a in range(3)]
+    within = np.stack([(part * branches) @ inside for part in reach], axis=1)
+    return np.stack([part @ inside for part in reach], axis=1) - within, within
+
+
+def _renaming_gains(ties: Floats) -> Floats:
+    """[branches, renamings]: what the grouping gains if a whole branch's phases are renamed."""
+    totals = ties[:, np.arange(3), RENAMINGS].sum(axis=2)
+    return totals - totals[:, :1]
+
+
+def _regroups(branches: Floats, inside: Floats) -> Flags:
+    """[branches, renamings]: whether it changes who is grouped with whom, and not only a group's name."""
+    within = branches @ inside
+    shared = inside.sum(axis=0) > within
+    changes = (np.arange(3) != RENAMINGS) & (within > 0)[:, None]
+    return (changes & (shared[:, None] | shared[:, RENAMINGS])).any(axis=2)
+
+
+def _branch_sigmas(correlation: Floats, branches: Floats, groups: Ints, rows: int) -> Floats:
+    """[branches, renamings]: by how many standard errors the phases outside a branch reject each renaming."""
+    inside = one_hot(groups, 3)
+    ties, within = _ties(correlation, branches, groups)
+    outside = inside.T @ correlation @ inside - ties - ties.transpose(0, 2, 1) - within
+    sizes = np.maximum(inside.sum(axis=0) - branches @ inside, 1)
+    ties, outside = ties / sizes[:, None, :], outside / sizes[:, None, :] / sizes[:, :, None]
+    moves = np.eye(3)[RENAMINGS] - np.eye(3)  # [renamings, from, to]
+    variance = ((moves.transpose(0, 2, 1) @ within[:, None] @ moves) * outside[:, None]).sum(axis=(2, 3))
+    return -_renaming_gains(ties) / np.sqrt(np.maximum(variance, 1e-9) / rows)

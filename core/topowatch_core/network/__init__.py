@@ -1,0 +1,1 @@
+"""The recorded graph, and what each arrangement of its switches supplies."""

@@ -1,0 +1,167 @@
+"""The stretch of the window that a pass works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.numerics import Flags, Floats, Ints, codes_of, masked_mean
+from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline, fit_baseline
+from topowatch_core.prediction.filling import fill_gaps, fill_weights_for
+from topowatch_core.prediction.kriging import Proximity
+from topowatch_core.prediction.neighbours import Neighbours
+from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.prediction.sampling import find_sampling, in_rows
+from topowatch_core.readings import INTERVALS_PER_DAY
+from topowatch_core.window import MISSING, Window
+
+MOST_OUTSIDE = 100
+
+
+@dataclass(frozen=True)
+class History:
+    window: Window
+    baseline: Baseline
+    stop: int  # an interval
+    intervals: Ints  # [rows], the first interval of each
+    rows: Floats  # [channels, rows], with gaps; nothing from before a channel came to its place
+    sites: Ints  # the channels that the pass is about, and that have enough readings
+    filled: Floats  # [sites, rows], without gaps
+
+    @cached_property
+    def seen(self) -> Flags:
+        """[sites, rows]"""
+        return ~np.isnan(self.rows)[self.sites]
+
+    @cached_property
+    def proximity(self) -> Proximity:
+        return Proximity(self.filled, self.seen)
+
+    def outside(self, channels: Ints) -> Ints:
+        """A sample of the channels that make up the shared level, other than these."""
+        others = np.setdiff1d(np.flatnonzero(self.baseline.weight), channels, assume_unique=True)
+        return others[:: 1 + len(others) // MOST_OUTSIDE]
+
+    def outside_level(self, channels: Ints) -> Floats:
+        """[rows]: the level of those others. With too few, what brings the shared level back instead."""
+        if len(others := self.outside(channels)) >= 3:
+            return masked_mean(self.rows[others], axis=0)
+        stride, first = self.baseline.stride, int(self.baseline.row_of(self.intervals[0]))
+        read = self.window.read(first * stride, self.stop, channels[:MOST_OUTSIDE])
+        level = masked_mean(in_rows(read - masked_mean(read, axis=0), stride), axis=1)
+        return -BASE_VOLTS * level[self.baseline.row_of(self.intervals) - first]
+
+
+def survey_history(
+    estimate: Estimate, window: Window, offsets: list[int], earlier: Neighbours | None, stop: int
+) -> History | None:
+    """Of the whole area, with a fresh baseline. None if there is too little before `stop` to work on."""
+    start = _start(window, stop, PREDICTION.survey_readings)
+    deviation = window.read(start, stop)
+    for column in np.flatnonzero(estimate.beliefs.since > start):
+        deviation[: estimate.beliefs.since[column] - start, column] = np.nan
+    if np.count_nonzero(np.count_nonzero(~np.isnan(deviation), axis=0) >= PREDICTION.fewest_readings) < 2:
+        return None
+    sampling = find_sampling(deviation, offsets[: deviation.shape[1]], estimate.register.meter)
+    baseline = fit_baseline(deviation, sampling, codes_of(estimate.presumed_transformers())[1])
+    del deviation
+    return _history(estimate, window, baseline, earlier, start, stop, np.ones(len(baseline.centre), bool))
+
+
+def refit_history(
+    estimate: Estimate, window: Window, baseline: Baseline, earlier: Neighbours, stop: int, chosen: Flags
+) -> History | None:
+    """Of the `chosen` channels, and shorter."""
+    return _history(
+        estimate, window, baseline, earlier, _start(window, stop, PREDICTION.refit_readings), stop, chosen
+    )
+
+
+def _start(window: Window, stop: int, readings: int) -> int:
+    """The midnight from which the typical channel has so many readings, or the first with any."""
+    midnight, had, start = (stop - 1) // INTERVALS_PER_DAY * INTERVALS_PER_DAY, 0.0, stop
+    for day in range(
+        midnight, midnight - PREDICTION.longest_history_days * INTERVALS_PER_DAY, -INTERVALS_PER_DAY
+    ):
+        count = np.count_nonzero(window.steps(day, min(day + INTERVALS_PER_DAY, stop)) != MISSING, axis=0)
+        if count.any():
+            had, start = had + float(np.median(count[count > 0])), day
+        if had >= 0.95 * readings:
+            break
+    return start
+
+
+def _history(
+    estimate: Estimate,
+    window: Window,
+    baseline: Baseline,
+    earlier: Neighbours | None,
+    start: int,
+    stop: int,
+    chosen: Flags,
+) -> History | None:
+    index = np.arange(start // baseline.stride, stop // baseline.stride)
+    if len(index) < PREDICTION.fewest_rows:
+        return None
+    rows = _rows_since(window, baseline, index, estimate.beliefs.since)
+    seen = ~np.isnan(rows)
+    count = np.count_nonzero(seen, axis=1)
+    count[np.flatnonzero(baseline.sampling.period > 1)], count[len(baseline.centre) :] = 0, 0
+    if not count.any():
+        return None
+    sites = np.flatnonzero(chosen & (count >= 0.5 * np.median(count[count > 0])))
+    lively = np.flatnonzero(4 * np.count_nonzero(seen[sites], axis=0) >= len(sites))
+    if len(sites) < 2 or len(lively) < PREDICTION.fewest_rows:
+        return None
+    if len(lively) < len(index):
+        rows = rows.take(lively, axis=1)
+    own, transformer = rows[sites], codes_of(estimate.presumed_transformers()[sites])[1]
+    filled = fill_gaps(own, transformer, *_earlier_donors(earlier, sites, len(rows)))
+    if not earlier:
+        rough, count = Proximity(filled, ~np.isnan(own)), PREDICTION.fill_donors
+        filled = fill_gaps(
+            own, transformer, rough.nearest[:, :count], fill_weights_for(rough.distance[:, :count])
+        )
+    return History(window, baseline, stop, baseline.interval_of(index[lively]), rows, sites, filled)
+
+
+def _earlier_donors(earlier: Neighbours | None, sites: Ints, channels: int) -> tuple[Ints, Floats]:
+    """Who fills the gaps of these sites by the last fit, as indices among them; and their weights."""
+    earlier = earlier.widened(channels) if earlier else Neighbours.blank(channels)
+    position = np.full(channels, -1, np.int32)
+    position[sites] = np.arange(len(sites))
+    position[~earlier.is_site] = -1
+    # One that was no site is filled by those who predicted it.
+    predictions, was_site, count = (
+        earlier.predictions[sites],
+        earlier.is_site[sites, None],
+        PREDICTION.fill_donors,
+    )
+    donors = position[np.where(was_site, earlier.fill_donors[sites], predictions.donors[:, :count])]
+    weights = np.where(was_site, earlier.fill_weights[sites], predictions.weights[:, :count].clip(0))
+    return np.maximum(donors, 0), weights * (donors >= 0)
+
+
+@dataclass(frozen=True)
+class Past:
+    """All of the window, for dating a change."""
+
+    baseline: Baseline
+    intervals: Ints  # [rows], the first interval of each
+    rows: Floats  # [channels, rows], with gaps
+
+    @classmethod
+    def before(cls, stop: int, window: Window, baseline: Baseline, since: Ints) -> "Past":
+        """Without what came before each channel's `since`."""
+        index = np.arange(
+            _start(window, stop, 2 * PREDICTION.survey_readings) // baseline.stride, stop // baseline.stride
+        )
+        return cls(baseline, baseline.interval_of(index), _rows_since(window, baseline, index, since))
+
+
+def _rows_since(window: Window, baseline: Baseline, index: Ints, since: Ints) -> Floats:
+    rows, first = baseline.rows(window, index[0], index[-1] + 1), baseline.row_of(since) - index[0]
+    for channel in np.flatnonzero(first > 0):
+        rows[channel, : first[channel]] = np.nan
+    return rows

@@ -1,0 +1,208 @@
+"""Learns when each channel really samples, which its stamps need not say.
+
+    stamp                           10:00       10:15       10:30
+    mean, stamped at its start        [===========)
+    mean, stamped at its end  ========)
+    hourly mean                       [===========================...
+    polled, stamped on the hour                        *
+
+All meters see the level that the area shares, so the way in which each follows it gives its timing away.
+A *row* is one interval, or two or four where most meters report half-hourly or hourly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, one_hot, trailing_mean
+from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.readings import INTERVAL_SECONDS
+
+PERIODS = np.array([1, 2, 4])
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Every array is [channels]. Channels that came later are taken to be like the first make."""
+
+    stride: int  # intervals in a row
+    delay: Ints  # intervals by which its readings are held back, to meet those of the same moment
+    period: Ints  # rows from one reading to the next
+    width: Ints  # rows of which a reading is the mean, up to its own
+    moment: Floats  # when in the row it samples, from 0 to 1; all alike unless the meters are polled
+
+    @property
+    def lead(self) -> int:
+        """Intervals by which a row is behind its stamps."""
+        return int(np.median(self.delay))
+
+    @property
+    def is_polled(self) -> bool:
+        return bool(len(self.moment) and np.ptp(self.moment) > 0)
+
+
+def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Sampling:
+    """From [intervals, channels] that start with a day, and the second of its interval in each
+    one's stamps."""
+    seen = ~np.isnan(deviation)
+    periods = _periods(seen)
+    stride = int(np.sort(periods[seen.any(axis=0)])[seen.any(axis=0).sum() * 2 // 3])
+    period = np.maximum(periods // stride, 1)
+    rows = in_rows(deviation, stride)
+    shift, width = _whole_row_shifts(rows, period)
+    delay = (shift.max() - shift) * stride
+    moment = np.full(len(period), 0.5, np.float32)
+    count = seen[: len(seen) // stride * stride].reshape(-1, stride, len(period)).sum(axis=0)
+    stamped = (
+        np.arange(stride) @ count / np.maximum(count.sum(axis=0), 1) + np.divide(offsets, INTERVAL_SECONDS)
+    ) / stride
+    usual = periods == stride
+    if np.subtract(*np.percentile(stamped[usual], [85, 15])) > PREDICTION.moment_spread:
+        moment = stamped.astype(np.float32)
+    elif stride > 1:
+        moment = _hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual)
+    return Sampling(stride, delay, period, width, moment)
+
+
+def delayed(deviation: Floats, delay: Ints) -> Floats:
+    """[intervals, channels] with each channel's readings so many intervals later."""
+    if not delay.any():
+        return deviation
+    result = deviation.copy()
+    for intervals in np.unique(delay[delay > 0]).tolist():
+        columns = np.flatnonzero(delay == intervals)
+        result[intervals:, columns], result[:intervals, columns] = deviation[:-intervals, columns], np.nan
+    return result
+
+
+def in_rows(deviation: Floats, stride: int) -> Floats:
+    """[rows, channels], from [intervals, channels]."""
+    if stride == 1:
+        return deviation
+    grouped = deviation[: len(deviation) // stride * stride].reshape(-1, stride, deviation.shape[1])
+    return np.where(np.isnan(grouped).all(axis=1), np.float32(np.nan), masked_mean(grouped, axis=1))
+
+
+def moment_bins(moment: Floats) -> Ints:
+    return np.minimum(moment * PREDICTION.moment_bins, PREDICTION.moment_bins - 1).astype(int)
+
+
+def level_within_row(rows: Floats, bins: Ints, weight: Floats, wander: float) -> Floats:
+    """[rows, bins]: the level's course through each of [rows, channels], less its mean.
+
+    The level is a random walk that gains the variance `wander` in a row, and each channel sees it with
+    the variance 1 / `weight`. So a few noisy meters in one bin do not pass for the level.
+    """
+    count, seen = PREDICTION.moment_bins, ~np.isnan(rows)
+    members = one_hot(bins, count) * weight[:, None]
+    steps = np.diff(np.eye(count), axis=0)
+    precision = steps.T @ steps * count / wander + (seen @ members + 1e-6)[:, :, None] * np.eye(count)
+    course = np.linalg.solve(precision, (np.where(seen, rows, 0) @ members)[:, :, None])[:, :, 0]
+    return course.astype(np.float32)
+
+
+def own_variance(rows: Floats) -> tuple[Floats, float]:
+    """From [rows, channels]: each one's quick variance beside the level, and the level's wander in a row."""
+    steps = np.diff(rows, axis=0)
+    level = masked_mean(steps, axis=1)
+    # From the mean absolute step, which a spike does not carry away.
+    variance = masked_mean(np.abs(steps - level[:, None]), axis=0) ** 2
+    floor = np.median(variance[variance > 0]) / 4 if variance.any() else np.float32(1)
+    return variance + floor, 1.5 * float(level.var()) + 1e-12
+
+
+def _periods(seen: Flags) -> Ints:
+    """[channels]: the intervals between two readings."""
+    again = np.stack([np.count_nonzero(seen[step:] & seen[:-step], axis=0) for step in PERIODS])
+    return PERIODS[(again >= 0.5 * again[-1]).argmax(axis=0)]
+
+
+def _whole_row_shifts(rows: Floats, period: Ints) -> tuple[Ints, Ints]:
+    """[channels] twice: by how many rows its stamps are late, and the rows of which a reading is the mean."""
+    rows, shift, width = rows[-PREDICTION.error_rows :], np.zeros(len(period), int), np.ones(len(period), int)
+    dense, reach = np.flatnonzero(period == 1), PREDICTION.longest_shift_rows
+    shifts = np.array(sorted(range(-reach, reach + 1), key=abs))
+    steps = _Steps(rows[:, dense], 1)
+    # The mean of two makes is no level of either, so the first level is that of the most typical channel.
+    level = steps.values[:, steps.correlations(steps.values.mean(axis=1)[None])[0].argmax()]
+    for _ in range(2):
+        shift[dense] = shifts[steps.best(np.stack([np.roll(level, k) for k in shifts]))]
+        level = np.sum(
+            [np.roll(steps.values @ (shift[dense] == k).astype(np.float32), -k) for k in shifts], axis=0
+        )
+    # Once it is clear which makes there are, each channel is of the one that it fits best.
+    count = (shift[dense, None] == shifts).sum(axis=0)
+    if len(makes := shifts[count >= max(3, len(dense) / 20)]) > 1:
+        shift[dense] = makes[steps.best(np.stack([np.roll(level, k) for k in makes]), sigmas=0)]
+    for every in np.unique(period[period > 1]).tolist():
+        ways = [(k, span) for span in (1, every) for k in sorted(range(-every, every + 1), key=abs)]
+        course = np.append(0, np.cumsum(level))
+        levels = np.stack([np.roll(trailing_mean(course, span), k) for k, span in ways])
+        columns = np.flatnonzero(period == every)
+        best = _Steps(rows[:, columns], every).best(levels[:, every:] - levels[:, :-every], sigmas=0)
+        shift[columns], width[columns] = _by_make(np.array(ways), best).T
+    return shift, width
+
+
+def _by_make(ways: Ints, best: Ints) -> Ints:
+    """Few readings hardly tell similar ways apart, so a rare way yields to the nearest common one."""
+    common = ways[np.bincount(best, minlength=len(ways)) >= np.bincount(best).max() / 3]
+    middle, middles = (way[:, 0] + (way[:, 1] - 1) / 2 for way in (ways[best], common))
+    return common[np.abs(middle[:, None] - middles).argmin(axis=1)]
+
+
+class _Steps:
+    """Each channel's steps over so many rows, scaled, with a tap change counting like any large step."""
+
+    def __init__(self, rows: Floats, every: int) -> None:
+        steps = rows[every:] - rows[:-every]
+        self.seen = (~np.isnan(steps)).astype(np.float32)
+        self.count = self.seen.sum(axis=0)
+        steps[np.isnan(steps)] = 0
+        steps /= np.abs(steps).sum(axis=0) / np.maximum(self.count, 1) + np.float32(1e-9)
+        self.values = steps.clip(-3, 3, out=steps)  # [rows, channels]
+
+    def correlations(self, levels: Floats) -> Floats:
+        """[levels, channels]"""
+        levels = levels.astype(np.float32)
+        powers = (levels * levels) @ self.seen * np.einsum("ij,ij->j", self.values, self.values)
+        return levels @ self.values / np.sqrt(powers + 1e-12)
+
+    def best(self, levels: Floats, sigmas: float = PREDICTION.shift_sigmas) -> Ints:
+        """[channels]: the level that it follows; the first, unless another clearly does better."""
+        fit = self.correlations(levels).clip(-0.999, 0.999)
+        gain = (np.arctanh(fit.max(axis=0)) - np.arctanh(fit[0])) * np.sqrt(self.count / 2)
+        return fit.argmax(axis=0) * ((gain >= sigmas) & (fit.max(axis=0) > PREDICTION.shift_correlation))
+
+
+def _hidden_moments(rows: Floats, meter: Ints, usual: Flags) -> Floats:
+    """[channels] from [rows, channels]. One that samples late in the row has a share of the level's
+    next step."""
+    variance, wander = own_variance(rows)
+    steps = np.diff(rows, axis=0)
+    seen, steps = ~np.isnan(steps), np.nan_to_num(steps)
+    level = steps @ (1 / variance) / (seen @ (1 / variance) + 1e-9)
+    lean = np.gradient(level)
+    lean -= level * (lean @ level) / (level @ level + 1e-18)
+
+    def lateness(chosen: Flags) -> Floats:
+        terms = ((steps - level[:, None]) * seen).T @ (lean * chosen), seen.T @ (lean**2 * chosen)
+        along, power = (np.bincount(meter, term / variance)[meter] for term in terms)
+        return along / (power + 1e-9)
+
+    odd = np.arange(len(level)) // 6 % 2 == 1
+    halves = np.stack([lateness(odd), lateness(~odd)])[:, usual].clip(-2, 2)
+    if usual.sum() < 3 or np.cov(halves)[0, 1] < PREDICTION.moment_spread**2:
+        return np.full(len(meter), 0.5, np.float32)
+    late = lateness(np.ones(len(level), bool))
+    first, last = np.percentile(late[usual], [3, 97])
+    bins = moment_bins(np.clip(0.5 + (late - (first + last) / 2) / max(last - first, 1), 0, 1))
+    # The level's course through each row then shows far more closely which part of it a channel saw.
+    centred = rows - masked_mean(rows, axis=0)
+    for _ in range(3):
+        course = np.diff(level_within_row(centred, bins, 1 / variance, wander), axis=0)
+        misfit = (seen.T @ course**2 - 2 * steps.T @ course) / variance[:, None]
+        bins = (one_hot(meter, meter.max() + 1).T @ misfit).argmin(axis=1)[meter]
+    if np.ptp(bins[usual]) == 0 or np.corrcoef(bins[usual], late[usual].clip(first, last))[0, 1] < 0.5:
+        return np.full(len(meter), 0.5, np.float32)  # the bins have gathered places, not moments
+    return ((bins + 0.5) / PREDICTION.moment_bins).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Finds which switches are closed, and when they move."""

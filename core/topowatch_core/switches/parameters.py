@@ -1,0 +1,75 @@
+"""The numbers of the stage that judges switches."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SwitchParameters:
+    # Zones
+    most_zones: int = 7
+    """Per feeder and phase."""
+    largest_zone: int = 5
+    busbar_members_per_feeder: int = 2
+    """So that a busbar's zone does not rest on one feeder."""
+    zoning_rows: int = 672
+    shallow: float = 0.15
+    """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
+
+    # A link's likelihood
+    longest_lag_rows: int = 12
+    """A step is taken from the mean of so many rows before it where meters are coarse, else from the last."""
+    steps_per_sample: float = 2.0
+    """Steps overlap and have heavy tails, so this many are worth one normal sample."""
+    tie_shares: tuple[float, float] = 0.7, 0.04
+    head_shares: tuple[float, float] = 25.0, 1.5
+    """The gap's variance over the swing's, open and closed, until a link's own history is known."""
+    unlearnt_doubt: tuple[float, float] = 0.65, 0.85
+    head_doubt: tuple[float, float] = 0.65, 0.55
+    learnt_doubt: float = 0.3
+    """The standard deviations of those shares' logarithms."""
+    hourly_doubt: float = 0.4
+    """How much more the shares vary between the hours of a day than between days."""
+    contrast: float = 6.0
+    """The least that moving a switch is taken to change its share by."""
+    most_nats_per_phase: float = 11.0
+    """One phase alone cannot carry an alert, since one meter's move could explain it."""
+    other_names_nats: float = -5.0
+    """That a tie joins phases of different letters, where both transformers' records name them."""
+    learn_from_rows: int = 24
+    locate_from_rows: int = 120
+    """For judging a link at all, and for telling which of its pairs has the switch between them."""
+
+    # The watch
+    suspect_nats: float = 4.0
+    switching_prior: float = -10.5
+    """Log chance per row that a district is rearranged: once a year."""
+    further_switch_nats: float = -1.0
+    follow_on_nats: float = 2.0
+    """A ring that has just been closed is usually opened elsewhere at once."""
+    sure_nats: float = 6.0
+    doubt_hold_rows: int = 32
+    """While a link may have flipped, and for this long after, no meter beside it is said to have moved."""
+    one_operation: int = 16
+    """Intervals. The second half of a transfer may be dated a little apart from the first."""
+
+    # The pass
+    record_nats: float = 1.2
+    known_nats: float = 6.0
+    """The prior for a state from its record, and from the field or from having long been clear."""
+    head_nats: tuple[float, float] = -0.5, 3.0
+    """The range of what a head link says by itself: a long unmetered cable looks like an open switch."""
+    established: float = 0.99
+    establish_from_rows: int = 256
+    """A state this sure after this many rows is no longer a matter of opinion."""
+    overturning: float = 0.999
+    """What a pass needs to overturn such a state."""
+
+    # A classifier's verdicts
+    most_verdict_nats: float = 2.0
+    """Per interval. Classifiers are often certain and wrong, and for hours on end."""
+    verdict_alert_nats: float = 36.0
+    verdicts_per_sample: float = 6.0
+    """Successive verdicts err together, so this many are worth one independent one."""
+
+
+SWITCHES = SwitchParameters()
