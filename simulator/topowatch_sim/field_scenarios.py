@@ -33,7 +33,7 @@ _FIELD = Scenario().but(
     },
     events=_work(phase=12, feeder=5, transfer=2, ring=1),
 )
-_NO_FEEDERS = {"feeders": False, "switches": False}
+_NO_FEEDERS = {"feeders": False, "switches": False, "feeder_wrong": 0}
 _SNAPSHOT = Make(value="snapshot", clock_seconds=40)
 
 FIELD_SCENARIOS = {

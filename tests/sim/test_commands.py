@@ -12,9 +12,12 @@ import polars as pl
 import pytest
 
 from tests.live.worker import read_topic
+from topowatch.cases.writing import write_case
 from topowatch.cli import main
 from topowatch.commands import simulate
 from topowatch.files.records import load_records
+from topowatch.options.records import RecordsSettings
+from topowatch_core.scoring import Findings, score
 from topowatch_sim import Event, Fleet, catalogue, load_scenario
 
 SCENARIO = """
@@ -158,6 +161,41 @@ def test_a_restarted_stream_goes_on_where_it_stopped(tmp_path, monkeypatch):
     (tmp_path / "progress").write_text("mine")
     assert topowatch("simulate", *options) == 2
     assert (tmp_path / "progress").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"areas": 2, "grid": {"feeders": 5, "bars": [3], "strays": 1}},
+        {"grid": {"ties": 0, "small_transformers": [1, 3]}},
+    ],
+)
+def test_the_layers_trace_to_the_records_with_their_errors(tmp_path, changes):
+    errors = {"feeder_wrong": 0.1, "phase_wrong": 0.1, "switches_wrong": 2 * ("areas" in changes)}
+    scenario = catalogue.SCENARIOS["small"].but(days=1, records=errors, **changes)
+    fleet, _ = write_case(tmp_path, scenario, gis=True)
+    traced = RecordsSettings(grid=tmp_path / "gis").read_records()
+    ours, theirs = (
+        sorted((m for area in areas for m in area.meters), key=lambda meter: meter.meter_id)
+        for areas in (fleet.records, traced.areas.values())
+    )
+    assert [(m.meter_id, m.transformer, m.phase) for m in ours] == [
+        (m.meter_id, m.transformer, m.phase) for m in theirs
+    ]
+    feeders = {(one.feeder, other.feeder) for one, other in zip(ours, theirs, strict=True)}
+    assert len(feeders) == len(dict(feeders)) == len(set(dict(feeders).values()))
+    assert {(s.switch_id, s.state) for area in traced.areas.values() for s in area.switches} == {
+        (s.switch_id, s.state) for area in fleet.records for s in area.switches
+    }
+    assert RecordsSettings(meters=tmp_path / "meters.csv").read_records().positions() == traced.positions()
+
+    # The traced feeders have other names, and yet the same records are wrong.
+    nothing = Findings((), (), ())
+    scores = [score(list(areas), fleet.truth(), nothing) for areas in (fleet.records, traced.areas.values())]
+    assert set(scores[0].wrong_records) == set(scores[1].wrong_records) != set()
+
+    write_case(tmp_path, scenario)
+    assert not (tmp_path / "gis").exists()
 
 
 def test_the_truth_itself_scores_full_marks(case, perfect, capsys):

@@ -1,6 +1,6 @@
 """The score of a whole run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ from topowatch_core.records import CLOSED, AreaRecords, MeterRecord
 from topowatch_core.scoring import alerting
 from topowatch_core.scoring.alerting import Detection, WrongRecord
 from topowatch_core.scoring.calibration import Judged, calibrate
-from topowatch_core.scoring.placement import Answer, Placement, judge_placement
+from topowatch_core.scoring.placement import Answer, Placement, best_names, judge_placement
 from topowatch_core.scoring.truth import Truth
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
 
@@ -102,7 +102,10 @@ def score(records: AreaRecords | Sequence[AreaRecords], truth: Truth, findings: 
     """Only the meters and switches that the truth lists are judged."""
     areas = [records] if isinstance(records, AreaRecords) else records
     meters = [meter for area in areas for meter in area.meters]
-    one_name = _joined_feeders(truth)
+    joined, true_name = _joined_feeders(truth), _true_feeder_names(meters, truth)
+
+    def one_name(name: str) -> str:
+        return joined(true_name.get(name, name))
 
     now: dict[tuple[str, str], str] = defaultdict(str)
     for channel in sorted(truth.channels, key=lambda channel: channel.channel):
@@ -142,6 +145,15 @@ def score(records: AreaRecords | Sequence[AreaRecords], truth: Truth, findings: 
         alerting.repeated(findings.alerts),
         [alert for alert in findings.alerts if alert.kind == "data_quality"],
     )
+
+
+def _true_feeder_names(meters: Sequence[MeterRecord], truth: Truth) -> dict[str, str]:
+    """Feeders traced from a network have names of their own. Each is the one that its meters are truly on."""
+    true = {channel.meter_id: channel.feeder for channel in truth.channels}
+    pairs = Counter((m.feeder, true[m.meter_id]) for m in meters if m.feeder and true.get(m.meter_id))
+    foreign = set(true.values()).isdisjoint(meter.feeder for meter in meters if meter.feeder)
+    # In a small audit, every visited meter could be on a feeder that no record names.
+    return best_names(pairs) if pairs and foreign and truth.changes is not None else {}
 
 
 def _joined_feeders(truth: Truth) -> Callable[[str], str]:

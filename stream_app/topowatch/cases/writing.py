@@ -1,7 +1,7 @@
 """Writes a simulated case folder."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
+from topowatch.cases.layers import LAYERS, draw, geography, write_layers
 from topowatch.errors import BadInput
 from topowatch.files.outputs import write_file
 from topowatch.files.safe_csv import csv_bytes
+from topowatch.gis.geography import Point
 from topowatch_core.alerts import iso_time
 from topowatch_core.readings import TERMINALS, Readings
 from topowatch_core.records import AreaRecords, SwitchRecord
@@ -29,20 +31,24 @@ CASE_FILES = (
     "power.csv",
     "switching-log.csv",
     *(f"truth/{name}.csv" for name in ("meters", "switches", "events", "happenings")),
+    *(f"gis/{layer}.geojson" for layer in LAYERS),
 )
 
 
-def write_case(folder: Path, scenario: Scenario, seed: int = 0) -> tuple[Fleet, int]:
+def write_case(folder: Path, scenario: Scenario, seed: int = 0, gis: bool = False) -> tuple[Fleet, int]:
     """Returns the areas and the number of readings. A run that fails leaves the folder as it was."""
     _check_free(folder)
     fleet = Fleet(scenario, seed)
     switches_at_start = fleet.truth().switches
+    features = [feature for area in draw(fleet.areas, seed).values() for feature in area] if gis else []
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", suffix=".part", dir=folder) as scratch:
         draft = Path(scratch)
         (draft / "truth").mkdir()
         readings = _write_days(draft, fleet, scenario)
-        _write_records(draft, fleet.records)
+        _write_records(draft, fleet.records, geography(features).meters)
+        if gis:
+            write_layers(draft / "gis", features)
         _write_truth(draft / "truth", truth := fleet.truth())
         if truth.switches:
             log = [(s.switch_id, iso_time(scenario.start_time), s.state) for s in switches_at_start]
@@ -50,12 +56,14 @@ def write_case(folder: Path, scenario: Scenario, seed: int = 0) -> tuple[Fleet, 
             log += [(move.subject, iso_time(move.changed_at), move.after) for move in moves]
             _write_csv(draft / "switching-log.csv", "switch_id,timestamp,state", log)
         _mark(folder, scenario, seed)
-        (folder / "truth").mkdir(exist_ok=True)
         for name in CASE_FILES:
             if (draft / name).exists():
+                (folder / name).parent.mkdir(exist_ok=True)
                 shutil.move(draft / name, folder / name)
             else:
                 (folder / name).unlink(missing_ok=True)
+        if (folder / "gis").is_dir() and not any((folder / "gis").iterdir()):
+            (folder / "gis").rmdir()
     return fleet, readings
 
 
@@ -66,7 +74,7 @@ def write_records(folder: Path, fleet: Fleet, scenario: Scenario, seed: int) -> 
         raise BadInput(f"{folder}: holds a case, whose records would be overwritten; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     _mark(folder, scenario, seed)
-    _write_records(folder, fleet.records)
+    _write_records(folder, fleet.records, {})
 
 
 def _check_free(folder: Path) -> None:
@@ -122,13 +130,16 @@ def _power_table(day: FleetDay, records: Sequence[AreaRecords]) -> pl.DataFrame:
     return pl.DataFrame(columns).with_columns(_timestamps(pl.col("timestamp")))
 
 
-def _write_records(folder: Path, records: Sequence[AreaRecords]) -> None:
+def _write_records(folder: Path, records: Sequence[AreaRecords], positions: Mapping[str, Point]) -> None:
     rows = [
         {"meter_id": m.meter_id, "area": area.area, "transformer": m.transformer}
         | {"feeder": m.feeder, "phase": m.phase}
         | ({"phase_confirmed": "yes"} if m.phase_confirmed else {})
         | ({"service_transformer": m.service_transformer} if m.service_transformer else {})
         | ({"transformer_phases": str(m.transformer_phases)} if m.transformer_phases else {})
+        | dict(
+            zip(("longitude", "latitude"), map("{:.8f}".format, positions.get(m.meter_id, ())), strict=False)
+        )
         | {name: str(value) for name, value in m.features.items()}
         for area in records
         for m in area.meters

@@ -26,6 +26,7 @@ class Settings(KafkaSettings):
     days: int | None = Field(None, ge=1, description="in place of the scenario's")
     areas: int | None = Field(None, ge=1, description="in place of the scenario's")
     out: Path | None = Field(None, description="folder for the readings, the records and the truth")
+    gis: bool = Field(False, description="with --out: also write the grid as GIS layers, with coordinates")
     records_out: Path | None = Field(None, description="folder for the records alone, written first")
     broker: str | None = Field(None, description="Kafka's HOST:PORT, to publish the readings")  # type: ignore[assignment]
     speed: float | None = Field(None, gt=0, description="times real time on Kafka; else as fast as possible")
@@ -42,6 +43,8 @@ class Settings(KafkaSettings):
             raise ValueError("give --out DIR for a case folder, or --broker HOST:PORT")
         if self.out and self.broker:
             raise ValueError("give --out or --broker, not both; --records-out writes a stream's records")
+        if self.gis and not self.out:
+            raise ValueError("--gis is for a case folder; give --out too")
         if self.progress and not self.broker:
             raise ValueError("--progress is for a stream; give --broker too")
         return self
@@ -89,7 +92,7 @@ def _simulate(settings: Settings, scenario: "Scenario", earlier: _Progress | Non
     if settings.out:
         if scenario.days is None:
             raise BadInput(f"{settings.scenario} is endless; give --days, or --broker in place of --out")
-        fleet, count = write_case(settings.out, scenario, settings.seed)
+        fleet, count = write_case(settings.out, scenario, settings.seed, settings.gis)
         meters, changes = len(fleet.meter_ids), len(fleet.truth().changes or ())
         print(f"Wrote {count:,} readings of {meters:,} meters, with {changes} changes, to {settings.out}")
     else:
