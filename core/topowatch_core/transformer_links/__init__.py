@@ -1,0 +1,1 @@
+"""Which transformer a meter hangs on, where the records name the wrong one."""
