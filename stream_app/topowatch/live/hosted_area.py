@@ -137,7 +137,7 @@ class HostedArea:
             self._report(self._monitor, self._monitor.update(readings_of(waiting), watermark))
 
     def show(self, at_once: bool = False) -> None:
-        """Give the review page the area's present topology."""
+        """Give the review page and the metrics the area's present topology."""
         review = self._outlets.review
         if (
             self._monitor
@@ -147,6 +147,7 @@ class HostedArea:
         ):
             with self._guard():
                 monitor = self._monitor
+                self._outlets.metrics.settle(monitor)
                 review.add_snapshot(
                     Snapshot.taken(self._records, monitor.topology(), monitor.status(), monitor.voltages())
                 )

@@ -26,6 +26,8 @@ BEHIND_SECONDS, GATHER_SECONDS = 2, 4
 """A worker that is this far behind gathers batches for this long, since large ones cost less a reading."""
 FAR_BEHIND_SECONDS = 60
 """From here on it gathers across the pauses of the input too."""
+CATCH_UP_SHOW_SECONDS = 15
+"""While catching up, what the review page is given soon goes stale."""
 UNSAVED_READINGS_PER_CHANNEL = 12
 """A pause brings a checkpoint only after three hours' readings: most of its size does not depend on them."""
 
@@ -47,7 +49,7 @@ class HostedPartition:
         self._records: dict[str, AreaRecords] = {}  # of this partition's areas
         self._unlisted = Unlisted(checkpoint.pieces.get(UNLISTED, {}))
         self._watermark, self._waiting, self._fed_at = HOLD_ALL, 0, 0.0
-        self._delivered_at = 0.0
+        self._delivered_at = self._read_until = self._shown_at = 0.0
         self._commits = checkpoint.commits
 
     @property
@@ -105,6 +107,13 @@ class HostedPartition:
         self.next += 1
         self._furthest = max(self._furthest, self.next)
 
+    def show(self) -> None:
+        is_catching_up = not self.is_idle and time.time() - self._read_until > BEHIND_SECONDS
+        if not is_catching_up or time.time() - self._shown_at > CATCH_UP_SHOW_SECONDS:
+            self._shown_at = time.time()
+            for area in self.areas.values():
+                area.show(at_once=self.is_idle)
+
     def needs_its_pieces(self) -> bool:
         return any(area.needs_its_pieces for area in self.areas.values())
 
@@ -160,7 +169,7 @@ class HostedPartition:
             outlets.alert([alert])
 
     def _take_mark(self, offset: int, mark: Mark) -> None:
-        self._commits = self._commits | mark.commits
+        self._commits, self._read_until = self._commits | mark.commits, mark.read_until
         if mark.watermark is None and mark.read_until < self._delivered_at:
             return  # input came back while this mark was on its way
         now = time.time()

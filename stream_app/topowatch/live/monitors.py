@@ -96,8 +96,7 @@ class Monitors:
             return
         self._apply_records()
         for hosted in self._hosted.values():
-            for area in hosted.areas.values():
-                area.show(at_once=hosted.is_idle)
+            hosted.show()
         gc.collect(0)  # it seldom runs by itself here, and a monitor's cycles can hold large arrays
         if self._hosting.is_crowded:
             return_freed_memory()

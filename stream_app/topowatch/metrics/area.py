@@ -15,9 +15,9 @@ from topowatch_core.topology import ChannelAnswer, Topology
 KINDS: tuple[str, ...] = get_args(Kind)
 STATE_VALUES = {CLOSED: 1, OPEN: 0, "": -1}
 DAY_SECONDS = 86_400
-RECOUNT_SECONDS = 60
+RECOUNT_SECONDS, URGENT_RECOUNT_SECONDS = 60, 3
 """Counting meters costs as much as hours of their readings, so a fast stream is recounted only this
-often by the wall clock, and with each alert and each new day."""
+often by the wall clock; the second holds after an alert or a new day."""
 
 
 class AreaSampler:
@@ -33,18 +33,28 @@ class AreaSampler:
         self.status = monitor.status()
         self._alerts.update(alert.kind for alert in alerts)
         stream_time = self.status.stream_time or 0
+        self._is_urgent |= bool(alerts) or stream_time // DAY_SECONDS != self._counted_up_to // DAY_SECONDS
+        pause = URGENT_RECOUNT_SECONDS if self._is_urgent else RECOUNT_SECONDS
         if (
-            alerts
-            or monitor.records is not self._records
-            or stream_time // DAY_SECONDS != self._counted_up_to // DAY_SECONDS
-            or (stream_time != self._counted_up_to and now - self._counted_at >= RECOUNT_SECONDS)
+            monitor.records is not self._records
+            or any(alert.field == "state" for alert in alerts)
+            or (self._is_stale() and now - self._counted_at >= pause)
         ):
             self._recount(monitor, now)
         self._publish()
 
+    def settle(self, monitor: AreaMonitor, now: float) -> None:
+        """Input has paused, so no later `observe` will bring the counts up to date."""
+        if self._is_stale():
+            self._recount(monitor, now)
+            self._publish()
+
+    def _is_stale(self) -> bool:
+        return self._is_urgent or (self.status.stream_time or 0) != self._counted_up_to
+
     def _recount(self, monitor: AreaMonitor, now: float) -> None:
         topology = monitor.topology()
-        self._records = monitor.records
+        self._records, self._is_urgent = monitor.records, False
         self._counted_at, self._counted_up_to = now, self.status.stream_time or 0
         self._topology = (
             _meter_samples(topology, monitor.records.area)

@@ -104,6 +104,10 @@ class Metrics:
         self._note_news(area, alerts, now)
         return after
 
+    def settle(self, monitor: AreaMonitor) -> None:
+        if area := self._areas.get(monitor.records.area):
+            area.sampler.settle(monitor, self._clock())
+
     def set_aside(self, area: str, aside: bool) -> None:
         with self._lock:
             self._set_aside = self._set_aside | {area} if aside else self._set_aside - {area}
