@@ -38,7 +38,7 @@ services:
   # Sends two weeks of history at once, and then a quarter of an hour every 15 seconds.
   simulator:
     build: .
-    command: simulate --scenario live --records-out /records --history-days 14 --speed 60
+    command: simulate --scenario live --records-out /records --history-days 14 --speed 60 --progress /records/progress.json
     init: true
     restart: unless-stopped
     environment:

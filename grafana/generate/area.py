@@ -33,7 +33,11 @@ def build() -> dashboard.Dashboard:
     )
     by_phase = name_blank(f"sum by (phase) ({meters})", "phase")
     by_feeder = name_blank(f"sum by (feeder) ({meters})", "feeder")
-    left_out = {"faulty": _now(metrics.FAULTY), "unobserved": _now(metrics.UNOBSERVED)}
+    left_out = {
+        "faulty": _now(metrics.FAULTY),
+        "unobserved": _now(metrics.UNOBSERVED),
+        "late": _now(metrics.LATE),
+    }
     balance = {
         "{{transformer}} unbalance": _now(metrics.UNBALANCE),
         "{{transformer}} outside": _now(metrics.OUTSIDE_BAND),
@@ -62,7 +66,8 @@ def build() -> dashboard.Dashboard:
             parts.graph("Meters by phase", {"{{phase}}": by_phase}),
             parts.graph("Meters by feeder", {"{{feeder}}": by_feeder}),
             parts.graph(
-                "Meters without an answer", {"{{field}} undecided": _now(metrics.UNDECIDED)} | left_out
+                "Meters without an answer, or late",
+                {"{{field}} undecided": _now(metrics.UNDECIDED)} | left_out,
             ),
             parts.graph(
                 "Confidence and coverage",

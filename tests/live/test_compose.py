@@ -1,10 +1,13 @@
 """No Docker engine is needed: the file is validated, and its topowatch commands run as plain processes."""
 
+import json
 import os
 import re
 import shlex
 import subprocess
+import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +49,7 @@ def test_everything_restarts_and_workers_can_be_added_without_a_clash_of_ports(
     assert services["review"]["command"] == services["worker"]["command"]
 
 
-def test_the_simulator_feeds_the_worker_under_the_files_settings(
+def test_the_simulator_feeds_the_worker_under_the_files_settings_and_after_a_restart(
     services: dict[str, Any], broker: str, prefix: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     def command(name: str) -> list[str]:
@@ -61,14 +64,26 @@ def test_the_simulator_feeds_the_worker_under_the_files_settings(
     monkeypatch.setenv("TOPOWATCH_TOKEN", "")
     with ExitStack() as running:
         environment = os.environ | {"TOPOWATCH_BROKER": broker, "TOPOWATCH_PREFIX": prefix}
-        simulator = running.enter_context(
-            subprocess.Popen([*TOPOWATCH, *command("simulator")], env=environment)
-        )
-        running.callback(simulator.kill)
+
+        def simulate(speed: int) -> subprocess.Popen:
+            faster = [*TOPOWATCH, *command("simulator"), "--speed", str(speed)]
+            process = running.enter_context(subprocess.Popen(faster, env=environment))
+            running.callback(process.kill)
+            return process
+
+        simulator = simulate(speed=200_000)
         wait_until((tmp_path / "meters.csv").exists, "the records")
         name, *options = command("worker")
         assert name == "worker"
         worker = running.enter_context(Worker(broker, prefix, tmp_path / "meters.csv", options=options))
         wait_until(lambda: worker.metric("topowatch_alerts_total", kind="phase_change"), "a phase change")
         assert worker.metric("topowatch_rejected_total", reason="unknown_meter") == 0
-        assert simulator.poll() is None
+        stream_time = partial(worker.metric, "topowatch_stream_time_seconds")
+        wait_until(lambda: stream_time() > time.time() + 5 * 86_400, "the stream to outrun the clock")
+
+        # From its first day, it would take eight minutes to come this far again.
+        simulator.kill()
+        simulator.wait()
+        reached = json.loads((tmp_path / "progress.json").read_text())["reached"]
+        simulate(speed=900)
+        wait_until(lambda: stream_time() > reached, "the restarted simulator to go on")

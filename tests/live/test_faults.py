@@ -26,8 +26,8 @@ import os, sys
 from topowatch.cli import main
 from topowatch_core import AreaMonitor
 
-def update(self, readings, watermark=None, sound=AreaMonitor.update):
-    alerts = sound(self, readings, watermark)
+def update(self, readings, *more, sound=AreaMonitor.update):
+    alerts = sound(self, readings, *more)
     if self.records.area == {area!r} and self.status().readings > 30_000 and os.path.exists({flag!r}):
         raise ZeroDivisionError
     return alerts

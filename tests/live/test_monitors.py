@@ -10,9 +10,10 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
+from tests.ops.areas import Area
 from tests.ops.tools import values
 from tests.review.examples import RECORDS, START, change, decide, store_with
-from topowatch.live.batches import Commit, Expiry, Mark, pack_deliveries
+from topowatch.live.batches import Batch, Commit, Expiry, Mark, pack_deliveries, readings_of
 from topowatch.live.cadence import Cadence
 from topowatch.live.checkpoints import TablePartition
 from topowatch.live.formats import pack
@@ -24,15 +25,20 @@ from topowatch.metrics.collector import Metrics
 from topowatch.metrics.news import News
 from topowatch.monitor_factory import MonitorFactory
 from topowatch.review.store import ReviewStore
-from topowatch_core import AreaMonitor, MonitorSettings, Readings
+from topowatch_core import AreaMonitor, AreaRecords, MonitorSettings, Readings
 from topowatch_core.methods.interface import Methods
+from topowatch_sim import Event
 
 SETTINGS = ServiceSettings(broker="127.0.0.1:9092", cadence_minutes=40)
 HOUR, DAY = 3600, 86_400
 
 
 def running_monitors(
-    review: ReviewStore, metrics: Metrics | None = None, changelog: dict | None = None, end: int = 0
+    review: ReviewStore,
+    metrics: Metrics | None = None,
+    changelog: dict | None = None,
+    end: int = 0,
+    area: AreaRecords = RECORDS,
 ) -> Monitors:
     """They start from `changelog`, and write to it."""
     changelog, table = {} if changelog is None else changelog, TablePartition("the table")
@@ -47,7 +53,7 @@ def running_monitors(
             send=lambda _, value, key, number: changelog.update({key: value}), flush=lambda: None
         ),
     )
-    records: Any = SimpleNamespace(areas=PackedRecords({RECORDS.area: RECORDS}))
+    records: Any = SimpleNamespace(areas=PackedRecords({area.area: area}))
     hosting = Hosting(MonitorFactory(MonitorSettings(), lambda _: Methods()), outlets, SETTINGS)
     monitors = Monitors(SETTINGS, 1, records, hosting)
     monitors.recover(0, table, 0, end)
@@ -129,10 +135,10 @@ def test_a_nightly_delivery_is_news_and_its_pause_no_silence_though_history_is_n
     metrics, review, changelog = Metrics(900, News(14.5 * HOUR), clock=lambda: now[0]), store_with(), {}
     sound_update = AreaMonitor.update
 
-    def update(monitor: AreaMonitor, readings: Readings, watermark: int | None) -> list:
+    def update(monitor: AreaMonitor, readings: Readings, *more: int | None) -> list:
         """A change is found three hours into the last day of each delivery."""
         found = [int(readings.time.max()) - 21 * HOUR] if len(readings) else []
-        sound_update(monitor, readings, watermark)
+        sound_update(monitor, readings, *more)
         return [replace(change("m1", "A", "B"), changed_at=at, detected_at=at) for at in found]
 
     with patch.object(AreaMonitor, "update", update), patch("time.time", lambda: now[0]):
@@ -150,6 +156,20 @@ def test_a_nightly_delivery_is_news_and_its_pause_no_silence_though_history_is_n
     for hours, reports in ((38, 0), (40, 1)):
         give(successor, [pack(Mark(None, now[0] + hours * HOUR, idle=True))])
         assert sum(standing.alert.field == "silent" for standing in review.queue()) == reports
+
+
+def test_a_switching_pages_on_time_though_a_tenth_of_the_meters_come_two_days_late() -> None:
+    area, now = Area("north", 0, START // DAY * DAY, Event(kind="transfer_across", day=9.3)), [0]
+    metrics = Metrics(900, News(14.5 * HOUR), clock=lambda: now[0])
+    monitors = running_monitors(store_with(), metrics, area=area.records)
+    readings = readings_of([Batch.of("north", day) for day in area.days])
+    arrival = (readings.time + 2 * DAY * (readings.meter % 10 == 0)) // (3 * HOUR) * 3 * HOUR + 3 * HOUR
+    for now[0] in np.unique(arrival[arrival <= area.changes[0].changed_at + 12 * HOUR]).tolist():
+        delivered = pack_deliveries([("north", readings.take(arrival == now[0]))], now[0])
+        with patch("time.time", lambda: now[0]):
+            give(monitors, [*delivered, pack(Mark(None, now[0] + 20, idle=True))])
+    assert values(metrics, "news_timestamp_seconds", "switch", "state").keys() >= area.switchings()
+    assert values(metrics, "late_meters") == {(): 6}
 
 
 def test_steady_readings_are_saved_every_three_hours_and_not_at_every_pause() -> None:

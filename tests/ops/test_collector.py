@@ -119,10 +119,10 @@ def test_an_area_is_recounted_rarely_and_never_by_a_scrape(metrics, clock):
         for interval in range(20):
             feed(metrics, monitor, readings(monitor, interval, 1))
             samples(metrics)
-        assert count.call_count == 1
+        assert count.call_count == 0
         clock.now += 900
         feed(metrics, monitor, readings(monitor, 20, 1))
-        assert count.call_count == 2
+        assert count.call_count == 1
 
 
 def test_series_do_not_grow_with_meters_and_name_none(clock):

@@ -30,11 +30,11 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
 
     @classmethod
     def of(cls, area: str, readings: Readings) -> Self:
-        present = np.bincount(readings.meter) > 0
+        readings = readings.compacted()
         return cls(
             area,
-            [readings.meter_ids[meter] for meter in np.flatnonzero(present).tolist()],
-            (np.cumsum(present, dtype="<i4") - 1).astype("<i4")[readings.meter].tobytes(),
+            list(readings.meter_ids),
+            readings.meter.astype("<i4", copy=False).tobytes(),
             readings.terminal.tobytes(),
             readings.time.astype("<i8", copy=False).tobytes(),
             readings.voltage.astype("<f4", copy=False).tobytes(),

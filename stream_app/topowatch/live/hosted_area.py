@@ -111,8 +111,7 @@ class HostedArea:
             self.note.silent = self.changed = True
             self._alert("silent", "no readings arrive", int(self.note.heard_at), int(mark.read_until))
         if feed and (mark.idle or silent):
-            wait = max(self._hosting.settings.patience_seconds, self._hosting.factory.settings.lateness)
-            self._advance(int(mark.read_until - wait))
+            self._advance(int(mark.read_until - self._hosting.factory.settings.lateness))
 
     def passed(self, offset: int) -> None:
         """This message has been dealt with, whether or not it held anything for this area."""
@@ -133,8 +132,9 @@ class HostedArea:
         if not self._monitor or not (self._waiting or watermark != self._watermark):
             return
         waiting, self._waiting, self._watermark = self._waiting, [], watermark
+        received_at = int(self.note.heard_at) if waiting and self.note.heard_at else None
         with self._guard():
-            self._report(self._monitor, self._monitor.update(readings_of(waiting), watermark))
+            self._report(self._monitor, self._monitor.update(readings_of(waiting), watermark, received_at))
 
     def show(self, at_once: bool = False) -> None:
         """Give the review page and the metrics the area's present topology."""

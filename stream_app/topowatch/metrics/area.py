@@ -73,6 +73,7 @@ def _status_samples(area: str, status: Status) -> Samples:
         (catalogue.AREA_REJECTED, (area, reason)): count for reason, count in status.unused.items() if count
     }
     samples[catalogue.FAULTY, (area,)] = len(status.faulty)
+    samples[catalogue.LATE, (area,)] = status.late_meters
     samples[catalogue.UNOBSERVED, (area,)] = len(status.unobserved)
     if status.stream_time is not None:
         samples[catalogue.STREAM_TIME, (area,)] = status.stream_time

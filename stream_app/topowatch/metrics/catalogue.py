@@ -35,6 +35,7 @@ UNDECIDED = _metric("undecided_meters", "area field", "Meters whose phase or fee
 CONFIDENCE = _metric("confidence_ratio", "area field", "Mean confidence of the decided phases or feeders.")
 COVERAGE = _metric("coverage_ratio", "area", "Share of the last day's expected readings that were usable.")
 FAULTY = _metric("faulty_meters", "area", "Meters that are left out because of a fault.")
+LATE = _metric("late_meters", "area", "Meters that deliver after their intervals have been judged.")
 UNOBSERVED = _metric("unobserved_meters", "area", "Meters in the records that have sent no voltage.")
 PHASE_VOLTAGE = _metric("phase_voltage_volts", "area transformer phase", "Mean over the last day's readings.")
 UNBALANCE = _metric("unbalance_ratio", "area transformer", "A phase's largest deviation from their mean.")
