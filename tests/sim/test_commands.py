@@ -17,6 +17,7 @@ from topowatch.cli import main
 from topowatch.commands import simulate
 from topowatch.files.records import load_records
 from topowatch.options.records import RecordsSettings
+from topowatch_core import Alert
 from topowatch_core.scoring import Findings, score
 from topowatch_sim import Event, Fleet, catalogue, load_scenario
 
@@ -255,3 +256,24 @@ def test_the_accuracy_benchmark_prints_a_row_a_case():
     lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
     first_cells = [line.split("|")[1].strip() for line in lines if line.startswith("| ")]
     assert first_cells == ["Case", "town-no-records", "Case", "5% of phases"]
+
+
+def test_service_transformers_are_scored_where_the_truth_names_them(tmp_path, capsys):
+    (tmp_path / "truth").mkdir()
+    (tmp_path / "out").mkdir()
+    (tmp_path / "meters.csv").write_text(
+        "meter_id,transformer,service_transformer\nM1,S,X1\nM2,S,X1\nM3,S,X1\n"
+    )
+    (tmp_path / "truth/meters.csv").write_text("meter_id,service_transformer\nM1,X1\nM2,X2\nM3,X2\n")
+    (tmp_path / "out/meters.csv").write_text(
+        "meter_id,channel,transformer,feeder,phase,service_transformer\nM1,L1,S,,,X1\nM2,L1,S,,,X2\nM3,L1,S,,,X1\n"
+    )
+    alert = Alert("record_mismatch", "S", "M2", "service_transformer", "X1", "X2", 0, 0, 1)
+    (tmp_path / "out/alerts.jsonl").write_text(json.dumps(alert.to_dict()))
+    assert topowatch("score", tmp_path, tmp_path / "out", "--as-json") == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert [figures[name] for name in ("service_transformer", "wrong_records", "records_found")] == [
+        66.67,
+        2,
+        50,
+    ]

@@ -8,13 +8,14 @@ from dataclasses import replace
 from statistics import median
 
 import numpy as np
+import polars as pl
 import pytest
 
 from topowatch.cases.writing import write_case
 from topowatch.cli import main
 from topowatch.trial.judging import agreement, judge
 from topowatch.trial.planting import FIELDS, Planter, Planting, Splice
-from topowatch.trial.reference import Place, Reference, standing
+from topowatch.trial.reference import Place, Reference
 from topowatch.trial.splicing import spliced
 from topowatch.trial.survey import survey
 from topowatch_core import Alert, AreaMonitor, AreaRecords, MeterRecord, Readings, Topology
@@ -35,6 +36,8 @@ def trial(case, out, *options):
 def town(tmp_path_factory):
     folder = tmp_path_factory.mktemp("town")
     write_case(folder, TOWN, seed=1)
+    meters = pl.read_csv(folder / "meters.csv")
+    meters.with_columns(address="=Plot " + pl.col("meter_id")).write_csv(folder / "meters.csv")
     assert trial(folder, folder / "out") == 0
     return folder
 
@@ -67,6 +70,7 @@ def test_crews_who_write_down_the_truth_measure_the_accuracy(town, tmp_path, cap
     for row in csv.DictReader((town / "truth/meters.csv").open()):
         true[row["meter_id"]] = true.get(row["meter_id"], "") + row["phase"]
     rows = list(csv.DictReader((town / "out/visits.csv").open()))
+    assert all(row["address"] == f"'=Plot {row['meter_id']}" for row in rows if row["meter_id"])
     with (tmp_path / "visits.csv").open("w", encoding="utf-8-sig", newline="") as file:
         sheet = csv.DictWriter(file, list(rows[0]), delimiter=";")
         sheet.writeheader()
@@ -193,6 +197,7 @@ def topology(phases):
         ("A", 9000, False, None, 1),
         ("C", 900, False, None, 1),
         ("C", 9000, True, None, 0),
+        ("A", 9000, True, None, 1),
     ],
 )
 def test_only_a_later_alert_that_names_the_new_place_and_stands_counts(
@@ -204,7 +209,7 @@ def test_only_a_later_alert_that_names_the_new_place_and_stands_counts(
     planting = Planting([Splice("phase", 0, 9, 3600, (0, -1, -1), known.places[2])], {}, [], records)
     alert = Alert("phase_change", "area", "M0", "phase", "B", after, 3600, detected_at, 0.99)
     alerts = [alert, replace(alert, kind="withdrawal", withdraws=alert.id)][: 1 + withdrawn]
-    outcome = judge(records, known, planting, topology("CBCA"), standing(alerts), [])
+    outcome = judge(records, known, planting, topology("CBCA"), alerts, [])
     assert (outcome.changes[0].hours, len(outcome.others)) == (hours, others)
 
 

@@ -15,7 +15,7 @@ from topowatch_core.scoring.placement import Answer, Placement, best_names, judg
 from topowatch_core.scoring.truth import Truth
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
 
-FIELDS = ("phase", "feeder", "transformer")
+FIELDS = ("phase", "feeder", "transformer", "service_transformer")
 DEFAULT_PHASE_RECORDS = 10
 """This many records of one transformer that all give the same phase are a GIS default, not names."""
 
@@ -37,7 +37,7 @@ class Findings:
 @dataclass(frozen=True, slots=True)
 class Score:
     placements: dict[str, Placement]
-    """Of phase, feeder, transformer and state."""
+    """Of each of FIELDS, and of state."""
     detections: list[Detection]
     false_changes: list[Alert]
     wrong_records: list[WrongRecord]
@@ -111,9 +111,11 @@ def score(records: AreaRecords | Sequence[AreaRecords], truth: Truth, findings: 
     for channel in sorted(truth.channels, key=lambda channel: channel.channel):
         now[channel.meter_id, "phase"] += channel.phase
         now[channel.meter_id, "feeder"] = one_name(channel.feeder)
+        now[channel.meter_id, "service_transformer"] = channel.service_transformer
     now |= {(switch.switch_id, "state"): switch.state for switch in truth.switches}
     recorded = {(meter.meter_id, "phase"): meter.phase for meter in meters}
     recorded |= {(meter.meter_id, "feeder"): one_name(meter.feeder) for meter in meters}
+    recorded |= {(meter.meter_id, "service_transformer"): meter.service_transformer for meter in meters}
     recorded |= {(switch.switch_id, "state"): switch.state for area in areas for switch in area.switches}
 
     changes = [replace(c, before=one_name(c.before), after=one_name(c.after)) for c in truth.changes or ()]
@@ -180,7 +182,7 @@ def _place(
     findings: Findings,
     one_name: Callable[[str], str],
 ) -> Placement:
-    """Phases are judged by channel, feeders and transformers by meter."""
+    """Phases are judged by channel, and the rest by meter."""
     found = {(answer.meter_id, answer.channel): answer for answer in findings.channels}
     on_record = {meter.meter_id: meter.transformer for meter in meters}
     answers = {}

@@ -1,6 +1,7 @@
 """Reads a case's truth, and what a replay of it wrote."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from itertools import repeat
 from pathlib import Path
@@ -23,9 +24,10 @@ from topowatch_core.scoring import Change, Findings, TrueChannel, Truth
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer
 
 PLACES = ("transformer", "feeder", "phase")
+SERVICE = "service_transformer"
 _CHANNEL_ROLES = {
     **METER_ROLES,
-    **{name: (name,) for name in ("channel", *(f"{p}_confidence" for p in PLACES))},
+    **{name: (name,) for name in ("channel", *(f"{p}_confidence" for p in (*PLACES, SERVICE)))},
 }
 _SWITCH_ROLES = {**SWITCH_ROLES, "confidence": ("confidence",)}
 _EVENT_COLUMNS = ("changed_at", "kind", "subject", "before", "after")
@@ -62,7 +64,13 @@ def read_findings(folder: Path) -> Findings:
     table = read_table(folder / "meters.csv", _CHANNEL_ROLES, ["meter_id", "channel", *PLACES])
     columns: list[list] = [table.column(role) for role in ("meter_id", "channel", *PLACES)]
     columns += [_confidences(table, f"{place}_confidence") for place in PLACES]
-    channels = list(map(ChannelAnswer, *columns, repeat("nothing")))
+    services = table.column(SERVICE), _confidences(table, f"{SERVICE}_confidence")
+    channels = [
+        replace(answer, service_transformer=service, service_transformer_confidence=confidence)
+        for answer, service, confidence in zip(
+            map(ChannelAnswer, *columns, repeat("nothing")), *services, strict=True
+        )
+    ]
     switches = []
     if (folder / "switches.csv").exists():
         table = read_table(folder / "switches.csv", _SWITCH_ROLES, ["switch_id", "state"])
@@ -114,17 +122,17 @@ def parsed_states(table: RecordTable) -> list[str]:
 
 def _true_channels(path: Path, form: ReadingFormat) -> tuple[TrueChannel, ...]:
     """A row without a channel is a whole meter, with one letter of its phase per terminal."""
-    table = read_table(path, _CHANNEL_ROLES, ["meter_id", PLACES], form)
+    table = read_table(path, _CHANNEL_ROLES, ["meter_id", (*PLACES, SERVICE)], form)
     phases = parsed_phases(table)
     terminals = _parsed(
         table, "channel", lambda t: t.upper() if t.upper() in ("", *TERMINALS) else None, "L1, L2 or L3"
     )
-    ids, transformers, feeders = (table.column(role) for role in ("meter_id", "transformer", "feeder"))
+    ids, transformers, feeders, services = map(table.column, ("meter_id", "transformer", "feeder", SERVICE))
     channels: dict[tuple[str, str], tuple[TrueChannel, str]] = {}
     for row, place in enumerate(table.places):
         whole_meter = zip(TERMINALS, phases[row] or [""], strict=False)
         for terminal, phase in [(terminals[row], phases[row])] if terminals[row] else whole_meter:
-            channel = TrueChannel(ids[row], terminal, transformers[row], feeders[row], phase)
+            channel = TrueChannel(ids[row], terminal, transformers[row], feeders[row], phase, services[row])
             first, first_place = channels.setdefault((ids[row], terminal), (channel, place))
             if first != channel:
                 raise BadInput(f"{place}: {ids[row]!r} differs from {first_place}; correct or remove one row")

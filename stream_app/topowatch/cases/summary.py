@@ -12,7 +12,7 @@ def summary(score: Score) -> Iterator[str]:
     for name, placed in score.placements.items():
         if placed.judged:
             right, pure = placed.right / placed.judged, placed.pure / placed.judged
-            label = "switch state" if name == "state" else name
+            label = {"state": "switch state", "service_transformer": "service tr."}.get(name, name)
             yield f"{label:13}{placed.judged:8,}{right:9.1%}{pure:9.1%}{placed.undecided:11,}"
     yield ""
     for kind in CHANGE_KINDS:

@@ -10,7 +10,7 @@ from topowatch.errors import BadInput
 from topowatch.files.form import ReadingFormat
 from topowatch.files.names import name_key
 from topowatch.files.record_table import read_table
-from topowatch.review.snapshot import UNDECIDED, is_decided
+from topowatch.review.values import UNDECIDED, is_decided
 from topowatch.review.visit_plan import FIELDS
 from topowatch_core.records import PHASES
 from topowatch_core.scoring.intervals import Share

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from topowatch.cases.layers import draw, geography
 from topowatch.cases.writing import write_records
 from topowatch.demo.commentary import Commentary, say
 from topowatch.demo.scenario import WARM_UP_DAYS, demo_scenario
@@ -37,6 +38,9 @@ class Demo:
         self._records = area.records
         self._monitor = AreaMonitor(area.records)
         self._store = ReviewStore(folder / "meters.csv", folder / "switches.csv")
+        self._store.set_geography(
+            {name: geography(features) for name, features in draw([area], seed).items()}
+        )
         self._confirmations = self._store.confirmations(area.records.area)
         # Simulated time is the present here, whatever its date, so no change counts as history.
         self._metrics = Metrics(INTERVAL_SECONDS, News(math.inf), self._store.open_counts)

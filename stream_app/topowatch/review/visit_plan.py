@@ -2,11 +2,14 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from topowatch.files.safe_csv import csv_bytes
-from topowatch.review.snapshot import UNDECIDED, MeterState, Snapshot
+from topowatch.review.snapshot import Snapshot
+from topowatch.review.states import MeterState
+from topowatch.review.values import UNDECIDED
 from topowatch_core.alerts import CHANGE_KINDS, Alert, stable_id
 from topowatch_core.records import PHASES
 from topowatch_core.scoring.calibration import SURE
@@ -100,7 +103,11 @@ def _reason(alert: Alert) -> str:
     return f"Its {alert.field} changed from {alert.before} to {alert.after}"
 
 
-def plan_csv(snapshots: Sequence[Snapshot], visits: Sequence[Visit]) -> bytes:
+def plan_csv(
+    snapshots: Sequence[Snapshot],
+    visits: Sequence[Visit],
+    addresses: Mapping[str, str] = MappingProxyType({}),
+) -> bytes:
     """The crews' sheet: a row for each meter or switch, with empty cells for what is seen."""
     together: dict[tuple[str, bool, str], list[Visit]] = defaultdict(list)
     for visit in visits:
@@ -111,10 +118,22 @@ def plan_csv(snapshots: Sequence[Snapshot], visits: Sequence[Visit]) -> bytes:
         | {"purpose": " ".join(dict.fromkeys(visit.purpose for visit in group))}
         | {"finding": " ".join(visit.field for visit in group if visit.purpose == "finding")}
         | {"reason": "; ".join(visit.reason for visit in group)}
+        | {"address": "" if is_switch else addresses.get(subject, "")}
         | expected.get((area, is_switch, subject), {})
         for (area, is_switch, subject), group in together.items()
     ]
-    header = ["area", "meter_id", "switch_id", "purpose", "reason", *FIELDS, "seen_at", "name", "note"]
+    header = [
+        "area",
+        "meter_id",
+        "switch_id",
+        "address",
+        "purpose",
+        "reason",
+        *FIELDS,
+        "seen_at",
+        "name",
+        "note",
+    ]
     header += ["finding", "phase_names", *(f"expected_{field}" for field in FIELDS)]
     return csv_bytes(header, ([row.get(name) for name in header] for row in rows))
 

@@ -72,7 +72,8 @@ def _try_area(job: TrialJob) -> AreaTrial:
             halfway, late = halfway or whole.topology(), readings.take(~early)
             alerts += whole.update(late)
             second.update(late)
-    alerts = standing(alerts + whole.flush())
+    raised_anyway = alerts + whole.flush()
+    alerts = standing(raised_anyway)
     second.flush()
     final = whole.topology()
     halfway = halfway or final
@@ -91,13 +92,13 @@ def _try_area(job: TrialJob) -> AreaTrial:
         planting = planter.draw({field: -(-left[field] // replays_left) for field in FIELDS})
         left.subtract(splice.field for splice in planting.splices)
         raised = _replay(job.factory(planting.records), spliced(job.batches(), planting.splices, meters))
-        outcomes.append(judge(records, known, planting, *raised, alerts))
+        outcomes.append(judge(records, known, planting, *raised, raised_anyway))
     return AreaTrial(snapshot, alerts, (seen.end - seen.start) / DAY, len(known.places), outcomes, halves)
 
 
 def _replay(monitor: AreaMonitor, batches: Iterable[Readings]) -> tuple[Topology, list[Alert]]:
     alerts = [alert for readings in batches for alert in monitor.update(readings)] + monitor.flush()
-    return monitor.topology(), standing(alerts)
+    return monitor.topology(), alerts
 
 
 def _switched(records: AreaRecords, halfway: Topology, final: Topology, changed: set[str]) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from topowatch.trial.planting import FIELDS, Planting
-from topowatch.trial.reference import Place, Reference, by_meter, place_of
+from topowatch.trial.reference import Place, Reference, by_meter, place_of, standing
 from topowatch_core import Alert, AreaRecords, Topology
 from topowatch_core.alerts import CHANGE_KINDS
 from topowatch_core.scoring.intervals import Share
@@ -28,7 +28,10 @@ class Outcome:
     spoilt_reported: dict[str, Share]  # by field
     hidden_recovered: dict[str, Share]
     others: list[Alert]
-    """Changes and mismatches that were not planted, and that the untouched readings do not raise."""
+    """Changes and mismatches that were not planted, and that the untouched readings do not raise.
+
+    One that was withdrawn counts too: a crew may have gone out.
+    """
 
 
 class Names:
@@ -67,7 +70,7 @@ def judge(
     about: dict[str, list[Alert]] = defaultdict(list)
     for alert in sorted(alerts, key=lambda alert: alert.detected_at):
         about[alert.subject].append(alert)
-    explained: set[str] = set()
+    explained, stands = set[str](), {alert.id for alert in standing(alerts)}
 
     def telling(meter: int, kinds: Collection[str], field: str, place: Place, since: int = 0) -> list[Alert]:
         there = names.in_second(place)
@@ -82,7 +85,9 @@ def judge(
             if a.kind in kinds and a.detected_at >= since and a.after in values.get(a.field, ())
         ]
         explained.update(alert.id for alert in right)
-        return [alert for alert in right if (alert.field == "phase") == (field == "phase")]
+        return [
+            alert for alert in right if alert.id in stands and (alert.field == "phase") == (field == "phase")
+        ]
 
     changes = []
     for splice in planting.splices:
@@ -95,11 +100,15 @@ def judge(
     hidden = [(reference.places[k], found[k]) for k in planting.hidden]
     recovered = {field: _alike(hidden, names, field, blank_counts=True) for field in FIELDS[:2]}
 
+    # A splice takes a meter to its donor's service transformer too.
+    explained.update(a.id for k in moved for a in about[ids[k]] if a.field == "service_transformer")
     expected = {(alert.kind, alert.subject, alert.field) for alert in usual}
     others = [
         a
         for a in alerts
-        if a.kind != "data_quality" and a.id not in explained and (a.kind, a.subject, a.field) not in expected
+        if a.kind not in ("data_quality", "withdrawal")
+        and a.id not in explained
+        and (a.kind, a.subject, a.field) not in expected
     ]
     return Outcome(changes, reported, recovered, others)
 

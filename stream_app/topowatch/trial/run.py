@@ -46,7 +46,8 @@ def trial(settings: TrialSettings, run_areas: Runner) -> list[str]:
     visits = plan_visits(snapshots, alerts, settings.visit_findings, settings.visit_sample, settings.seed)
     write_file(as_json, json.dumps(results.to_dict(), indent=2).encode() + b"\n")
     write_file(as_page, page(results, visits).encode())
-    write_file(plan, plan_csv(snapshots, visits))
+    addresses = {m: text for area in records.geography().values() for m, text in area.addresses.items()}
+    write_file(plan, plan_csv(snapshots, visits, addresses))
     notes = list(records.notes)
     if left_out := len(readings.unknown) + files.tally.skipped.total():
         notes.append(f"{left_out:,} rows are unreadable or have no record; `topowatch inspect` names them.")
