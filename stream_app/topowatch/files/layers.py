@@ -72,7 +72,7 @@ def needs_extra(extra: str, path: Path) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise BadInput(
-            f"{path}: reading it needs {error.name}; install it with: pip install 'topowatch[{extra}]'"
+            f"{path}: this format needs {error.name}; install it with: pip install 'topowatch[{extra}]'"
         ) from None
 
 
