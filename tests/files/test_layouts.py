@@ -100,6 +100,8 @@ def test_numbers_that_fill_24_hours_in_spring_follow_the_clock(tmp_path):
         (15, "Period", lambda n: n + 1),
         (30, "Settlement period", lambda n: n + 1),
         (5, "Interval", lambda n: n),
+        (30, "Period", lambda n: n + 1.0),
+        (30, "Period", lambda n: f"HH{n + 1:02}"),
         (60, "Hour", lambda n: n),
         (60, "Hour ending", lambda n: n + 1),
         (15, "Time", lambda n: n + 1),
@@ -117,6 +119,30 @@ def test_a_date_may_stand_beside_a_period_or_a_time_without_colon(tmp_path, minu
     for name, part in (("a.csv", rows[:3]), ("b.csv", rows[3:])):
         write(tmp_path, table(["Meter", "Date", header, "Voltage"], part), name)
     assert read(tmp_path, timezone="Europe/Berlin") == (a_day(minutes), {})
+
+
+def test_a_row_of_totals_and_the_order_of_columns_change_nothing(tmp_path):
+    rows = [["M", "2026-01-31", n, row[3]] for n, row in enumerate(a_day(60), 1)]
+    path = write(tmp_path, table(["Meter", "Date", "Period", "Volts"], [*rows, ["Total", "", 300, 5076]]))
+    assert read(path, timezone="Europe/Berlin") == (a_day(60), {"bad_timestamp": 1})
+    header, cells = (
+        ["Meter", "Date", *(clock(60 * r[2]) for r in rows)],
+        [*rows[0][:2], *(r[3] for r in rows)],
+    )
+    assert read(write(tmp_path, table(header[::-1], [cells[::-1]])), timezone="Europe/Berlin") == (
+        a_day(60),
+        {},
+    )
+
+
+def test_a_period_that_cannot_be_read_is_not_midnight(tmp_path):
+    path = write(tmp_path, "Meter,Date,Period,Voltage\n" + "M,2026-01-31,morning,230\n" * 2)
+    assert "not a date and time" in refusal(path, timezone="UTC")
+
+
+def test_a_list_beside_a_date_is_that_day(tmp_path):
+    line = f'{{"meter": "M", "date": "2026-01-31", "values": {[row[3] for row in a_day(30)]}}}'
+    assert read(write(tmp_path, line, "r.jsonl"), timezone="Europe/Berlin") == (a_day(30), {})
 
 
 def test_meters_may_differ_in_their_periods(tmp_path):

@@ -132,6 +132,7 @@ NAMELESS = message({key: value for key, value in GOOD.items() if key != "meter_i
         (b"007", None, {}),
         (b'"007"', [("id", b"9"), ("timestamp", b"1"), ("trace", None)], {}),
         (b'{"deviceId": "007"}', None, {}),
+        (b'{"schema": {"type": "string"}, "payload": "007"}', None, {}),
         (b"north", [("meter-id", b"007")], {}),
         (b"007", None, {"@key": "meter_id"}),
         (b"007", None, {"key": "meter_id"}),

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from topowatch.files.cells import as_text, distinct
 from topowatch.files.form import ReadingFormat
 from topowatch.files.layout import Layout
-from topowatch.files.periods import DAY, DayNumbers, read_lengths, whole_numbers
+from topowatch.files.periods import DAY, DayNumbers, period_seconds, read_lengths, whole_numbers
+from topowatch.files.skips import Skip
 from topowatch.files.stamps import Stamps, Written, read_stamps, read_written
 
 
@@ -28,6 +29,9 @@ def cell_times(
     stamps, is_end = _of_rows(columns, layout, form, known, length)
     if layout.place_in_list is not None:
         place = columns[layout.place_in_list].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+        if layout.has_only_dates and not length.any():  # then each list is a day
+            sizes, index = np.unique(_list_sizes(place), return_inverse=True)
+            length = np.array([period_seconds(size, form) or 0 for size in sizes.tolist()]).take(index)
         if is_end:  # the stamp is the end of the last value's interval
             place = place - _list_sizes(place)
         return stamps.later(place * length, unknown=length == 0), False
@@ -72,7 +76,8 @@ def _of_rows(
     highest = np.array([known.highest_of_date.get(text, 0) for text in texts]).take(date)
     seconds = (numbers - known.first) * length
     dates = dates.later(0, impossible=(numbers < known.first) | (seconds >= DAY + 3600))
-    return _counted(dates, seconds, (highest + 1 - known.first) * length, form).later(0, length == 0), False
+    stamps = _counted(dates, seconds, (highest + 1 - known.first) * length, form)
+    return stamps.later(0, (length == 0) & (dates.skip == Skip.NONE)), False
 
 
 def _of_day_rows(dates: Written, layout: Layout, form: ReadingFormat, filled: NDArray) -> Stamps:
@@ -106,4 +111,5 @@ def _joined(columns: Sequence[pl.Series], layout: Layout) -> pl.Series:
     is_whole_stamp = time.str.contains(r"^\d{9}|^\w+[-/ ]\w+[-/, ]|^\d+\.\d+\.\d+ ") | (time == "")
     joined = time.zip_with(is_whole_stamp, date.str.replace(r"[ T]00:00.*$", "") + " " + time)
     # Beside a whole stamp, a "period" that is no time of day says something else.
-    return joined.zip_with(time.str.contains(r"^\d\d?:\d\d"), date) if layout.is_period else joined
+    is_stamp = date.str.contains(r":|^\d{9}") & ~time.str.contains(r"^\d\d?:\d\d") & layout.is_period
+    return date.zip_with(is_stamp, joined)

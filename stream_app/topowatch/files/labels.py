@@ -121,7 +121,7 @@ def factor_of(text: str, is_multiplier: bool) -> float:
     if text.lower() in ("", "none"):
         return 1.0
     try:
-        number = float(_POWER_OF_PREFIX.get(text, text.replace(",", ".")))
+        number = float(_POWER_OF_PREFIX.get(text, text.replace(",", ".").replace("\u2212", "-")))
     except ValueError:
         return math.nan
     if 0 < number < 1:

@@ -38,6 +38,7 @@ class Layout:
     """The stamps are the ends of intervals."""
     length: int | None = None
     place_in_list: int | None = None
+    has_only_dates: bool = False
 
     @property
     def is_utc(self) -> bool:
@@ -125,6 +126,7 @@ def find_layout(header: Sequence[str], form: ReadingFormat, allow_wide: bool = F
         stamp.edge == "end" and stamp.role != "period" and voltages[0].second is None,
         position.get("length"),
         place_in_list,
+        stamp.role == "date",
     )
 
 

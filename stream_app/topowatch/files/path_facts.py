@@ -28,7 +28,7 @@ def folder_columns(source: Source, header: Sequence[str], form: ReadingFormat) -
     keys, columns = list(values), {}
     for one in candidates(keys, form.columns):
         value = values[key := keys[one.position]]
-        says_nothing = (one.role == "date" and len(value) < 8) or (
+        says_nothing = (one.role == "date" and (len(value) < 8 or form.date_format)) or (
             one.role == "quantity" and not meaning_of(value, form).known
         )
         if one.role not in taken and not says_nothing:

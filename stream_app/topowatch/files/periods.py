@@ -41,7 +41,7 @@ def read_lengths(column: pl.Series, header: str) -> NDArray[np.int64]:
 
 def whole_numbers(column: pl.Series) -> pl.Series | None:
     """None unless most of the column's values are numbers that a day can have."""
-    text = as_text(column).str.strip_chars()
+    text = as_text(column).str.strip_chars().str.replace(r"^(?:[A-Za-z]{1,2} ?)?(\d+)(?:\.0)?$", "$1")
     numbers = text.cast(pl.UInt32, strict=False).cast(pl.Int64).set(text.str.len_bytes() > 6, None)
     return numbers if 2 * numbers.count() > (text != "").sum() else None
 
@@ -57,6 +57,7 @@ class DayNumbers:
 
     def add(self, numbers: pl.Series, dates: pl.Series, meters: pl.Series) -> None:
         frame = pl.DataFrame({"number": numbers, "date": dates, "meter": meters}).drop_nulls()
+        frame = frame.filter(pl.col("date").str.contains(r"\d"))  # a row of totals has no date
         self.seen.update(frame["number"].unique())
         for date, highest in frame.group_by("date").agg(pl.max("number")).iter_rows():
             self.highest_of_date[date] = max(highest, self.highest_of_date.get(date, 0))

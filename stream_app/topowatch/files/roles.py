@@ -1,5 +1,6 @@
 """Finds the columns of a table of readings by their headers, which may be dotted paths."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,6 +23,7 @@ _ROLE_OF = {
     key_of(name): (role, rank) for role, names in READING_ROLES.items() for rank, name in enumerate(names)
 }
 _EDGE_RANK = {"start": _ROLE_OF["intervalstart"][1], "end": _ROLE_OF["intervalend"][1]}
+_LETTER = re.compile(r"[^\W\d_]")
 _WRAPPERS = frozenset({"names", "ref"})
 """CIM writes Meter.Names[0].name and ReadingType.ref."""
 
@@ -42,7 +44,7 @@ class Candidate:
 def candidates(header: Sequence[str], named: Mapping[str, str]) -> list[Candidate]:
     found = []
     for position, (own, name) in enumerate(zip(header, renamed(header, named), strict=True)):
-        if known := _role_of(name):
+        if _LETTER.search(name) and (known := _role_of(name)):
             role, rank, around, edge = known
             if name != own:
                 rank, around, edge = -1, segments(own)[:-1], edge or (_role_of(own) or known)[3]

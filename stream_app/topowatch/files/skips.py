@@ -29,7 +29,7 @@ class Skip(IntEnum):
 
 
 ADVICE = {
-    Skip.BAD_VALUE: "the voltage is not a number; correct it, or give --columns HEADER=voltage",
+    Skip.BAD_VALUE: "the voltage or its scaler is not a number; correct it, or give --columns HEADER=voltage",
     Skip.UNKNOWN_CHANNEL: "the channel name is not known; map it with --channels NAME=L1 (L2, L3 or skip)",
     Skip.NO_TIMEZONE: "the stamp has no time zone; give one with --timezone, such as Europe/Berlin",
     Skip.AMBIGUOUS_DATE: "day and month cannot be told apart; give --date-order day-first or month-first",

@@ -108,15 +108,15 @@ def day_columns(header: Sequence[str], form: ReadingFormat) -> list[VoltageColum
 
 
 def _runs_of_times(names: Sequence[str]) -> dict[str, list[VoltageColumn]]:
-    """By what stands around the time. Times from after 00:00 up to 24:00 are intervals' ends."""
+    """By what stands around the time. Times that begin one step after midnight are intervals' ends."""
     runs = {}
     for name, matches in _by_name(names, _TIME_HEADER).items():
         seconds = [_second_of_day(match) for match in matches.values()]
-        if seconds[-1] == 0:
+        if seconds[-1] == 0 and seconds[0] < seconds[1]:
             seconds[-1] = DAY
-        steps = {later - earlier for earlier, later in pairwise(seconds)}
-        if len(steps) == 1 and 0 < (step := steps.pop()) <= 3600 and seconds[-1] <= DAY:
-            is_end = seconds[-1] == DAY and seconds[0] > 0
+        steps = {later - earlier for earlier, later in pairwise(sorted(seconds))}
+        if len(steps) == 1 and 0 < (step := steps.pop()) <= 3600 and max(seconds) <= DAY:
+            is_end = min(seconds) == step
             # 1 to 24 and 0001 to 0048 count intervals. They are not the first minutes of a day.
             if len(seconds) * step > DAY // 2:
                 runs[name] = [

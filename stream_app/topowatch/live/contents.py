@@ -56,9 +56,11 @@ class Contents:
             if _is_framed(text):
                 schema = self.registry.schema(_schema_number(text)) if self.registry else None
                 return schema.decode(text) if schema else parse_json(text[_FRAME_BYTES:])
+            if text.startswith(b'{"schema"'):
+                return _decode_envelope(text).payload
             if text.startswith((b"{", b'"')):
                 return parse_json(text)
-        except (ValueError, UnusableSchema):
+        except (ValueError, RecursionError, UnusableSchema):
             pass
         return text.decode(errors="replace")
 
