@@ -8,16 +8,17 @@ from topowatch.cli import main
 START = epoch("2026-01-05T00:00Z")
 
 
-def readings(days, minutes=15, step=0.1, meters=12, polled=False):
+def readings(days, minutes=15, step=0.1, meters=12, polled=False, unbalance=1.0):
     random = np.random.default_rng(0)
     time = np.arange(START, START + days * 86_400, minutes * 60)
     level = 230 + random.normal(0, 1.5, len(time))
+    phases = level + random.normal(0, unbalance, (3, len(time)))
     return pl.concat(
         pl.DataFrame(
             {
                 "Time": time + 60 * meter * polled,
                 "Device ID": f"M{meter}",
-                "Voltage (V)": np.round((level + random.normal(0, 0.3, len(time))) / step) * step,
+                "Voltage (V)": np.round((phases[meter % 3] + random.normal(0, 0.3, len(time))) / step) * step,
                 "Firmware": "1.2",
             }
         )
@@ -51,7 +52,6 @@ def test_inspect_says_what_it_understood(inspect, tmp_path):
         "Meters without records: 1 (M11); replay rejects their readings",
         "Wrong scale: M1",
         "Unobserved: 1 meter without voltage (M99)",
-        "Phases: yes",
         "Switch states: not without a table of switches: give --switches or --grid",
     ]
     assert [line for line in expected if line not in lines] == []
@@ -67,19 +67,30 @@ def test_a_wrong_clock_does_not_stretch_the_span(inspect):
 @pytest.mark.parametrize(
     ("data", "line"),
     [
-        ({"days": 1}, "Phases: not yet: give about 2 days"),
-        ({"days": 3, "step": 1}, "Phases: not yet: give about 4 days"),
+        ({"days": 0.25}, "Phases: not yet: give about 2 days"),
+        ({"days": 3, "step": 1}, "Changes: not yet: give about 14 days"),
         ({"days": 14, "step": 1}, "Changes: yes, within a day or more, given coarse resolution"),
         (
             {"days": 3, "minutes": 60, "polled": True},
             "Interval: 60 min (12 channels), each meter at its own minute",
         ),
-        ({"days": 14, "minutes": 240}, "Feeders: no: readings are over 60 minutes apart"),
-        ({"days": 3, "meters": 2}, "Phases: no: there are fewer than 9 usable channels"),
+        ({"days": 14, "minutes": 240}, "Changes: no: readings are over 60 minutes apart"),
+        ({"days": 3, "meters": 2}, "Changes: no: there are fewer than 9 usable channels"),
     ],
 )
 def test_inspect_says_whether_the_readings_are_good_enough(inspect, data, line):
     assert line in inspect(readings(**data))
+
+
+@pytest.mark.parametrize(
+    "data", [{"days": 0.25}, {"days": 3, "meters": 60}, {"days": 3, "unbalance": 0, "step": 1}]
+)
+def test_the_verdict_on_phases_is_what_replay_does_and_replay_says_why(inspect, tmp_path, capsys, data):
+    is_yes = "Phases: yes" in inspect(readings(**data))
+    assert main(["replay", str(tmp_path / "r.csv"), "--out", str(tmp_path / "out")]) == 0
+    found = pl.read_csv(tmp_path / "out" / "meters.csv")
+    assert is_yes == ((found["phase_confidence"] >= 0.9).mean() >= 0.9)
+    assert ("phases blank: " in capsys.readouterr().out) == found["phase"].has_nulls()
 
 
 def test_an_outage_is_not_blamed_on_a_meter_that_never_sent_a_voltage(inspect):

@@ -200,6 +200,12 @@ def test_a_quality_column_of_one_terminal_skips_only_that_one(tmp_path):
     assert read(path) == ([(epoch(T1), "M", "L2", 231)], {"estimated": 1})
 
 
+def test_a_line_may_be_longer_than_the_csv_modules_own_limit(tmp_path):
+    ids = [f"{number:0200}" for number in range(700)]
+    readings, _ = read(write(tmp_path, f"time,{','.join(ids)}\n{T1}{',230' * len(ids)}\n"))
+    assert [reading[1] for reading in readings] == ids
+
+
 def test_meters_numbered_from_one_may_head_columns(tmp_path):
     readings, _ = read(write(tmp_path, f"time,1,2\n{T1},1.001,0.998\n"))
     assert readings == [(epoch(T1), "1", "L1", 1.001), (epoch(T1), "2", "L1", 0.998)]

@@ -85,6 +85,12 @@ def test_a_meter_without_a_record_gets_one_alert_and_every_reading_is_accounted_
     assert summary["used"] + sum(summary["unused"].values()) == readings.height
 
 
+def test_inspect_finds_these_readings_good_enough(case, capsys):
+    assert main(["inspect", *arguments(case, case / "readings.parquet", "")[1:-2]]) == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "Phases: yes" in lines
+
+
 def test_a_meter_without_readings_is_listed_as_unobserved_and_stays_text(case):
     assert rows(case / "whole" / "unobserved.csv") == [{"meter_id": "'=mute", "area": "area-1"}]
 

@@ -42,4 +42,4 @@ def run(settings: Settings) -> None:
         source = TopicSample(settings, form, settings.registry(), settings.sample, listed)
     else:
         raise BadInput("READINGS is missing; give a file or a folder of readings, or --broker")
-    print(*account(source, records, survey(source, records.areas), is_sample=not settings.readings), sep="\n")
+    print(*account(source, records, survey(source, records.areas, tries=bool(settings.readings))), sep="\n")

@@ -19,7 +19,7 @@ from topowatch.files.foreign import foreign_file, refuse_foreign
 from topowatch.files.form import ReadingFormat
 from topowatch.files.json_tables import pieces_of, read_json
 from topowatch.files.layout import reading_signs
-from topowatch.files.limits import MAX_COLUMNS
+from topowatch.files.limits import MAX_COLUMNS, MAX_LINE_LENGTH
 from topowatch.files.pieces import HeaderScore, Piece
 from topowatch.files.sources import Source
 from topowatch.files.text import text_blocks
@@ -145,6 +145,7 @@ def _read_workbook(source: Source, score: HeaderScore, form: ReadingFormat) -> I
 
 
 def _read_csv(source: Source, score: HeaderScore, form: ReadingFormat) -> Iterator[Piece]:
+    csv.field_size_limit(MAX_LINE_LENGTH)  # under a wrong separator, a whole line is one cell
     blocks = text_blocks(source, form.encoding, quoted=True)
     *head, rest = [*next(blocks, "").split("\n", HEADER_SEARCH_ROWS), ""][: HEADER_SEARCH_ROWS + 1]
     candidates = [

@@ -7,15 +7,18 @@ from topowatch.files.form import ReadingFormat
 from topowatch.files.layout import Layout
 from topowatch.files.names import listed
 from topowatch.gis.records import Records
-from topowatch.inspection.fitness import IN_STEP_SHARE, Qualities, verdicts
 from topowatch.inspection.survey import ReadingSource, Survey
+from topowatch.inspection.verdicts import verdicts
+from topowatch.replay.fitness import Qualities
 from topowatch.replay.summary import clock_time, counted, data_quality, section
 from topowatch_core import AreaRecords
 
 LAYOUTS_SHOWN = 10
+IN_STEP_SHARE = 0.8
+"""With fewer channels read at the same minute, the meters are polled."""
 
 
-def account(source: ReadingSource, records: Records, survey: Survey, is_sample: bool) -> Iterator[str]:
+def account(source: ReadingSource, records: Records, survey: Survey) -> Iterator[str]:
     rhythm, statuses = survey.rhythm, [area.status for area in survey.findings.areas]
     resolutions: Counter[float] = Counter()
     for status in statuses:
@@ -27,8 +30,7 @@ def account(source: ReadingSource, records: Records, survey: Survey, is_sample: 
         interval=max(rhythm.intervals, key=rhythm.intervals.__getitem__, default=None),
         resolution=max(resolutions, key=resolutions.__getitem__, default=None),
         coverage=rhythm.coverage,
-        in_step_share=rhythm.channels_in_step / max(rhythm.intervals.total(), 1),
-        has_switches=any(area.switches for area in records.areas.values()),
+        is_polled=rhythm.channels_in_step < IN_STEP_SHARE * rhythm.intervals.total(),
     )
     yield f"Read {counted(survey.findings.readings, 'reading')} from {source.extent()}."
     for layout in list(source.tally.layouts.values())[:LAYOUTS_SHOWN]:
@@ -37,8 +39,12 @@ def account(source: ReadingSource, records: Records, survey: Survey, is_sample: 
     if records.areas:
         yield from section("Records", [*_records(records.areas, survey), *records.notes])
     yield from section("Faults", data_quality(survey.findings, source.tally, source.form.timezone))
-    if not is_sample:
-        yield from section("Good enough for", verdicts(qualities))
+    if tried := survey.tried:
+        has_switches = any(area.switches for area in records.areas.values())
+        some = f", by {counted(len(tried), 'area')} of {len(records.areas):,}" * (
+            len(tried) < len(records.areas)
+        )
+        yield from section(f"Good enough for{some}", verdicts(tried, qualities, has_switches))
 
 
 def _columns(layout: Layout) -> Iterator[str]:
@@ -65,7 +71,7 @@ def _readings(form: ReadingFormat, survey: Survey, data: Qualities) -> Iterator[
         intervals = [
             f"{minutes} min ({counted(n, 'channel')})" for minutes, n in rhythm.intervals.most_common()
         ]
-        polled = ", each meter at its own minute" if data.in_step_share < IN_STEP_SHARE else ""
+        polled = ", each meter at its own minute" if data.is_polled else ""
         yield f"Interval:      {listed(intervals)}{polled}"
         yield f"Coverage:      {data.coverage:.1%}"
     if data.resolution:

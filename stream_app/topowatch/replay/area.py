@@ -10,6 +10,7 @@ from topowatch.files.spool import Runs, sorted_batches
 from topowatch.metrics.backfill import History, SeriesHistory
 from topowatch.replay.progress import Advance, no_progress
 from topowatch_core import Alert, AreaMonitor, AreaRecords, LimitError, StateError, Status, Topology
+from topowatch_core.transformer_links.excerpt import Excerpt
 from topowatch_core.voltages import Voltages
 
 
@@ -21,6 +22,7 @@ class AreaJob:
     state: dict[str, bytes] | None = None
     """None if no state is kept; empty if there is none yet."""
     samples_metrics: bool = False
+    has_neighbours: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class AreaResult:
     skipped: Counter[str]
     series: SeriesHistory
     state: dict[str, bytes]
+    excerpt: Excerpt | None = None
 
 
 def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
@@ -65,4 +68,5 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         skipped,
         series,
         state,
+        Excerpt.of(monitor.window, monitor.channels, monitor.topology()) if job.has_neighbours else None,
     )

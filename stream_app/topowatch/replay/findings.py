@@ -8,6 +8,7 @@ from functools import cached_property
 from topowatch.files.spool import sorted_batches
 from topowatch.monitor_factory import MonitorFactory
 from topowatch.replay.area import AreaJob, AreaResult
+from topowatch.replay.borders import BorderCheck
 from topowatch.replay.pool import Runner
 from topowatch.replay.progress import progress
 from topowatch.replay.sorting import SortedReadings
@@ -55,6 +56,7 @@ def find(
     run_areas: Runner,
     state: State | None = None,
     samples_metrics: bool = False,
+    borders: BorderCheck | None = None,
 ) -> Findings:
     """With a state, the findings are those of all replays so far, and the state is brought up to date."""
     largest_first = sorted(records, key=lambda area: -len(readings.by_area[area]))
@@ -65,6 +67,7 @@ def find(
             factory,
             state.pieces(area) if state else None,
             samples_metrics,
+            bool(borders and borders.needs(area)),
         )
         for area in largest_first
     )
@@ -73,10 +76,14 @@ def find(
         for result in run_areas(jobs, advance):
             if state:
                 state.keep(result.records.area, result.state)
-            areas.append(replace(result, state={}))
+            if borders and result.excerpt:
+                borders.keep(result.records.area, result.excerpt)
+            areas.append(replace(result, state={}, excerpt=None))
     areas.sort(key=lambda area: area.records.area)
 
     earlier = state.ledger if state else Ledger()
+    if borders:
+        areas = list(borders.checked(areas, earlier.alerts))
     skipped = sum((area.skipped for area in areas), skipped + Counter(earlier.skipped))
     settled = [*earlier.alerts, *_unknown_meter_alerts(readings, skipped)]
     settled += [alert for area in areas for alert in area.alerts]

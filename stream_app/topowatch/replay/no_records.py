@@ -10,7 +10,7 @@ from topowatch.replay.sorting import SortedReadings
 from topowatch.replay.state import State
 from topowatch_core import AreaRecords, MeterRecord
 
-AREA, TRANSFORMER = "area", "transformer"
+AREA, TRANSFORMER = "area", "T"
 NOTE = "No records were given, so all meters are taken for one transformer's. If they are not, give --meters."
 _STATE_NAME = "\0meters"
 """Where the state keeps them, under a name that no area can have."""

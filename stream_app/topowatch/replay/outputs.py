@@ -27,6 +27,7 @@ _METER_COLUMNS = (
     *("transformer_confidence", "feeder_confidence", "phase_confidence", "phase_names"),
 )
 _UNCERTAINTIES = ("epistemic", "aleatoric")
+_SERVICE_COLUMNS = ("service_transformer", "service_transformer_confidence")
 _SWITCH_COLUMNS = ("switch_id", "state", "confidence")
 
 
@@ -37,7 +38,9 @@ def write_outputs(out: Path, findings: Findings, openmetrics: bool) -> None:
         for channel in sorted(area.topology.channels, key=lambda channel: (channel.meter_id, channel.channel))
     ]
     has_uncertainty = any(channel.epistemic is not None for channel in channels)
-    _write_table(out / "meters.csv", _METER_COLUMNS + _UNCERTAINTIES * has_uncertainty, channels)
+    has_services = any(meter.service_transformer for area in findings.areas for meter in area.records.meters)
+    columns = _METER_COLUMNS + _UNCERTAINTIES * has_uncertainty + _SERVICE_COLUMNS * has_services
+    _write_table(out / "meters.csv", columns, channels)
     switches = [switch for area in findings.areas for switch in area.topology.switches]
     _write_table(out / "switches.csv", _SWITCH_COLUMNS, switches)
     unobserved = [

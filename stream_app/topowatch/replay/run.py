@@ -5,8 +5,10 @@ from itertools import chain
 
 from topowatch.files.outputs import refuse_to_overwrite
 from topowatch.files.scratch import scratch_folder
+from topowatch.gis.borders import find_borders
 from topowatch.replay import no_records
 from topowatch.replay.absurd import refuse_if_absurd
+from topowatch.replay.borders import BorderCheck
 from topowatch.replay.findings import find
 from topowatch.replay.inputs import make_folder, open_inputs
 from topowatch.replay.outputs import OUTPUT_NAMES, write_outputs
@@ -43,8 +45,9 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
                 refuse_strangers(readings, areas, tables[0])
             else:
                 (readings, areas), notes = no_records.as_one_area(readings, scratch, state), [no_records.NOTE]
+            borders = BorderCheck(find_borders(records), scratch)
             findings = find(
-                readings, areas, files.tally.skipped, factory, run_areas, state, settings.openmetrics
+                readings, areas, files.tally.skipped, factory, run_areas, state, settings.openmetrics, borders
             )
             if state:
                 keep_readings(state, readings, findings.as_of)
@@ -60,6 +63,8 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
             meters=settings.meters,
             switches=settings.switches,
             form=form,
+            geography=records.geography(),
+            grid=settings.grid_source(),
             readings_used=findings.used,
             rejected=findings.unused,
         )

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from topowatch.files.names import listed
 from topowatch.files.tally import Tally
 from topowatch.replay.findings import Findings
+from topowatch.replay.fitness import blank_reasons
 from topowatch_core import Alert, Gap
 from topowatch_core.alerts import CHANGE_KINDS
 
@@ -111,25 +112,33 @@ def _grid(findings: Findings) -> Iterator[str]:
     )
     if states:
         yield "Switches: " + ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+    for task, noun in (("phase", "phase"), ("feeder", "feeder"), ("state", "switch state")):
+        for reason, count in blank_reasons(findings.areas, task).most_common(2):
+            yield f"{counted(count, noun)} blank: {reason}"
     bases = [item for area in findings.areas for item in area.topology.phase_names.items()]
     if unnamed := sorted(transformer or "the area" for transformer, basis in bases if basis == "nothing"):
         yield f"A, B and C are only groups at {listed(unnamed)}: no record settles which is which"
 
 
 def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
-    kinds: Counter[str] = Counter(alert.kind for alert in findings.alerts)
+    withdrawn = {alert.withdraws for alert in findings.alerts if alert.withdraws}
+    standing = [alert for alert in findings.alerts if alert.id not in withdrawn]
+    kinds: Counter[str] = Counter(alert.kind for alert in standing)
     for field in ("phase", "feeder"):
         yield f"{counted(kinds[f'{field}_change'], 'meter')} changed {field}"
     yield counted(kinds["switch_change"], "switch operation")
-    wrong = Counter(alert.field for alert in findings.alerts if alert.kind == "record_mismatch")
+    wrong = Counter(alert.field.replace("_", " ") for alert in standing if alert.kind == "record_mismatch")
     by_field = ", ".join(f"{count:,} {field}" for field, count in wrong.most_common())
     yield f"{counted(wrong.total(), 'record')} wrong from the start" + (f" ({by_field})" if wrong else "")
+    if withdrawn:
+        yield f"{counted(len(withdrawn), 'alert')} withdrawn, and not counted above"
     recent = findings.alerts
     if findings.new_alerts is not None:
         recent = findings.new_alerts
         yield f"{counted(len(recent), 'new alert')} since the last replay"
     changes = sorted(
-        (alert for alert in recent if alert.kind in CHANGE_KINDS), key=lambda alert: alert.changed_at
+        (alert for alert in recent if alert.kind in CHANGE_KINDS and alert.id not in withdrawn),
+        key=lambda alert: alert.changed_at,
     )
     if changes := changes[-LISTED:]:
         yield "Latest changes:"
@@ -139,4 +148,4 @@ def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
 def _change(alert: Alert) -> str:
     if alert.kind == "switch_change":
         return f"switch {alert.subject} {'opened' if alert.after == 'open' else 'closed'}"
-    return f"meter {alert.subject} moved from {alert.field} {alert.before} to {alert.after}"
+    return f"meter {alert.subject} moved from {alert.field.replace('_', ' ')} {alert.before} to {alert.after}"
