@@ -3,9 +3,10 @@ import tracemalloc
 import pytest
 
 from topowatch.files.names import IdMatcher
+from topowatch.gis.geography import Geography
 from topowatch.live import unlisted
 from topowatch.live.batches import Batch
-from topowatch.live.packed_records import UNLISTED, PackedRecords
+from topowatch.live.packed_records import UNLISTED, PackedAreas, PackedRecords
 from topowatch.live.unlisted import Unlisted
 from topowatch_core import AreaRecords, MeterRecord, Readings, SwitchRecord
 
@@ -28,6 +29,8 @@ def test_records_come_back_as_they_were() -> None:
     meter = MeterRecord("007", "T1", "F1", "BCA", features={"r0": 0.25}, valid_from=900)
     north = AreaRecords("north", (meter,), (SwitchRecord("S1", "T1", "F1", "open"),))
     assert dict(PackedRecords({"north": north})) == {"north": north}
+    places = {"north": Geography({"007": (8.5, 47.25)}, addresses={"007": "Mill Lane 1"})}
+    assert dict(PackedAreas(places, Geography)) == places
 
 
 def test_readings_are_sorted_into_areas_under_the_ids_that_files_would_match() -> None:

@@ -31,8 +31,11 @@ def test_a_worker_goes_on_from_the_first_releases_topics_and_repeats_no_alert(
     new = read_topic(broker, f"{prefix}.alerts")[len(earlier) :]
     assert [(one["kind"], one["subject"]) for one in new if one["kind"].endswith("_change")] == sample.changes
     assert sample.changes
-    told = {(one["subject"], one["field"], one["after"]) for one in earlier}
-    assert [one for one in new if (one["subject"], one["field"], one["after"]) in told] == []
+    told = {(one["kind"], one["subject"], one["after"]) for one in earlier}
+    assert [one for one in new if (one["kind"], one["subject"], one["after"]) in told] == []
+    # Only the meter that moves may lose its mismatch, and then under the id that it had.
+    moved = {one["id"] for one in earlier if ("phase_change", one["subject"]) in sample.changes}
+    assert {one["withdraws"] for one in new if one["kind"] == "withdrawal"} <= moved
 
     # What it has saved in its turn is whole, and has the voltages of both.
     [(area, records)] = load_records(*files).items()

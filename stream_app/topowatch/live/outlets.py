@@ -50,7 +50,7 @@ class Outlets:
         self.metrics.reject(refusal.reason, 1)
 
     def earlier_alerts(self, area: str) -> list[Alert]:
-        return [standing.alert for standing in self.review.queue() if standing.alert.area == area]
+        return [standing.alert for standing in self.review.standings(area) if not standing.is_visit]
 
     def flush(self) -> None:
         self.sender.flush()

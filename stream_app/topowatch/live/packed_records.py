@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -14,6 +15,8 @@ from topowatch_core import AreaRecords, Readings
 UNLISTED = ""
 """Stands for the area of meters that the records do not list."""
 _NOT_FOUND = -1
+
+T = TypeVar("T")
 
 
 class _HashIndex:
@@ -29,25 +32,17 @@ class _HashIndex:
         return np.where(self._hashes[at] == hashes, self._positions[at], _NOT_FOUND)
 
 
-class PackedRecords(Mapping[str, AreaRecords]):
+class PackedAreas(Mapping[str, T]):
     """Each look-up of an area unpacks it anew."""
 
-    def __init__(self, areas: Mapping[str, AreaRecords]) -> None:
-        ids = [meter.meter_id for records in areas.values() for meter in records.meters]
-        self._ids, self._exact = pl.Series(ids, dtype=pl.String), _HashIndex(ids)
-        self._alike = _HashIndex(list(map(id_key, ids)))
-        self._ends = np.cumsum([len(records.meters) for records in areas.values()])  # [areas], into the ids
+    def __init__(self, areas: Mapping[str, T], kind: type[T]) -> None:
         # Copies, because each of the loader's small objects would keep a megabyte of its memory in use.
-        self._names = [*pl.Series(list(areas)).to_list(), UNLISTED]
-        packed = (zlib.compress(msgspec.msgpack.encode(records), 1) for records in areas.values())
-        self._packed = dict(zip(self._names, packed, strict=False))
+        names = pl.Series(list(areas), dtype=pl.String).to_list()
+        packed = (zlib.compress(msgspec.msgpack.encode(content), 1) for content in areas.values())
+        self._packed, self._kind = dict(zip(names, packed, strict=True)), kind
 
-    @property
-    def meters(self) -> int:
-        return len(self._ids)
-
-    def __getitem__(self, area: str) -> AreaRecords:
-        return msgspec.msgpack.decode(zlib.decompress(self._packed[area]), type=AreaRecords)
+    def __getitem__(self, area: str) -> T:
+        return msgspec.msgpack.decode(zlib.decompress(self._packed[area]), type=self._kind)
 
     def __contains__(self, area: object) -> bool:
         return area in self._packed
@@ -57,6 +52,22 @@ class PackedRecords(Mapping[str, AreaRecords]):
 
     def __len__(self) -> int:
         return len(self._packed)
+
+
+class PackedRecords(PackedAreas[AreaRecords]):
+    """Also knows the area of every meter."""
+
+    def __init__(self, areas: Mapping[str, AreaRecords]) -> None:
+        super().__init__(areas, AreaRecords)
+        ids = [meter.meter_id for records in areas.values() for meter in records.meters]
+        self._ids, self._exact = pl.Series(ids, dtype=pl.String), _HashIndex(ids)
+        self._alike = _HashIndex(list(map(id_key, ids)))
+        self._ends = np.cumsum([len(records.meters) for records in areas.values()])  # [areas], into the ids
+        self._names = [*self, UNLISTED]
+
+    @property
+    def meters(self) -> int:
+        return len(self._ids)
 
     def match(self, text: str) -> str | None:
         """The recorded id that is meant."""

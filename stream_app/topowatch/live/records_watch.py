@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from threading import Event
 
 from topowatch.errors import BadInput
-from topowatch.live.packed_records import PackedRecords
+from topowatch.gis.geography import Geography
+from topowatch.live.packed_records import PackedAreas, PackedRecords
 from topowatch.options.records import RecordsSettings
 from topowatch.process import return_freed_memory
+from topowatch.review.store import ReviewStore
 from topowatch_core import AreaRecords
 
 LOOK_SECONDS = 2
@@ -23,6 +25,7 @@ class RecordsWatch:
     """`areas` is replaced whole, so any thread may read it."""
 
     areas: PackedRecords
+    geography: PackedAreas[Geography]
 
     def __init__(self, settings: RecordsSettings) -> None:
         self._settings = settings
@@ -30,11 +33,13 @@ class RecordsWatch:
 
     def load(self) -> dict[str, AreaRecords]:
         """Also returns them unpacked, for checks of the whole fleet."""
-        areas = self._settings.load_records()
-        self.areas = PackedRecords(areas)
-        return areas
+        records = self._settings.read_records()
+        for note in records.notes:
+            logger.info("%s", note)
+        self.areas, self.geography = PackedRecords(records.areas), PackedAreas(records.geography(), Geography)
+        return records.areas
 
-    def run(self, stopping: Event) -> None:
+    def run(self, review: ReviewStore, stopping: Event) -> None:
         seen = self._loaded
         while not stopping.wait(LOOK_SECONDS):
             before, seen = seen, self._stamps()
@@ -45,6 +50,7 @@ class RecordsWatch:
             try:
                 self.load()
                 return_freed_memory()
+                review.set_geography(self.geography)
                 logger.info(
                     "New records are in force: %d meters in %d areas", self.areas.meters, len(self.areas)
                 )

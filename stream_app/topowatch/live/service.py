@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Event, Timer
 
 from aiohttp import web
@@ -46,7 +47,8 @@ class Service:
             history_age(settings.patience_seconds, factory.settings.lateness), settings.switching_log, form
         )
         decoder, partitions = Decoder(form, settings.registry()), prepare_topics(settings)
-        self._review = KafkaStore(settings, settings.meters, settings.switches, form)
+        self._review = KafkaStore(settings, settings.meters, settings.switches, form, settings.grid_source())
+        self._review.set_geography(self._records.geography)
         self._metrics = Metrics(settings.cadence_minutes * 60, news, self._review.open_counts)
         for role in ("readings", "batches"):
             self._metrics.expired(settings.topic(role), 0)
@@ -73,7 +75,11 @@ class Service:
         async with listening(app, self._settings) as url:
             logger.info("Metrics and the review page are at %s", url)
             await asyncio.to_thread(self._review.start)
-            threads = [self._in_thread(part.run) for part in (self._intake, self._timekeeper, self._records)]
+            threads = [
+                self._in_thread("intake", self._intake.run),
+                self._in_thread("timekeeper", self._timekeeper.run),
+                self._in_thread("records", partial(self._records.run, self._review)),
+            ]
             parts: list[asyncio.Future] = [
                 *threads,
                 asyncio.create_task(self._host(faust)),
@@ -96,8 +102,8 @@ class Service:
             await asyncio.sleep(0.1)
         await faust.run()
 
-    def _in_thread(self, work: Callable[[Event], None]) -> asyncio.Future[None]:
-        return asyncio.wrap_future(ThreadPoolExecutor(1, work.__qualname__).submit(work, self._stopping))
+    def _in_thread(self, name: str, work: Callable[[Event], None]) -> asyncio.Future[None]:
+        return asyncio.wrap_future(ThreadPoolExecutor(1, name).submit(work, self._stopping))
 
 
 def prepare_topics(settings: KafkaSettings) -> int:
