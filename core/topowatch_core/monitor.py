@@ -28,6 +28,7 @@ from topowatch_core.timeline.timeline import Timeline
 from topowatch_core.timeline.unlisted import UnlistedReadings
 from topowatch_core.topology import Topology
 from topowatch_core.tracker import HISTORY_DAYS, Tracker
+from topowatch_core.transformer_links.service_transformers import ServiceTransformers
 from topowatch_core.voltages import BALANCE_DAYS, Voltages
 from topowatch_core.window import Window
 
@@ -52,6 +53,7 @@ class AreaMonitor(Stateful):
         "unlisted.kept": "_kept",
         "time": "_timeline",
         "quality": "_screen",
+        "service_transformers": "_services",
         "reported": "_reporting",
     }
 
@@ -103,7 +105,9 @@ class AreaMonitor(Stateful):
         return alerts
 
     def topology(self) -> Topology:
-        return self._tracker.topology() if self._tracker else Topology(self.records.area, (), (), {}, {})
+        if not self._tracker:
+            return Topology(self.records.area, (), (), {}, {})
+        return self._services.answered(self._tracker.topology(), self.records)
 
     def voltages(self, days: int = BALANCE_DAYS) -> Voltages:
         """Recent voltages by transformer, phase and channel, for people to look at."""
@@ -208,6 +212,7 @@ class AreaMonitor(Stateful):
         self._timeline = Timeline(self._roster, self.window.length, self.settings.lateness, self._unused)
         self._screen = Screen(self._roster, self.channels, self.window, self._unused)
         self._reporting = Reporting(self._screen, self._timeline.strays, self._places)
+        self._services = ServiceTransformers()
         self._archive = Archive(self.records.area, self.window, self._timeline.heard)
         self._widen()
 
@@ -264,6 +269,10 @@ class AreaMonitor(Stateful):
                 alerts += self._reporting.of_unbalance(self._time) + self._reporting.deferred(
                     self._time, final=False
                 )
+                if self._tracker:
+                    alerts += self._services.at_midnight(
+                        self.records, self.window, self.channels, grid.start, self._time
+                    )
             found = [self._reporting.of_silence(silence) for silence in self._timeline.gaps.note(grid)]
             for run in self._screen.runs(grid):
                 stamps = np.maximum(np.maximum.accumulate(run.grid.newest), self._time)

@@ -126,6 +126,10 @@ SCHEMA = {
     "quality.unbalance.days": Array(INT64, ("unbalanced",)),
     "quality.series.resolution": Array(FLOAT32, SOURCES),
     "quality.conflicts.since": Array(INT64, SOURCES),
+    "service_transformers.meter_id": Array(TEXT, ("meters judged",)),
+    "service_transformers.recorded": Array(TEXT, ("meters judged",)),
+    "service_transformers.name": Array(TEXT, ("meters judged",)),
+    "service_transformers.confidence": Array(FLOAT64, ("meters judged",)),
 }
 SPAN_SCHEMA = {
     "start": Array(INT64),

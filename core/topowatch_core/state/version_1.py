@@ -116,6 +116,8 @@ NEW = {
     "quality.series.following.least_gain": 1,
     "quality.unbalance.transformer": "",
     "quality.unbalance.days": 0,
+    **{f"service_transformers.{column}": "" for column in ("meter_id", "recorded", "name")},
+    "service_transformers.confidence": 0,
 }
 """What a new monitor has. It learns them from the next days' readings."""
 
