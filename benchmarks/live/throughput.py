@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.live import plain_agent
@@ -32,14 +33,14 @@ def measure(broker: str, prefix: str, folder: Path) -> dict[str, float]:
     print(f"  plain Faust agent, one reading a message  {plain:>9,.0f} readings a CPU-second")
     figures = {"plain": plain}
     for name, topics in {"singles": singles, "arrays": arrays}.items():
-        figures[name] = rate = _worker_rate(broker, topics, case)
+        figures[name] = rate = worker_rate(broker, topics, case)
         print(f"  worker, {name:<33} {rate:>9,.0f} readings a CPU-second, {rate / plain:.1f} times")
     return figures
 
 
-def _worker_rate(broker: str, prefix: str, case: Case) -> float:
+def worker_rate(broker: str, prefix: str, case: Case, options: Sequence[str] = ()) -> float:
     """From the end of its imports until every interval is judged and the state is saved."""
-    with Worker(broker, prefix, *case.record_files) as worker:
+    with Worker(broker, prefix, *case.record_files, options) as worker:
         started = wait_until(lambda: worker.metric(CPU), "the web server")
         wait_until(lambda: case.is_judged([worker]), "the last interval", 900, pause=2)
         time.sleep(2)  # the checkpoint follows within a second

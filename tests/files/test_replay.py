@@ -104,7 +104,8 @@ def test_a_shuffled_export_in_local_time_gives_the_same_files_and_a_summary(case
     printed = capsys.readouterr().out
     assert f"Replayed {readings.height:,} readings" in printed
     assert "2 meters changed phase" in printed
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {*RESULTS, "report.html", "review"}
+    typed = ("meters.parquet", "switches.parquet", "alerts.parquet")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {*RESULTS, *typed, "report.html", "review"}
 
 
 def test_two_jobs_give_the_same_files_as_one(case, tmp_path):

@@ -9,7 +9,8 @@ from topowatch.errors import BadInput
 from topowatch.files.form import ReadingFormat
 from topowatch.files.json_text import parse_json
 from topowatch.files.limits import MAX_LINE_LENGTH, MAX_WHOLE_FILE_BYTES
-from topowatch.files.nested import TooComplex, Values, flatten
+from topowatch.files.nested import TooComplex, flatten
+from topowatch.files.nested_values import Values
 from topowatch.files.pieces import Piece
 from topowatch.files.sources import Source
 from topowatch.files.text import open_text, text_blocks

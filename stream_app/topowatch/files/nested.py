@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 from types import NoneType
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,6 +24,7 @@ from topowatch.files.form import ReadingFormat
 from topowatch.files.labels import meaning_of_header
 from topowatch.files.layout import POSITION, reading_signs
 from topowatch.files.limits import MAX_DEPTH, MAX_KEYS, MAX_NESTED_CELLS, MAX_SHAPES
+from topowatch.files.nested_values import Values, all_items, are_nested, column_of, places
 from topowatch.files.paths import segments
 from topowatch.files.roles import candidates
 from topowatch_core.readings import TERMINALS
@@ -33,10 +33,6 @@ _DESCRIBING = re.compile(r"(?i)(?:names|qualities|quality|flags)$")
 """Lists that say more about their object, and so become its columns."""
 _DESCRIPTIONS = 4
 _NO_READINGS = re.compile(r"(?i)(?:events|alarms|tags|attributes|properties|headers)$")
-_DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64}
-
-Values = list[Any] | pl.Series
-"""Parsed JSON, or a column of Avro or Parquet."""
 
 
 class TooComplex(Exception):
@@ -97,7 +93,7 @@ class _Flattening:
                 continue
             types = set(map(type, values))
             if types.isdisjoint((dict, list)) or depth >= MAX_DEPTH:
-                group.columns[path] = _column(values, types)
+                group.columns[path] = column_of(values, types)
                 group.waiting.pop()
                 continue
             if NoneType in types and not self._by_keys and len(types) == 2:
@@ -180,10 +176,10 @@ class _Flattening:
         for path, (depth, lists) in group.lists.items():
             if _NO_READINGS.search(path):
                 continue
-            items, sizes = _items(lists)
+            items, sizes = all_items(lists)
             if _DESCRIBING.search(path):
                 self._describe(group, path, self.tables(items, path, depth + 1), sizes)
-            if not _are_nested(items):
+            if not are_nested(items):
                 of_values[path] = items, sizes
             elif not _DESCRIBING.search(path):
                 owner = np.arange(len(lists)).repeat(sizes)
@@ -208,7 +204,7 @@ class _Flattening:
             yield Table(group.origin.take(table.origin), columns | table.columns)
 
     def _describe(self, group: _Group, path: str, tables: list[Table], sizes: NDArray) -> None:
-        owner, place = np.arange(len(sizes)).repeat(sizes), _places(sizes)
+        owner, place = np.arange(len(sizes)).repeat(sizes), places(sizes)
         for table in tables:
             for at in range(min(_DESCRIPTIONS, sizes.max())):
                 rows = np.flatnonzero(place.take(table.origin) == at)
@@ -224,11 +220,11 @@ class _Flattening:
         if first is None or not (sizes := lists[first][1]).any():
             return []
         columns = {
-            path: items if isinstance(items, pl.Series) else _column(items, set(map(type, items)))
+            path: items if isinstance(items, pl.Series) else column_of(items, set(map(type, items)))
             for path, (items, own_sizes) in lists.items()
             if np.array_equal(own_sizes, sizes)
         }
-        owner, place = np.arange(len(sizes)).repeat(sizes), _places(sizes)
+        owner, place = np.arange(len(sizes)).repeat(sizes), places(sizes)
         if reading_signs(list(columns), self._form)[1]:
             return [[Table(owner, columns)]]
         roles = {one.role for one in candidates(list(group.columns), self._form.columns)}
@@ -240,39 +236,3 @@ class _Flattening:
         columns[".".join([*segments(first)[:-1], "channel"])] = pl.Series(TERMINALS).gather(place)
         rows = np.flatnonzero(columns[first].is_not_null().to_numpy())
         return [[Table(owner.take(rows), {path: column.gather(rows) for path, column in columns.items()})]]
-
-
-def _items(lists: Values) -> tuple[Values, NDArray[np.intp]]:
-    """Of all the lists, end to end, and how many each has."""
-    if isinstance(lists, pl.Series):
-        return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.intp)
-    return list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.intp, len(lists))
-
-
-def _are_nested(items: Values) -> bool:
-    if isinstance(items, pl.Series):
-        return items.dtype.is_nested()
-    return isinstance(next((item for item in items if item is not None), None), dict | list)
-
-
-def _places(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
-
-
-def _column(values: list, types: set[type]) -> pl.Series:
-    kinds = types - {NoneType}
-    kind = float if kinds == {int, float} else next(iter(kinds), str) if len(kinds) < 2 else None
-    if kind in _DTYPES:
-        try:
-            return pl.Series(values, dtype=_DTYPES[kind])
-        except (TypeError, OverflowError):  # a number that 64 bits do not hold
-            pass
-    return pl.Series(list(map(_text, values)), dtype=pl.String)
-
-
-def _text(value: Any) -> str | None:
-    if value is None or isinstance(value, dict | list):
-        return None
-    if isinstance(value, bytes):
-        return value.hex()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

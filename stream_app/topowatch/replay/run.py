@@ -17,6 +17,7 @@ from topowatch.replay.settings import ReplaySettings
 from topowatch.replay.sorting import refuse_strangers, sort_by_area
 from topowatch.replay.state import carried_state
 from topowatch.replay.summary import summary
+from topowatch.replay.typed_outputs import TYPED_NAMES, write_typed_outputs
 from topowatch.replay.unlisted import keep_readings, kept_readings
 from topowatch.review.folder import write_review
 from topowatch.review.snapshot import Snapshot
@@ -26,7 +27,7 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
     """Returns the closing summary. The state is replaced last, so a failed run can simply be repeated."""
     out, form = settings.out, settings.reading_format()
     tables = [*settings.record_files(), *filter(None, [settings.switching_log, settings.power_series])]
-    outputs = [*(out / name for name in OUTPUT_NAMES), *(out / "review").glob("*")]
+    outputs = [*(out / name for name in OUTPUT_NAMES + TYPED_NAMES), *(out / "review").glob("*")]
     others = [*tables, *filter(None, [settings.state, settings.switch_model, settings.config])]
     ignored = [out, *outputs, *others]
     files, records = open_inputs(settings.readings, settings, ignored, settings.jobs > 1, needs_records=False)
@@ -53,17 +54,20 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
                 keep_readings(state, readings, findings.as_of)
         refuse_if_absurd(findings, files.tally.name)
         write_outputs(out, findings, settings.openmetrics)
+        snapshots = [
+            Snapshot.taken(a.records, a.topology, a.status, a.voltages, findings.as_of)
+            for a in findings.areas
+        ]
+        geography = records.geography()
+        write_typed_outputs(out, findings, snapshots, geography)
         write_review(
             out,
-            [
-                Snapshot.taken(a.records, a.topology, a.status, a.voltages, findings.as_of)
-                for a in findings.areas
-            ],
+            snapshots,
             findings.alerts,
             meters=settings.meters,
             switches=settings.switches,
             form=form,
-            geography=records.geography(),
+            geography=geography,
             grid=settings.grid_source(),
             readings_used=findings.used,
             rejected=findings.unused,

@@ -1,0 +1,51 @@
+"""The values that many objects have under one key, whether Python's or a typed column's."""
+
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+_DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64}
+
+Values = list[Any] | pl.Series
+"""Parsed JSON, or a column of Avro or Parquet."""
+
+
+def all_items(lists: Values) -> tuple[Values, NDArray[np.intp]]:
+    """Of all the lists, end to end, and how many each has."""
+    if isinstance(lists, pl.Series):
+        return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.intp)
+    return list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.intp, len(lists))
+
+
+def are_nested(items: Values) -> bool:
+    if isinstance(items, pl.Series):
+        return items.dtype.is_nested()
+    return isinstance(next((item for item in items if item is not None), None), dict | list)
+
+
+def places(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Of each item in its own list."""
+    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+
+
+def column_of(values: list, types: set[type]) -> pl.Series:
+    kinds = types - {NoneType}
+    kind = float if kinds == {int, float} else next(iter(kinds), str) if len(kinds) < 2 else None
+    if kind in _DTYPES:
+        try:
+            return pl.Series(values, dtype=_DTYPES[kind])
+        except (TypeError, OverflowError):  # a number that 64 bits do not hold
+            pass
+    return pl.Series(list(map(_text, values)), dtype=pl.String)
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, dict | list):
+        return None
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
