@@ -11,9 +11,13 @@ from urllib.request import Request, urlopen
 import numpy as np
 
 from benchmarks.timing.running import TOPOWATCH, Bench, Row
+from topowatch.gis.geography import Cable, Geography
 from topowatch_core.alerts import Alert, Evidence, Trace
+from topowatch_core.channels import Channels
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
+from topowatch_core.voltages import Voltages
+from topowatch_core.window import Window
 
 START, DAYS = 1_767_225_600, 28
 FEEDER_METERS, TRANSFORMER_FEEDERS = 20, 5
@@ -74,6 +78,24 @@ def made_up_alert(records: AreaRecords, random: np.random.Generator) -> Alert:
     )
 
 
+def made_up_voltages(topology: Topology, random: np.random.Generator) -> Voltages:
+    window, answers = Window(14 * 96), topology.channels
+    window.append(START // 900 + (DAYS - 14) * 96, random.normal(0, 0.01, (14 * 96, len(answers))))
+    channels = Channels([a.meter_id for a in answers], [int(a.channel[1]) - 1 for a in answers])
+    return Voltages.of(window, channels, np.full(len(answers), 230), topology)
+
+
+def made_up_geography(records: AreaRecords, random: np.random.Generator) -> Geography:
+    """Each meter has an address and a cable of its own."""
+    ids = [meter.meter_id for meter in records.meters]
+    points = [(x, y) for x, y in (random.random((len(ids), 2)) / 100 + (8, 48)).tolist()]
+    cables = [
+        Cable(m.feeder, [(x, y), (x + 1e-4, y)]) for m, (x, y) in zip(records.meters, points, strict=True)
+    ]
+    addresses = {name: f"{number} {records.area} Street" for number, name in enumerate(ids)}
+    return Geography(dict(zip(ids, points, strict=True)), cables=cables, addresses=addresses)
+
+
 def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> tuple[list[Alert], float]:
     """The alerts, and the CPU-seconds that the report and the review folder took, with their imports."""
     random = np.random.default_rng(0)
@@ -84,13 +106,26 @@ def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> 
     )
     (out / "records.csv").write_text("meter_id,area,transformer,feeder,phase\n" + "".join(rows))
 
+    voltages = [made_up_voltages(topology, random) for _, topology in areas]
+    geography = {records.area: made_up_geography(records, random) for records, _ in areas}
+
     started = time.process_time()
     from topowatch.review.folder import write_review
     from topowatch.review.snapshot import Snapshot
 
-    snapshots = [Snapshot.of(records, topology, START + DAYS * 86_400) for records, topology in areas]
+    snapshots = [
+        Snapshot.of(*area, START + DAYS * 86_400).with_voltages(one)
+        for area, one in zip(areas, voltages, strict=True)
+    ]
     write_review(
-        out, snapshots, alerts, meters=out / "records.csv", switches=None, readings_used=0, rejected={}
+        out,
+        snapshots,
+        alerts,
+        meters=out / "records.csv",
+        switches=None,
+        readings_used=0,
+        rejected={},
+        geography=geography,
     )
     return alerts, time.process_time() - started
 
@@ -110,6 +145,12 @@ def time_views(url: str, alerts: list[Alert]) -> dict[str, float]:
         "alert": (f"/alerts/{alerts[0].id}", None),
         "areas": ("/areas", None),
         "area": ("/area?area=a0", None),
+        "transformer": ("/transformer?id=a0-T0", None),
+        "meter": ("/meter?id=a0-M00001", None),
+        "switch": ("/switch?id=S-a0-F0", None),
+        "search": ("/search?q=a1+street", None),
+        "visits": ("/visits?area=a0", None),
+        "API: updates": ("/api/updates", None),
         "API: decide on 1": ("/api/decisions", decision(1)),
         "API: decide on 50": ("/api/decisions", decision(50)),
         "export page": ("/export", None),

@@ -75,7 +75,7 @@ def test_the_time_axis_is_in_the_readers_zone():
 
 def test_a_meters_own_plot_lies_closest_to_its_phase():
     area = snapshot().with_voltages(voltages())
-    gaps = [float(text.split()[2]) for text in texts(meter_plot(area, area.meters[1]), "strong")]
+    gaps = [float(text.split()[2]) for text in texts(meter_plot(area, area.meters[1], area.recent), "strong")]
     assert gaps[1] < 0.05 < 1 < min(gaps[0], gaps[2])
 
 

@@ -48,6 +48,12 @@ def test_a_dark_feeder_is_marked_and_its_meters_count_as_without_voltage(serve):
     assert "<dt>Meters without voltage</dt><dd>2</dd>" in page
     assert fetch(f"{url}/api/areas").json()["areas"][0]["attention"] == ["1 feeder without voltage"]
     assert "2026-01-28 23:45" in fetch(f"{url}/meter?id=m5").text
+    assert "Hourly mean voltage" in fetch(f"{url}/meter?id=m1").text
+
+
+def test_a_feeder_on_which_some_meters_are_silent_says_how_many(serve):
+    url = serve(store_with(area=snapshot().with_voltages(voltages(silent=("m1", "m2")))))
+    assert "2 meters without voltage" in fetch(f"{url}/area?area=north").text
 
 
 @pytest.mark.parametrize(
@@ -107,3 +113,15 @@ def test_addresses_are_in_the_corrections_but_not_in_alerts(serve):
 )
 def test_an_address_that_is_nearly_right_leads_on(serve, path, goal):
     assert fetch(serve(store_with()) + path).headers["Location"] == goal
+
+
+def test_areas_that_use_the_same_names_for_their_transformers_are_kept_apart(serve, tmp_path):
+    alert = change(before="F1", after="F2")
+    store = store_with(alert, folder=tmp_path)
+    store.add_snapshot(snapshot(AreaRecords("south", (MeterRecord("s1", "T1", "F2", "A"),)), day=31))
+    url = serve(store)
+    assert [one["area"] for one in fetch(f"{url}/api/search?q=T1").json()] == ["north", "south"]
+    assert 'href="/transformer?id=T1&amp;area=north"' in fetch(f"{url}/area?area=north").text
+    assert "Area north" in fetch(f"{url}/transformer?id=T1&area=north").text
+    fetch(f"{url}/api/decisions", {"alerts": [alert.id], "action": "accept", "name": "Tester"})
+    assert "m1,north,T2,F2," in fetch(f"{url}/api/export/meters.csv").text

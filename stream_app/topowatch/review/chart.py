@@ -37,7 +37,7 @@ class Panel:
     heading: str
     lines: Sequence[Line]
     remark: str = ""
-    height: int = 130
+    height: int = 120
     shaded: bool = False
     """The gap between its two lines is shaded. All such panels share one scale."""
     has_scale: bool = True

@@ -43,6 +43,7 @@ class Row:
     cells: list[Cell] = field(default_factory=list)  # by phase, then undecided
     dark_since: int | None = None
     is_deep: bool = False
+    silent_meters: int = 0
     below: list["Row"] = field(default_factory=list)
     is_named: bool = True
     is_transformer: bool = False
@@ -59,7 +60,8 @@ def moved_subjects(standings: Iterable[Standing]) -> set[str]:
 
 class Diagram:
     def __init__(self, snapshot: Snapshot, moved: set[str]) -> None:
-        self.moved, self._snapshot, self._dark = moved, snapshot, snapshot.dark_feeders()
+        self.area, self.moved = snapshot.area, moved
+        self._snapshot, self._dark = snapshot, snapshot.dark_feeders()
         self._on_feeder: dict[str, list[MeterState]] = defaultdict(list)
         self._loose: dict[str, list[MeterState]] = defaultdict(list)  # by transformer
         for meter in snapshot.meters:
@@ -125,8 +127,9 @@ class Diagram:
             source = f"from {row.node}" if is_deep else ""
             if conducts and is_ours and node not in self._placed:
                 self._placed.add(node)
-                cells = self._cells(self._on_feeder.get(node, []))
-                children.append(Row(node, switch, source, cells, self._dark.get(node), is_deep))
+                meters = self._on_feeder.get(node, [])
+                cells, silent = self._cells(meters), sum(meter.silent for meter in meters)
+                children.append(Row(node, switch, source, cells, self._dark.get(node), is_deep, silent))
             elif switch:
                 # Both of its ends are fed without it.
                 is_ring = switch.observed == CLOSED and root.is_transformer

@@ -54,9 +54,11 @@ class Directory:
         """Changes when any area's names do."""
         return hash(tuple(self._digests.items()))
 
-    def area_of(self, asset: str, name: str) -> str | None:
+    def area_of(self, asset: str, name: str, near: str | None = None) -> str | None:
+        """Several areas may each have a T1 or an F1. Then the area `near` is meant, if it is one of them."""
         rows = self._database.execute("SELECT area FROM listing WHERE name = ? AND asset = ?", (name, asset))
-        return max((area for (area,) in rows), key=self._recency.__getitem__, default=None)
+        areas = [area for (area,) in rows]
+        return near if near in areas else max(areas, key=self._recency.__getitem__, default=None)
 
     def former_areas(self) -> set[str]:
         """Those whose meters are all in other areas now."""
@@ -71,10 +73,15 @@ class Directory:
         """Those whose name holds every word, the shortest first. `words` are case-folded."""
         holds = " AND ".join(["instr(folded, ?)"] * len(words))
         rows = self._database.execute(
-            f"SELECT asset, name, area FROM listing WHERE {holds} ORDER BY length(name), name LIMIT ?",
+            f"SELECT asset, name, area FROM listing WHERE {holds} ORDER BY length(name), name, area LIMIT ?",
             (*words, limit),
         )
-        return [Listing(*row) for row in rows.fetchall() if self.area_of(row[0], row[1]) == row[2]]
+        found = [Listing(*row) for row in rows.fetchall()]
+        return [
+            one
+            for one in found
+            if one.asset in ("feeder", "transformer") or self.area_of(*one[:2]) == one.area
+        ]
 
     def _meters(self, area: str) -> Iterable[str]:
         rows = self._database.execute("SELECT name FROM listing WHERE area = ? AND asset = 'meter'", (area,))

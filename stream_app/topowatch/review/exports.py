@@ -102,7 +102,7 @@ def _corrected_cells(store: ReviewStore, correction: Correction) -> Cells:
     cells = {"transformer": correction.transformer} if correction.transformer else {}
     if field == "feeder":
         cells |= _feeder_cells(value, correction.is_confirmed or store.area_of("feeder", value) is not None)
-    area = store.area_of(field, value)
+    area = store.area_of(field, value, correction.standing.area)
     if area not in (None, correction.standing.area):
         # The meter leaves its area, and with it the feeder that it was recorded on.
         cells = {"feeder": "", "area": area} | cells

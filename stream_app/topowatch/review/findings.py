@@ -10,7 +10,7 @@ from topowatch.review.directory import Directory
 from topowatch.review.formats import AlertEntry, AreaEntry, Entry, expand
 from topowatch.review.judging import judge
 from topowatch.review.shelf import Shelf
-from topowatch.review.snapshot import AreaSummary, Snapshot
+from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch.review.standing import BLIND_SPOTS, SUPPLY_FAULTS, WAITING, Correction, Standing
 from topowatch.review.updates import Updates
 from topowatch_core.alerts import Alert, Evidence
@@ -66,6 +66,10 @@ class Findings:
         packed = self._shelf.get(f"area {area}")
         return expand(packed, Snapshot) if packed else None
 
+    def recent(self, area: str) -> Recent | None:
+        packed = self._shelf.get(f"recent {area}")
+        return expand(packed, Recent) if packed else None
+
     def has(self, decision: Decision) -> bool:
         return any(known.id == decision.id for known in self.histories.get(decision.alert_id, ()))
 
@@ -77,6 +81,7 @@ class Findings:
     def _file_area(self, entry: AreaEntry) -> bool:
         self.summaries[entry.summary.area] = entry.summary
         self._shelf.put(f"area {entry.summary.area}", entry.snapshot)
+        self._shelf.put(f"recent {entry.summary.area}", entry.recent)
         return self.directory.enter(expand(entry.snapshot, Snapshot))
 
     def _file(self, item: AlertEntry | Decision) -> str:

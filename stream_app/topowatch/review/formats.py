@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from topowatch.errors import BadInput
-from topowatch.review.snapshot import AreaSummary, Snapshot
+from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch_core.alerts import Alert, Evidence
 
 FORMAT_VERSION = 2
@@ -33,10 +33,13 @@ class AlertEntry(Struct, frozen=True, tag="alert"):
 class AreaEntry(Struct, frozen=True, tag="area"):
     summary: AreaSummary
     snapshot: bytes
+    recent: bytes = b""
+    """Most of a snapshot's size, and only a meter's page needs it."""
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "AreaEntry":
-        return cls(snapshot.summary(), _squeeze(snapshot))
+        recent = _squeeze(snapshot.recent) if snapshot.recent else b""
+        return cls(snapshot.summary(), _squeeze(structs.replace(snapshot, recent=None)), recent)
 
 
 Entry = AlertEntry | AreaEntry
@@ -75,5 +78,5 @@ def expand(squeezed: bytes, form: type[T]) -> T:
     return msgspec.msgpack.decode(zlib.decompress(squeezed), type=form)
 
 
-def _squeeze(content: Evidence | Snapshot) -> bytes:
+def _squeeze(content: Evidence | Snapshot | Recent) -> bytes:
     return zlib.compress(_encode(content), level=1)

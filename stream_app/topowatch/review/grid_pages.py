@@ -10,6 +10,7 @@ from topowatch.review.queries import (
     FleetQuery,
     PlanQuery,
     Search,
+    TransformerQuery,
     history_of,
     known_snapshot,
     meter_in,
@@ -53,8 +54,8 @@ def area_page(store: ReviewStore, query: AreaQuery, reader: Reader) -> str:
     )
 
 
-def transformer_page(store: ReviewStore, query: AssetQuery, reader: Reader) -> str:
-    snapshot = snapshot_with(store, "transformer", query.id)
+def transformer_page(store: ReviewStore, query: TransformerQuery, reader: Reader) -> str:
+    snapshot = snapshot_with(store, "transformer", query.id, query.area)
     balances = snapshot.balances.get(query.id, [])
     is_named = snapshot.phase_names.get(query.id, "nothing") != "nothing"
     return show(
@@ -85,7 +86,7 @@ def meter_page(store: ReviewStore, query: AssetQuery, reader: Reader) -> str:
             f: possible_values(f, meter.terminals) or sorted(snapshot.names(f), key=natural) for f in fields
         },
         confidences={field: getattr(meter.confidence, field) for field in fields},
-        plot=meter_plot(snapshot, meter),
+        plot=meter_plot(snapshot, meter, store.recent(snapshot.area)),
     )
 
 

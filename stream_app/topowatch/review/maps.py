@@ -48,14 +48,14 @@ class _View:
         degrees = (np.reshape(points, (-1, 2)) - self.centre + 180) % 360 - 180
         return degrees * self.metres_a_degree()
 
-    def units(self, points: Sequence[Point]) -> list[list[int]]:
+    def units(self, points: Sequence[Point]) -> np.ndarray:
         scaled = self.metres_from_centre(points) * (WIDTH / self.metres, -WIDTH / self.metres)
-        return np.rint(scaled + np.array([WIDTH, HEIGHT]) / 2).astype(int).tolist()
+        return np.rint(scaled + np.array([WIDTH, HEIGHT]) / 2).astype(int)
 
     def placed(self, points: dict[str, Point]) -> dict[str, tuple[int, int]]:
         """Those in view."""
-        units = zip(points, self.units(list(points.values())), strict=True)
-        return {name: (x, y) for name, (x, y) in units if 0 <= x <= WIDTH and 0 <= y <= HEIGHT}
+        units = zip(points, *self.units(list(points.values())).T.tolist(), strict=True)
+        return {name: (x, y) for name, x, y in units if 0 <= x <= WIDTH and 0 <= y <= HEIGHT}
 
 
 def area_map(
@@ -90,7 +90,7 @@ def area_map(
         )
     ties = [[points[meter], transformers[name]] for meter, name in misplaced.items()]
     layer = [*_cables(view, geography, snapshot), svg.line(_path(view, ties), svg.ORANGE, 1.5, "5 3")]
-    marks = _Marks(store, links, moved_subjects(store.standings(snapshot.area)))
+    marks = _Marks(store, snapshot.area, links, moved_subjects(store.standings(snapshot.area)))
     marks.add_meters(view.placed(geography.meters), snapshot.meters, layer)
     marks.add_switches(view.placed(geography.switches), snapshot)
     marks.add_transformers(view.placed(transformers), geography.transformers.keys())
@@ -105,9 +105,9 @@ def area_map(
 class _Marks:
     """The shapes are defined in the map's legend."""
 
-    def __init__(self, store: ReviewStore, links: bool, moved: set[str]) -> None:
+    def __init__(self, store: ReviewStore, area: str, links: bool, moved: set[str]) -> None:
         self.parts: list[str] = []
-        self._store, self._links, self._moved = store, links, moved
+        self._store, self._area, self._links, self._moved = store, area, links, moved
 
     def add_meters(
         self, places: dict[str, tuple[int, int]], meters: list[MeterState], layer: list[str]
@@ -155,7 +155,8 @@ class _Marks:
 
     def _add(self, asset: str, name: str, title: str, shapes: str) -> None:
         # The tables have the same links, so the keyboard need not pass through these.
-        tag = f'a href="{escape(address(f"/{asset}", id=name))}" tabindex="-1"' if self._links else "g"
+        goal = address(f"/{asset}", id=name, area=self._area if asset == "transformer" else None)
+        tag = f'a href="{escape(goal)}" tabindex="-1"' if self._links else "g"
         self.parts.append(f"<{tag}><title>{escape(title)}</title>{shapes}</{tag[0]}>")
 
 
@@ -166,13 +167,15 @@ def _cables(view: _View, geography: Geography, snapshot: Snapshot) -> Iterator[s
 
 
 def _path(view: _View, lines: list[list[Point]]) -> str:
-    units, parts = iter(view.units([point for line in lines for point in line])), []
-    for line in lines:
-        points = [next(units) for _ in line]
-        xs, ys = zip(*points, strict=True)
-        if min(xs) <= WIDTH and max(xs) >= 0 and min(ys) <= HEIGHT and max(ys) >= 0:
-            parts.append("M" + " ".join([f"{x},{y}" for x, y in points]))
-    return "".join(parts)
+    """Of the lines that reach into view."""
+    lines = [line for line in lines if line]
+    if not lines:
+        return ""
+    units, ends = view.units([point for line in lines for point in line]), np.cumsum([0, *map(len, lines)])
+    low, high = np.minimum.reduceat(units, ends[:-1]), np.maximum.reduceat(units, ends[:-1])
+    shown = np.flatnonzero(((low <= (WIDTH, HEIGHT)) & (high >= 0)).all(1))
+    numbers, starts = units.ravel().tolist(), (2 * ends).tolist()
+    return "".join(f"M{' '.join(map(str, numbers[starts[n] : starts[n + 1]]))}" for n in shown.tolist())
 
 
 def _scale_bar(view: _View) -> str:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from topowatch.review import svg
 from topowatch.review.chart import Line, Panel, chart, mean_gap, thinned
-from topowatch.review.snapshot import Snapshot
+from topowatch.review.snapshot import Recent, Snapshot
 from topowatch.review.standing import Standing
 from topowatch.review.states import MeterState
 from topowatch.review.wording import has_terminals, phase_name, place, sentence
@@ -52,9 +52,8 @@ def plot(standing: Standing, trace: Trace | None) -> Markup | None:
     return chart(sentence(standing), times, panels, (start, stop) if is_change else None)
 
 
-def meter_plot(snapshot: Snapshot, meter: MeterState) -> Markup | None:
+def meter_plot(snapshot: Snapshot, meter: MeterState, recent: Recent | None) -> Markup | None:
     """Its hourly voltage and, for a single channel, how that follows each phase around it."""
-    recent = snapshot.recent
     columns = [at for at, (name, _) in enumerate(recent.channels if recent else ()) if name == meter.meter_id]
     if not (recent and columns and np.isfinite((volts := recent.volts())[:, columns]).any()):
         return None
@@ -65,7 +64,7 @@ def meter_plot(snapshot: Snapshot, meter: MeterState) -> Markup | None:
     ]
     panels = [Panel("Hourly mean voltage", lines)]
     if len(columns) == 1:
-        panels += _against_phases(volts[:, columns[0]], _phases_around(snapshot, meter, volts), meter)
+        panels += _against_phases(volts[:, columns[0]], _phases_around(snapshot, meter, recent), meter)
     times = recent.until - 3600 * np.arange(len(volts), 0, -1) + 1800
     return chart(f"The recent voltage of meter {meter.meter_id}", times, panels)
 
@@ -90,7 +89,7 @@ def _style(phase: str) -> tuple[str, str]:
 def _panels(standing: Standing, series: dict[str, NDArray]) -> list[Panel]:
     if series.keys() >= {"from", "to"}:
         sides = Line("from side", series["from"]), Line("to side", series["to"], svg.BLUE, DASHED)
-        return [Panel("The two sides of the switch", sides, height=260, shaded=True)]
+        return [Panel("The two sides of the switch", sides, height=220, shaded=True)]
     is_change = standing.alert.kind in CHANGE_KINDS
     against = (
         ("before", "old" if is_change else "recorded", standing.before, svg.ORANGE),
@@ -111,9 +110,9 @@ def _panels(standing: Standing, series: dict[str, NDArray]) -> list[Panel]:
     ]
 
 
-def _phases_around(snapshot: Snapshot, meter: MeterState, volts: NDArray) -> dict[str, NDArray]:
+def _phases_around(snapshot: Snapshot, meter: MeterState, recent: Recent) -> dict[str, NDArray]:
     """The mean voltage of the other channels on its feeder, or else its transformer, by phase."""
-    assert snapshot.recent is not None
+    volts = recent.volts()
     field = "feeder" if meter.observed.feeder else "transformer"
     phases = {
         other.meter_id: other.observed.phase
@@ -123,7 +122,7 @@ def _phases_around(snapshot: Snapshot, meter: MeterState, volts: NDArray) -> dic
     letters = np.array(
         [
             phase if len(phase) < 2 else phase[TERMINALS.index(terminal) :][:1]
-            for name, terminal in snapshot.recent.channels
+            for name, terminal in recent.channels
             for phase in [phases.get(name, "")]
         ]
     )

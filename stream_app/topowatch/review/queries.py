@@ -31,6 +31,10 @@ class AssetQuery(Struct):
     id: str
 
 
+class TransformerQuery(AssetQuery):
+    area: str | None = None
+
+
 class PlanQuery(Struct):
     area: Annotated[str | None, Meta(description="Only this area; by default the whole fleet")] = None
 
@@ -141,8 +145,8 @@ def known_snapshot(store: ReviewStore, area: str) -> Snapshot:
     return snapshot
 
 
-def snapshot_with(store: ReviewStore, asset: str, name: str) -> Snapshot:
-    area = store.area_of(asset, name)
+def snapshot_with(store: ReviewStore, asset: str, name: str, near: str | None = None) -> Snapshot:
+    area = store.area_of(asset, name, near)
     if area is None:
         raise Refused(f"The records list no {asset} {name}.", 404)
     return known_snapshot(store, area)

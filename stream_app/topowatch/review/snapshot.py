@@ -63,9 +63,9 @@ class Snapshot(Struct, frozen=True):
     homes: dict[str, str]  # feeder -> the transformer that most of its records name
     faulty: dict[str, str] | None = None  # meter id -> the cause of its present fault; None if not known
     gaps: tuple[Gap, ...] = ()
-    band: float | None = None  # per unit
+    band: float | None = None  # per unit; None if the voltages are not known
     balances: dict[str, list[Balance]] = {}  # by transformer
-    recent: Recent | None = None
+    recent: Recent | None = None  # a store keeps it apart
 
     @classmethod
     def of(
@@ -129,7 +129,7 @@ class Snapshot(Struct, frozen=True):
     def dark_feeders(self) -> dict[str, int]:
         """Feeder -> when one of its meters was last heard; 0 if that was before the monitor's window."""
         heard: dict[str, int] = {}
-        for meter in self.meters if self.recent else ():
+        for meter in self.meters if self.band is not None else ():
             if meter.channels and (feeder := meter.observed.feeder or meter.recorded.feeder):
                 heard[feeder] = max(heard.get(feeder, 0), meter.last_heard or 0)
         return {feeder: last for feeder, last in heard.items() if last < self.as_of - DARK_SECONDS}

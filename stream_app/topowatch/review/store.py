@@ -18,7 +18,7 @@ from topowatch.review.directory import Listing
 from topowatch.review.findings import Findings
 from topowatch.review.formats import AlertEntry, AreaEntry, Entry
 from topowatch.review.pacing import Pacing
-from topowatch.review.snapshot import AreaSummary, Snapshot
+from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch.review.standing import Correction, Standing
 from topowatch.review.updates import Updates
 from topowatch_core.alerts import Alert, Evidence
@@ -136,6 +136,10 @@ class ReviewStore:
         with self._lock:
             return self._findings.snapshot(area)
 
+    def recent(self, area: str) -> Recent | None:
+        with self._lock:
+            return self._findings.recent(area)
+
     def snapshots(self) -> list[Snapshot]:
         return list(filter(None, (self.snapshot(summary.area) for summary in self.summaries())))
 
@@ -144,9 +148,9 @@ class ReviewStore:
         with self._lock:
             return self._findings.directory.version
 
-    def area_of(self, asset: str, name: str) -> str | None:
+    def area_of(self, asset: str, name: str, near: str | None = None) -> str | None:
         with self._lock:
-            return self._findings.directory.area_of(asset, name)
+            return self._findings.directory.area_of(asset, name, near)
 
     def meter_named(self, name: str) -> str | None:
         """Evidence may name a meter with one of its terminals."""
@@ -157,6 +161,7 @@ class ReviewStore:
         """By id, and then by address."""
         with self._lock:
             found = self._findings.directory.search(words, limit)
+            found = [one for one in found if one.area not in self._findings.former_areas]
         for meter in self.atlas.meters_at(words)[:limit]:
             if (area := self.area_of("meter", meter)) is not None:
                 found.append(Listing("meter", meter, area))

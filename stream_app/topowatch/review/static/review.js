@@ -28,6 +28,14 @@ document.querySelector("#tick-all")?.addEventListener("change", (event) => {
   for (const box of document.querySelectorAll("[type=checkbox][name=alerts]")) box.checked = event.target.checked;
 });
 
+// A map zooms without script too, but then towards its top left corner.
+for (const map of document.querySelectorAll(".map")) {
+  map.querySelector("select").addEventListener("change", () => {
+    const frame = map.querySelector("div");
+    frame.scrollTo((frame.scrollWidth - frame.clientWidth) / 2, (frame.scrollHeight - frame.clientHeight) / 2);
+  });
+}
+
 const ownZone = document.querySelector("#own-zone");
 if (ownZone) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
