@@ -154,7 +154,7 @@ def test_columns_that_are_not_used_are_told(tmp_path):
     assert notes == [f"{tmp_path / 'meters.csv'}: columns not used: Fase, tariff"]
 
 
-def test_service_transformers_under_the_header_transformer_are_read_as_what_they_are(load):
+def test_service_transformers_under_the_header_transformer_are_read_as_what_they_are(load, tmp_path):
     def table(header):
         return f"meter_id,transformer,{header}\n" + "".join(f"M{n:02},X{n // 2},J1\n" for n in range(60))
 
@@ -162,6 +162,8 @@ def test_service_transformers_under_the_header_transformer_are_read_as_what_they
     assert load(table("substation"))["J1"].meters[3] == MeterRecord("M03", "J1", service_transformer="X1")
     assert "these are service transformers" in problems_of(load, table("remark"))[0]
     assert len(load(table("remark"), columns={"transformer": "transformer"})) == 30
+    exported = corrected_meters(write(tmp_path, table("feeder")), {"M00": {"service_transformer": "X7"}})
+    assert exported.decode() == table("feeder").replace("M00,X0", "M00,X7")
 
 
 def areas_of(records):

@@ -139,6 +139,15 @@ def test_node_ids_connect_without_geometry_and_overrule_it(load):
         assert traced(load(layers)) == (METERS, SWITCHES)
 
 
+def test_a_line_drawn_against_its_node_ids_still_carries_what_lies_on_it(load):
+    layers = town()
+    for own, points in layers["cables"]:
+        own |= {"from_node": str(points[0]), "to_node": str(points[1])}
+    layers["cables"][3][1].reverse()
+    layers["cables"][7][1].reverse()
+    assert traced(load(layers)) == (METERS, SWITCHES)
+
+
 def test_a_cable_that_leaves_a_transformer_without_a_switch_is_a_feeder(load):
     layers = town()
     del layers["switches"][3]
@@ -240,3 +249,13 @@ def test_broken_files_and_a_missing_library_get_their_cause(tmp_path, monkeypatc
     monkeypatch.setitem(sys.modules, "pyogrio", None)
     with pytest.raises(BadInput, match=r"pip install 'topowatch\[gis\]'"):
         read(folder)
+
+
+def test_layers_of_service_transformers_are_one_area_for_each_feeder(load):
+    layers = {
+        "transformers": [({"asset_id": f"X{k}"}, (50 * k, 0)) for k in range(25)],
+        "secondary_lines": [({"asset_id": f"c{k}"}, [(50 * k, 0), (50 * k, 20)]) for k in range(25)],
+        "meters": [({"meter_id": f"m{k:02}", "FEEDERID": "J1"}, (50 * k, 20)) for k in range(25)],
+    }
+    (area,) = load(layers).areas.values()
+    assert (area.area, area.meters[3].service_transformer, area.switches) == ("J1", "X3", ())

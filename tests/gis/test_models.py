@@ -38,6 +38,8 @@ def test_a_pandapower_file_gives_the_records_of_its_layers(save, tmp_path):
     assert [meter.phase for meter in records.areas["T1"].meters] == ["", "", "", "B"]
     assert "Medium-voltage loads left out: 1" in records.notes
     assert records.geography()["T1"].transformers["T1"] == pytest.approx((8, 48))
+    pp.to_excel(net, str(tmp_path / "net.xlsx"))
+    assert read(tmp_path / "net.xlsx").areas == records.areas
     table = write(tmp_path, "meter_id,bus\nx,n1\ny,n1\nz,3\n", "meters.csv")
     assert traced(read(save(net), table))[0] == {"x": METERS["m1"], "y": METERS["m1"], "z": METERS["m3"]}
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from topowatch.errors import BadInput
 from topowatch.files.headers import key_of
 from topowatch.files.record_rows import Row
 
@@ -84,6 +85,28 @@ def assign_areas(
             )
         elif joined:
             row.values["area"] = min(joined)
+
+
+def areas_from_feeders(meters: Mapping[str, Row]) -> None:
+    """Behind service transformers, a medium-voltage feeder is the least that can be watched."""
+    rows = [
+        row
+        for row in meters.values()
+        if "service_transformer" in row.values and row.values.keys().isdisjoint(("area", "transformer"))
+    ]
+    feeders = {
+        row.values["service_transformer"]: row.values["feeder"] for row in rows if "feeder" in row.values
+    }
+    if rows and not feeders and len(rows) > len(meters) / 2:
+        count = len({row.values["service_transformer"] for row in rows})
+        raise BadInput(
+            f"{rows[0].place}: {len(rows):,} meters on {count:,} transformers: "
+            "these are service transformers, too small to be watched one by one; "
+            "add a column with each meter's feeder or substation"
+        )
+    for row in rows:
+        if feeder := row.values.get("feeder") or feeders.get(row.values["service_transformer"]):
+            row.values["area"] = feeder
 
 
 def shared_feeder_names(meters: Mapping[str, Row], switches: Mapping[str, Row]) -> Iterator[str]:

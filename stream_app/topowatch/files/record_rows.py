@@ -18,6 +18,7 @@ from topowatch.files.limits import MAX_ID_LENGTH
 from topowatch.files.names import id_key, rounded_ids
 from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
 from topowatch.files.record_table import RecordTable, read_table
+from topowatch.files.service_transformers import with_true_roles
 from topowatch.files.spelling import BLANKS, PhaseColumn, read_phase_count, read_state
 from topowatch.files.stamps import read_stamp_column
 from topowatch_core.methods import RECORD_FEATURES
@@ -50,7 +51,7 @@ class Row:
 
 def read_meter_table(path: Path, form: ReadingFormat, needs_area: bool = True) -> RecordTable:
     required = ["meter_id", ("transformer", "area", "service_transformer")]
-    return read_table(path, ALL_METER_ROLES, required[: 1 + needs_area], form)
+    return with_true_roles(read_table(path, ALL_METER_ROLES, required[: 1 + needs_area], form), form)
 
 
 def read_switch_table(path: Path, form: ReadingFormat) -> RecordTable:

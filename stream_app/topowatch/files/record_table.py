@@ -26,6 +26,7 @@ class RecordTable:
     """The cells as they stand in the file, as text."""
     places: list[str]  # [rows], such as "meters.csv, line 7"
     source: str = ""
+    notes: tuple[str, ...] = ()
 
     def series(self, role: str) -> pl.Series:
         """Without padding. A column that the file lacks is empty."""

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from topowatch.errors import BadInput
-from topowatch.files.areas import assign_areas, shared_feeder_names
+from topowatch.files.areas import areas_from_feeders, assign_areas, shared_feeder_names
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.limits import MAX_PROBLEMS
 from topowatch.files.names import IdMatcher
 from topowatch.files.record_names import unify_names
 from topowatch.files.record_rows import Row, meter_rows, read_meter_table, read_switch_table, switch_rows
-from topowatch.files.record_table import RecordTable
-from topowatch.files.service_transformers import areas_from_feeders, demote_transformers
 from topowatch_core.methods import RECORD_FEATURES
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
 
@@ -40,8 +38,8 @@ def load_records(
 
 
 def read_rows(
-    meters: Path | RecordTable | None,
-    switches: Path | RecordTable | None,
+    meters: Path | None,
+    switches: Path | None,
     form: ReadingFormat,
     place_on_network: Callable[[RecordRows, list[str]], None] | None = None,
 ) -> RecordRows:
@@ -49,25 +47,21 @@ def read_rows(
     rows, problems, is_readable = RecordRows(), list[str](), True
     try:
         if meters:
-            table = (
-                read_meter_table(meters, form, not place_on_network) if isinstance(meters, Path) else meters
-            )
+            table = read_meter_table(meters, form, not place_on_network)
             rows.meters = meter_rows(table, form, problems)
-            rows.notes += table.unused_columns()
+            rows.notes += [*table.notes, *table.unused_columns()]
         if place_on_network:
             place_on_network(rows, problems)
         elif not rows.meters:
             raise BadInput(
                 f"{table.source if meters else '--meters'}: lists no meter; give one row per meter"
             )
-        elif not switches and "transformer" not in form.columns.values():
-            demote_transformers(rows.meters, rows.notes)
         areas_from_feeders(rows.meters)
     except BadInput as error:
         problems, is_readable = [*problems, *error.problems], False
     try:
         if switches:
-            table = read_switch_table(switches, form) if isinstance(switches, Path) else switches
+            table = read_switch_table(switches, form)
             overlay(rows.switches, switch_rows(table, form, problems))
             rows.notes += table.unused_columns()
     except BadInput as error:

@@ -1,10 +1,13 @@
 """Recognises North American records, whose `transformer` is the one on the pole outside the house."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import replace
 
-from topowatch.errors import BadInput
-from topowatch.files.record_rows import Row
+from topowatch.files.form import ReadingFormat
+from topowatch.files.record_table import RecordTable
+from topowatch.files.spelling import BLANKS, read_phase_count
 
+NOTE = "The transformers have so few meters each that they are read as service transformers"
 FEWEST_TRANSFORMERS = 20
 """With fewer, small ones may be a sample or a hamlet."""
 METERS_EACH, METERS_EACH_ON_A_FEEDER = 4, 8
@@ -24,39 +27,31 @@ def are_service_transformers(places: Collection[tuple[str, str]]) -> bool:
     return transformers >= FEWEST_TRANSFORMERS and len(places) < most * transformers
 
 
-def demote_transformers(meters: Mapping[str, Row], notes: list[str]) -> None:
-    """If the transformers are service transformers, a substation column takes their place."""
-    rows = [row.values for row in meters.values() if "transformer" in row.values]
-    if any("service_transformer" in values or values.get("transformer_phases") == 3 for values in rows):
-        return
-    if are_service_transformers([(values["transformer"], values.get("feeder", "")) for values in rows]):
-        for values in rows:
-            values["service_transformer"] = values.pop("transformer")
-            if values.get("substation", values["service_transformer"]) != values["service_transformer"]:
-                values["transformer"] = values["substation"]
-        notes.append(
-            "The transformers have so few meters each that they are read as service transformers; "
-            "--columns HEADER=transformer keeps a column as it is"
-        )
+def with_true_roles(table: RecordTable, form: ReadingFormat) -> RecordTable:
+    """If the transformers are service transformers, a substation column takes their place.
 
-
-def areas_from_feeders(meters: Mapping[str, Row]) -> None:
-    """Behind service transformers, a medium-voltage feeder is the least that can be watched."""
-    rows = [
-        row
-        for row in meters.values()
-        if "service_transformer" in row.values and row.values.keys().isdisjoint(("area", "transformer"))
-    ]
-    feeders = {
-        row.values["service_transformer"]: row.values["feeder"] for row in rows if "feeder" in row.values
-    }
-    if rows and not feeders and len(rows) > len(meters) / 2:
-        count = len({row.values["service_transformer"] for row in rows})
-        raise BadInput(
-            f"{rows[0].place}: {len(rows):,} meters on {count:,} transformers: "
-            "these are service transformers, too small to be watched one by one; "
-            "add a column with each meter's feeder or substation"
+    The roles change, not the rows, so that an export corrects the right column.
+    """
+    position = dict(table.position)
+    if "transformer" not in position or "transformer" in form.columns.values():
+        return table
+    if any(table.column("service_transformer")) or 3 in map(
+        read_phase_count, set(table.column("transformer_phases"))
+    ):
+        return table
+    places = dict(
+        zip(
+            table.column("meter_id"),
+            zip(table.column("transformer"), table.column("feeder"), strict=True),
+            strict=True,
         )
-    for row in rows:
-        if feeder := row.values.get("feeder") or feeders.get(row.values["service_transformer"]):
-            row.values["area"] = feeder
+    )
+    if not are_service_transformers(
+        [place for place in places.values() if place[0].casefold() not in BLANKS]
+    ):
+        return table
+    position["service_transformer"] = position.pop("transformer")
+    if position.get("substation", position["service_transformer"]) != position["service_transformer"]:
+        position["transformer"] = position["substation"]
+    advice = f"; --columns {table.header_of('transformer')}=transformer keeps them as they are"
+    return replace(table, position=position, notes=(NOTE + advice,))

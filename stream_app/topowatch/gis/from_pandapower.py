@@ -145,6 +145,7 @@ def _as_json(path: Path) -> str:
     if path.suffix.lower() != ".xlsx":
         return path.read_text(encoding="utf-8-sig")
     with needs_extra("pandapower", path):
+        import openpyxl  # noqa: F401
         import pandapower
 
         return pandapower.to_json(pandapower.from_excel(str(path)))

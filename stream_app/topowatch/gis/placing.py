@@ -9,7 +9,7 @@ from topowatch.errors import BadInput
 from topowatch.files.names import IdMatcher, listed
 from topowatch.files.record_rows import Row, merged
 from topowatch.files.records import RecordRows, overlay
-from topowatch.files.service_transformers import are_service_transformers
+from topowatch.files.service_transformers import NOTE, are_service_transformers
 from topowatch.gis.geography import on_the_globe
 from topowatch.gis.model import NOWHERE, GridModel
 from topowatch_core.records import SwitchRecord
@@ -109,9 +109,7 @@ class PlacedGrid:
             if "substation" in row.values:
                 row.values["transformer"] = row.values["substation"]
         overlay(rows.meters, table)
-        rows.notes.append(
-            "The transformers have so few meters each that they are read as service transformers"
-        )
+        rows.notes.append(NOTE)
 
     def _shelter(self, rows: RecordRows, stranded: Sequence[str], sections: Mapping[str, str]) -> None:
         """A meter that nothing supplies is watched in the nearest area, where voltage may place it."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
-from topowatch.files.record_table import RecordTable
 from topowatch.files.records import RecordRows, by_area, read_rows
 from topowatch.gis.geography import Cable, Geography, Point
 from topowatch.gis.settings import GridSource
@@ -78,8 +77,8 @@ class Records:
 
 
 def read_records(
-    meters: Path | RecordTable | None,
-    switches: Path | RecordTable | None = None,
+    meters: Path | None,
+    switches: Path | None = None,
     grid: GridSource | None = None,
     form: ReadingFormat = DEFAULT_FORMAT,
 ) -> Records:
