@@ -59,11 +59,11 @@ class _Group(Table):
         index = np.array(rows, np.intp)
 
         def part(values: Values) -> Values:
-            return values.gather(index) if isinstance(values, pl.Series) else [values[row] for row in rows]
+            return values[index] if isinstance(values, pl.Series) else [values[row] for row in rows]
 
         return _Group(
             self.origin.take(index),
-            {path: column.gather(index) for path, column in self.columns.items()},
+            {path: column[index] for path, column in self.columns.items()},
             [(path, depth, part(values)) for path, depth, values in self.waiting],
             {path: (depth, part(values)) for path, (depth, values) in self.lists.items()},
         )
@@ -200,7 +200,7 @@ class _Flattening:
         outer = {p: one for p, one in group.columns.items() if not meaning_of_header(p, self._form).voltage}
         for table in tables:
             self._count(len(table.origin), len(outer))
-            columns = {path: column.gather(table.origin) for path, column in outer.items()}
+            columns = {path: column[table.origin] for path, column in outer.items()}
             yield Table(group.origin.take(table.origin), columns | table.columns)
 
     def _describe(self, group: _Group, path: str, tables: list[Table], sizes: NDArray) -> None:
@@ -208,11 +208,14 @@ class _Flattening:
         for table in tables:
             for at in range(min(_DESCRIPTIONS, sizes.max())):
                 rows = np.flatnonzero(place.take(table.origin) == at)
+                owners = owner.take(table.origin.take(rows))
                 for name, column in table.columns.items() if len(rows) else ():
                     name = f"{path}[{at}]{name.removeprefix(path)}"
-                    whole = group.columns.get(name, pl.Series(dtype=pl.String).clear(len(sizes)))
-                    cells = column.gather(rows).cast(pl.String)
-                    group.columns[name] = whole.scatter(owner.take(table.origin.take(rows)), cells)
+                    cells = column if len(rows) == len(column) else column[rows]
+                    if len(rows) < len(sizes):
+                        whole = group.columns.get(name, pl.Series(dtype=pl.String).clear(len(sizes)))
+                        cells = whole.scatter(owners, cells.cast(pl.String))
+                    group.columns[name] = cells
 
     def _side_by_side(self, group: _Group, lists: dict[str, tuple[Values, NDArray]]) -> list[list[Table]]:
         """Lists of plain values. Those as long as the first list of voltages are its other columns."""
@@ -235,4 +238,4 @@ class _Flattening:
         # One for each terminal. A single-phase meter's empty L2 is no lost reading.
         columns[".".join([*segments(first)[:-1], "channel"])] = pl.Series(TERMINALS).gather(place)
         rows = np.flatnonzero(columns[first].is_not_null().to_numpy())
-        return [[Table(owner.take(rows), {path: column.gather(rows) for path, column in columns.items()})]]
+        return [[Table(owner.take(rows), {path: column[rows] for path, column in columns.items()})]]

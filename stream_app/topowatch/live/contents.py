@@ -20,7 +20,8 @@ from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows,
 
 MAX_OBJECTS = 200_000
 """In one message's array."""
-BYTES_AT_A_TIME = 2**19
+BYTES_AT_A_TIME = 2**18
+"""Their objects stay in the processor's cache."""
 _FRAME_BYTES = 5
 _SHAPE = "send one reading as a JSON object, or many as a JSON array of objects"
 
