@@ -43,6 +43,8 @@ def test_every_answer_fits_the_openapi_description(url):
     description = fetch(f"{url}/api/openapi.json").json()
     validate(description)
     for path, operations in reversed(description["paths"].items()):  # the decision before the alert
+        if path == "/api/export/network":  # not JSON, and the example has none
+            continue
         ((method, operation),) = operations.items()
         answer = good_request(url, method.upper(), path, PHASE.id)
         assert answer.status == 200

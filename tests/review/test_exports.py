@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from tests.review.examples import (
     RECORDS,
     START,
@@ -14,9 +16,11 @@ from tests.review.examples import (
     topology,
     with_phase,
 )
+from topowatch.files.corrections import corrected_meters
 from topowatch.files.records import load_records
 from topowatch.review.exports import RecordsQuery, corrections_csv, records_csv
 from topowatch.review.snapshot import Snapshot
+from topowatch.review.wording import finding
 
 
 def test_corrections_are_the_accepted_and_the_confirmed_only():
@@ -100,6 +104,7 @@ def test_made_up_names_do_not_come_back_as_records(tmp_path):
     decide(store, alert, "accept")
     exported = records_csv(store, "meters", RecordsQuery("observed"))
     assert rows(exported)[0]["feeder_group"] == "T1 group 1"
+    assert finding(store.standing(alert.id)) == "Feeder: F1 → T1 unnamed 1"
     (tmp_path / "new.csv").write_bytes(exported)
     meters = load_records(tmp_path / "new.csv")["north"].meters
     assert meters == (replace(RECORDS.meters[0], feeder="", valid_from=alert.changed_at), *RECORDS.meters[1:])
@@ -118,3 +123,16 @@ def test_blanks_are_filled_only_on_request_when_confident_and_not_in_doubt(tmp_p
     seen = replace(seen, channels=tuple(replace(channel, phase_confidence=0.9) for channel in seen.channels))
     unsure = store_with(area=Snapshot.of(RECORDS, seen, START), folder=tmp_path)
     assert exported_phase(unsure, "observed") == ""
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"), [("PHASEDESIGNATION", "421"), ("Phase", "RYB"), ("Phase", "13" * 20)]
+)
+def test_a_corrected_phase_reads_back_whatever_the_column_holds_and_changes_no_other(tmp_path, header, cells):
+    path = tmp_path / "meters.csv"
+    path.write_text(
+        f"meter_id,transformer,{header}\n" + "".join(f"m{n:02},T1,{c}\n" for n, c in enumerate(cells))
+    )
+    before = [meter.phase for meter in load_records(path)["T1"].meters]
+    path.write_bytes(corrected_meters(path, {"m00": {"phase": "B"}, "m01": {"phase": "A"}}))
+    assert [meter.phase for meter in load_records(path)["T1"].meters] == ["B", "A", *before[2:]]

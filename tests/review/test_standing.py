@@ -1,5 +1,6 @@
 """What holds for a record, when several people, runs and alerts have spoken about it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -272,3 +273,41 @@ def test_a_visit_that_is_handed_in_late_yields_to_a_change_or_a_visit_since():
         see(store, "m1", "phase", "A", day=3)
     assert (statuses(moved, ALERT), moved.confirmations("north")) == (["open"], ())
     assert corrected(visited) == [("m1", "B")]
+
+
+NEWS = [
+    *ALERTS,
+    BACK,
+    withdrawal(ALERT, day=8),
+    withdrawal(BACK, day=8),
+    change(before="C", after="A", day=35),
+]
+STEPS = st.one_of(
+    st.sampled_from(NEWS),
+    st.builds(
+        lambda recorded, seen: snapshot(with_phase("m1", recorded), m1=seen), *[st.sampled_from("ABC")] * 2
+    ),
+    st.tuples(
+        st.integers(0, 9),
+        st.sampled_from(["accept", "reject", "confirm", "undo", "see"]),
+        st.sampled_from("ABC"),
+    ),
+)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(STEPS, max_size=12))
+def test_after_any_history_the_queue_shows_as_decided_only_the_value_that_is_exported(steps):
+    store = store_with(ALERT)
+    for step in steps:
+        if isinstance(step, Snapshot):
+            store.add_snapshot(step)
+        elif not isinstance(step, tuple):
+            store.add_alerts([step])
+        elif step[1] == "see":
+            see(store, "m1", "phase", step[2])
+        else:
+            with suppress(Refused):
+                decide(store, store.queue()[step[0] % len(store.queue())].alert, step[1], step[2])
+    shown = {s.value for s in store.standings("north") if s.status in ("accepted", "confirmed")}
+    assert shown == {c.value for c in store.corrections()} == {c.decision.value for c in store.corrections()}

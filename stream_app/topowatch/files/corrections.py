@@ -5,6 +5,7 @@ Of an id's dated rows only the latest is written.
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,13 +13,13 @@ import polars as pl
 from topowatch.files.cells import NO_VALUE, clean_ids
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.headers import positions_named
-from topowatch.files.record_rows import read_meter_table, read_switch_table
+from topowatch.files.record_rows import phase_column, read_meter_table, read_switch_table
 from topowatch.files.record_table import RecordTable
 from topowatch.files.safe_csv import csv_of_columns
-from topowatch.files.spelling import phase_spelling_of, state_spelling_of
+from topowatch.files.spelling import state_spelling_of
 from topowatch.files.stamps import read_stamp_column
 from topowatch_core.alerts import iso_time
-from topowatch_core.records import CLOSED, PHASES
+from topowatch_core.records import CLOSED
 
 Corrections = Mapping[str, Mapping[str, str]]
 """Id -> role -> new text. A role that the file has no column for gets a new one."""
@@ -26,8 +27,15 @@ Corrections = Mapping[str, Mapping[str, str]]
 
 def corrected_meters(path: Path, corrections: Corrections, form: ReadingFormat = DEFAULT_FORMAT) -> bytes:
     table = read_meter_table(path, form, needs_area=False)
-    letters = str.maketrans(dict(zip(PHASES, phase_spelling_of(table.column("phase")), strict=True)))
-    return _corrected(table, "meter_id", corrections, {"phase": lambda phase: phase.translate(letters)}, form)
+    phases = phase_column(table, form)
+    if not (phases.counts_phases and any(cells.get("phase") for cells in corrections.values())):
+        return _corrected(table, "meter_id", corrections, {"phase": phases.write}, form)
+    # The column says how many phases a meter has. With a 2 in it, it would be read as saying which.
+    header, position = list(table.header), dict(table.position)
+    header[position.pop("phase")] = "phase_count"
+    return _corrected(
+        replace(table, header=tuple(header), position=position), "meter_id", corrections, {}, form
+    )
 
 
 def corrected_switches(path: Path, corrections: Corrections, form: ReadingFormat = DEFAULT_FORMAT) -> bytes:

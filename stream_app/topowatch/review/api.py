@@ -13,7 +13,7 @@ from topowatch.review.decisions import (
     Name,
     SightingsRequest,
 )
-from topowatch.review.exports import RecordsQuery, corrections_csv, records_csv
+from topowatch.review.exports import RecordsQuery, corrections_csv, network_file, records_csv
 from topowatch.review.queries import (
     AlertQuery,
     AreaQuery,
@@ -153,10 +153,15 @@ def export_switches(store: ReviewStore, query: RecordsQuery) -> bytes:
     return records_csv(store, "switches", query)
 
 
+def export_network(store: ReviewStore, query: RecordsQuery) -> Download:
+    """The layers or the model that were given as the grid, with the corrections made."""
+    return Download(*network_file(store, query))
+
+
 def export_visits(store: ReviewStore, query: PlanQuery) -> bytes:
     """The visit plan, as a CSV sheet for crews to fill in."""
     snapshots = store.snapshots() if query.area is None else [known_snapshot(store, query.area)]
-    return plan_csv(snapshots, planned(store, snapshots))
+    return plan_csv(snapshots, planned(store, snapshots), store.atlas.addresses)
 
 
 ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {
@@ -173,5 +178,6 @@ ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {
     ("GET", "/api/export/corrections.csv"): export_corrections,
     ("GET", "/api/export/meters.csv"): export_meters,
     ("GET", "/api/export/switches.csv"): export_switches,
+    ("GET", "/api/export/network"): export_network,
     ("GET", "/api/export/visits.csv"): export_visits,
 }

@@ -61,10 +61,21 @@ def records_csv(store: ReviewStore, table: Table, query: RecordsQuery) -> bytes:
     if path is None:
         raise Refused(f"No file of {table} was given, so there are no columns to export them in.", 404)
     correct = corrected_meters if table == "meters" else corrected_switches
-    return correct(path, changed_cells(store, table, query), form=store.record_files.form)
+    return correct(path, _changed_cells(store, table, query), form=store.record_files.form)
 
 
-def changed_cells(store: ReviewStore, table: Table, query: RecordsQuery) -> dict[str, Cells]:
+def network_file(store: ReviewStore, query: RecordsQuery) -> tuple[str, bytes]:
+    """Its name and its content."""
+    from topowatch.gis.corrected import corrected_grid
+
+    files = store.record_files
+    if files.grid is None:
+        raise Refused("No --grid was given, so there is no network to export.", 404)
+    meters, switches = _changed_cells(store, "meters", query), _changed_cells(store, "switches", query)
+    return corrected_grid(files.grid, meters, switches, table=files.meters, form=files.form)
+
+
+def _changed_cells(store: ReviewStore, table: Table, query: RecordsQuery) -> dict[str, Cells]:
     """By meter or switch id."""
     changes: dict[str, Cells] = defaultdict(dict)
     corrections = [c for c in store.corrections() if (c.field == "state") == (table == "switches")]

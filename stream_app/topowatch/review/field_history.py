@@ -49,7 +49,7 @@ class FieldHistory:
                 self._yield_to(standing, first, decision)
             is_against_crew = first is not None and first.seen not in ("", standing.proposal)
             if standing.status in WAITING and not is_against_crew and self._is_in_record(standing):
-                standing.close("The record and the voltages agree now.")
+                standing.close("The record says the same now, so there is nothing to correct.")
         return self._correction(first, decision) if first and decision else None
 
     def _compare_with_record(self, standing: Standing) -> None:

@@ -15,6 +15,7 @@ from topowatch.review.standing import Standing, Status
 from topowatch.review.states import MeterState, SwitchState
 from topowatch.review.store import ReviewStore
 from topowatch.review.values import is_decided, natural
+from topowatch.review.wording import plain
 
 T = TypeVar("T")
 QueuedKind = Literal["phase_change", "feeder_change", "switch_change", "record_mismatch", "data_quality"]
@@ -185,4 +186,4 @@ def _first(states: Iterable[T], name: str) -> T:
 def _search_text(meter: MeterState, address: str) -> str:
     recorded, observed = meter.recorded, meter.observed
     names = (meter.meter_id, recorded.feeder, observed.feeder, recorded.transformer, observed.transformer)
-    return "\n".join([*names, recorded.service_transformer, address]).casefold()
+    return "\n".join([*names, plain(observed.feeder), recorded.service_transformer, address]).casefold()

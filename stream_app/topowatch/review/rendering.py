@@ -37,7 +37,11 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(words=wording, address=address, zone=clock.zone)
     environment.filters.update(
-        moment=clock.moment, percent=wording.percent, spoken=wording.spoken, number="{:,}".format
+        moment=clock.moment,
+        percent=wording.percent,
+        spoken=wording.spoken,
+        plain=wording.plain,
+        number="{:,}".format,
     )
     environment.filters["by_name"] = lambda names: sorted(names, key=natural)
     return environment

@@ -11,8 +11,9 @@ from topowatch.errors import BadInput
 from topowatch.files.form import ReadingFormat
 from topowatch.files.headers import Roles
 from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
+from topowatch.files.record_rows import phase_column
 from topowatch.files.record_table import RecordTable, read_table
-from topowatch.files.spelling import phase_spellings, read_phase, read_state
+from topowatch.files.spelling import read_state
 from topowatch.files.stamps import read_stamp_column
 from topowatch.review.decisions import MAX_SIGHTINGS_PER_REQUEST, Refused, Sighting
 from topowatch.review.values import METER_FIELDS
@@ -48,13 +49,13 @@ def read_sheet(content: bytes, form: ReadingFormat, zone: str | None) -> list[Si
 
 def _sightings(table: RecordTable, form: ReadingFormat) -> list[Sighting]:
     columns = {role: table.column(role) for role in ROLES}
-    spellings, sightings, problems = phase_spellings(columns["phase"]), [], []
+    phases, sightings, problems = phase_column(table, form), [], []
     dated = {row: text for row, text in enumerate(columns["seen_at"]) if text}
     times = read_stamp_column([*dated.values()], [table.places[row] for row in dated], form) if dated else []
     seen_at = {row: datetime.fromtimestamp(time, UTC) for row, time in zip(dated, times, strict=True)}
     for row, place in enumerate(table.places):
         cells = {role: column[row] for role, column in columns.items()}
-        read = {"phase": read_phase(cells["phase"], spellings), "state": read_state(cells["state"])}
+        read = {"phase": phases.read(cells["phase"]), "state": read_state(cells["state"])}
         for field in (*METER_FIELDS, "state"):
             value, id_role = read.get(field, cells[field]), "switch_id" if field == "state" else "meter_id"
             if value is None:

@@ -7,7 +7,6 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from topowatch.review.states import MeterState, SwitchState, meter_state
-from topowatch.review.values import UNDECIDED as UNDECIDED
 from topowatch.review.values import is_decided
 from topowatch_core.records import AreaRecords
 from topowatch_core.status import Gap, Status

@@ -86,11 +86,15 @@ def meter_state(record: MeterRecord, channels: Sequence[ChannelAnswer], homes: d
     if not channels:
         return MeterState(record.meter_id, recorded, valid_from=record.valid_from)
     placed = max(channels, key=lambda channel: (channel.feeder_confidence, channel.transformer_confidence))
-    observed = Place(placed.transformer, placed.feeder, _phase_of(channels, record))
+    served = max(channels, key=lambda channel: channel.service_transformer_confidence)
+    observed = Place(
+        placed.transformer, placed.feeder, _phase_of(channels, record), served.service_transformer
+    )
     confidence = Confidence(
         round(placed.transformer_confidence, 4),
         round(placed.feeder_confidence, 4),
         round(min(channel.phase_confidence for channel in channels), 4),
+        round(served.service_transformer_confidence, 4),
     )
     differs = []
     if _conflict(recorded.feeder, observed.feeder):

@@ -1,5 +1,7 @@
 """Alerts in plain words."""
 
+import re
+
 from topowatch.review.clock import moment, zoned
 from topowatch.review.decisions import Decision
 from topowatch.review.standing import Standing
@@ -81,12 +83,17 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
+def plain(value: str) -> str:
+    """The monitor's "T1 group 2" is a feeder that no record names. On a page, groups are phases."""
+    return re.sub(r"(?<= )group (?=\d+$)", "unnamed ", value)
+
+
 def finding(standing: Standing) -> str:
     """A few words for a row of the queue."""
     alert = standing.alert
     if alert.kind == "data_quality":
         return spoken(alert.field).capitalize()
-    before, after = standing.before or "blank", standing.after or "none"
+    before, after = plain(standing.before) or "blank", plain(standing.after) or "none"
     if standing.proposal != standing.after:
         after += f" (now {standing.proposal})"
     field, crew = spoken(alert.field).capitalize(), f"; the crew saw {standing.seen}" * standing.crew_differs
@@ -111,7 +118,14 @@ def search_text(standing: Standing) -> str:
     """What a row of the queue shows, but for its time, and who decided what."""
     alert = standing.alert
     shown = alert.subject, kind(standing), finding(standing), standing.area, percent(alert.confidence)
-    hidden = standing.id, standing.group, alert.area, *(f"{d.name}\n{d.note}" for d in standing.history)
+    hidden = (
+        standing.id,
+        standing.group,
+        standing.before,
+        standing.after,
+        alert.area,
+        *(f"{d.name}\n{d.note}" for d in standing.history),
+    )
     return "\n".join([*shown, status(standing), *hidden]).casefold()
 
 
@@ -185,4 +199,4 @@ def has_terminals(standing: Standing) -> bool:
 
 def place(standing: Standing, value: str) -> str:
     field = spoken(standing.alert.field)
-    return f"{field} {value}" if value else f"no known {field}"
+    return f"{field} {plain(value)}" if value else f"no known {field}"
