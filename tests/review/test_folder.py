@@ -31,9 +31,11 @@ from topowatch.review.decisions import DecisionRequest, Refused
 from topowatch.review.exports import RecordsQuery, records_csv
 from topowatch.review.folder import FolderStore, write_review
 from topowatch.review.pages import PAGES
+from topowatch.review.snapshot import Snapshot
 from topowatch_core.alerts import Evidence
 from topowatch_core.records import AreaRecords, MeterRecord
 from topowatch_core.status import Gap
+from topowatch_core.topology import Topology
 
 PHASE, SWITCH = change(), change("S3", "open", "closed")
 
@@ -205,8 +207,11 @@ def test_decisions_of_version_1_keep_their_meaning_and_new_ones_join_them(tmp_pa
 def test_the_report_names_gaps_and_areas_that_ended_early(tmp_path):
     north = structs.replace(snapshot(), gaps=(Gap(START + 3 * DAY, START + 6 * DAY, False),))
     south = snapshot(AreaRecords("south", (MeterRecord("s1", "T9", "F9", "A"),)), day=24)
-    write_review(tmp_path, [north, south], [], meters=None, switches=None, readings_used=1, rejected={})
+    unheard = AreaRecords("west", (MeterRecord("w1", "T8"),))
+    west = Snapshot.of(unheard, Topology("west", (), (), {}, {}), north.as_of)
+    write_review(tmp_path, [north, south, west], [], meters=None, switches=None, readings_used=1, rejected={})
     report = (tmp_path / "report.html").read_text()
     assert "No readings from 2026-01-04 00:00 to 2026-01-07 00:00" in report
     assert "<b>south</b>: its readings end at 2026-01-25 00:00" in report
+    assert "<b>west</b>: it has no usable readings" in report
     assert "No meter fault" not in report

@@ -248,7 +248,8 @@ def test_a_corrected_record_and_a_newly_listed_meter_leave_the_queue():
 def test_alerts_and_confirmations_follow_their_meters_into_a_renamed_area():
     store, renamed = store_with(ALERT, OTHER), replace(with_phase("m2", "C"), area="upper")
     decide(store, ALERT, "confirm", "B")
-    store.add_snapshot(snapshot(renamed, m1="B"))
+    for day in (0, 31):  # its first snapshot may come before its first readings
+        store.add_snapshot(snapshot(renamed, day=day, m1="B"))
     assert [summary.area for summary in store.summaries()] == ["upper"]
     assert store.confirmed(renamed).meters[0].phase_confirmed
     assert statuses(store, ALERT, OTHER) == ["confirmed", "closed"]

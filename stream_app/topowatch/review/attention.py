@@ -28,16 +28,20 @@ class Attention:
 
     @classmethod
     def of(cls, summary: AreaSummary, standings: Iterable[Standing], fleet_time: int) -> "Attention":
-        behind = fleet_time - summary.as_of
+        behind = fleet_time - summary.as_of * (summary.unobserved_meters < summary.meters)
         counts = Counter(_concern(standing) for standing in standings if standing.status in WAITING)
         total = counts.total()
         del counts[""]
         return cls(summary, behind * (behind > BEHIND_SECONDS), waiting=total, **counts)
 
     @property
+    def is_heard(self) -> bool:
+        return self.summary.unobserved_meters < self.summary.meters
+
+    @property
     def reasons(self) -> list[str]:
         """The most urgent first."""
-        silence = f"no readings for {duration(self.behind)}" if self.summary.as_of else "no readings yet"
+        silence = f"no readings for {duration(self.behind)}" if self.is_heard else "no usable readings yet"
         reasons = {
             silence: self.behind,
             "not fully watched": self.unwatched and not self.behind,

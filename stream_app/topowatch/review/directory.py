@@ -1,6 +1,6 @@
 """Finds a meter, a switch, a feeder or a transformer in a fleet, whichever area has it now."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from topowatch.review.shelf import temporary_database
@@ -27,9 +27,12 @@ class Directory:
         self._digests: dict[str, int] = {}
         self._recency: dict[str, tuple[int, int]] = {}  # stream time, and place in the order of arrival
         self._arrivals = 0
+        self._rivals: dict[str, set[str]] = {}  # the areas that list some of the same meters
+        self.former_areas: set[str] = set()
+        """Those whose meters are all in other areas now."""
 
-    def enter(self, snapshot: Snapshot) -> bool:
-        """Whether the area's names have changed."""
+    def enter(self, snapshot: Snapshot) -> set[str]:
+        """The names that may be in another area now than before."""
         area = snapshot.area
         self._arrivals += 1
         self._recency[area] = snapshot.as_of, self._arrivals
@@ -38,16 +41,18 @@ class Directory:
             *(("switch", switch.switch_id) for switch in snapshot.switches),
             *((asset, name) for asset in ("feeder", "transformer") for name in snapshot.names(asset)),
         )
-        if self._digests.get(area) == hash(names):
-            return False
-        self._digests[area] = hash(names)
-        with self._database:
-            self._database.execute("DELETE FROM listing WHERE area = ?", (area,))
-            self._database.executemany(
-                "REPLACE INTO listing VALUES (?, ?, ?, ?)",
-                ((name, asset, area, name.casefold()) for asset, name in names),
+        rivals = self._rivals.get(area, set())
+        if self._digests.get(area) == hash(names) and not rivals:
+            return set()
+        earlier = self._names(area, "meter") + self._names(area, "switch")
+        if self._digests.get(area) != hash(names):
+            self._list(area, names)
+        for one in {area, *rivals, *self._rivals[area]}:
+            is_former = self._rivals.get(one) and all(
+                self.area_of("meter", m) != one for m in self._names(one, "meter")
             )
-        return True
+            (self.former_areas.add if is_former else self.former_areas.discard)(one)
+        return {*earlier, *(name for _, name in names)}
 
     @property
     def version(self) -> int:
@@ -59,15 +64,6 @@ class Directory:
         rows = self._database.execute("SELECT area FROM listing WHERE name = ? AND asset = ?", (name, asset))
         areas = [area for (area,) in rows]
         return near if near in areas else max(areas, key=self._recency.__getitem__, default=None)
-
-    def former_areas(self) -> set[str]:
-        """Those whose meters are all in other areas now."""
-        rows = self._database.execute(
-            "SELECT name, area FROM listing WHERE asset = 'meter' AND name IN"
-            " (SELECT name FROM listing WHERE asset = 'meter' GROUP BY name HAVING count(*) > 1)"
-        ).fetchall()
-        losers = {area for name, area in rows if self.area_of("meter", name) != area}
-        return {area for area in losers if all(self.area_of("meter", m) != area for m in self._meters(area))}
 
     def search(self, words: Sequence[str], limit: int) -> list[Listing]:
         """Those whose name holds every word, the shortest first. `words` are case-folded."""
@@ -83,6 +79,23 @@ class Directory:
             if one.asset in ("feeder", "transformer") or self.area_of(*one[:2]) == one.area
         ]
 
-    def _meters(self, area: str) -> Iterable[str]:
-        rows = self._database.execute("SELECT name FROM listing WHERE area = ? AND asset = 'meter'", (area,))
+    def _list(self, area: str, names: tuple[tuple[str, str], ...]) -> None:
+        self._digests[area] = hash(names)
+        with self._database:
+            self._database.execute("DELETE FROM listing WHERE area = ?", (area,))
+            self._database.executemany(
+                "REPLACE INTO listing VALUES (?, ?, ?, ?)",
+                ((name, asset, area, name.casefold()) for asset, name in names),
+            )
+        rows = self._database.execute(
+            "SELECT DISTINCT other.area FROM listing own JOIN listing other USING (name, asset)"
+            " WHERE own.area = ? AND asset = 'meter' AND other.area != own.area",
+            (area,),
+        )
+        self._rivals[area] = {other for (other,) in rows}
+        for other in self._rivals[area]:
+            self._rivals[other].add(area)
+
+    def _names(self, area: str, asset: Asset) -> list[str]:
+        rows = self._database.execute("SELECT name FROM listing WHERE area = ? AND asset = ?", (area, asset))
         return [name for (name,) in rows]

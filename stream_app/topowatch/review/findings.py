@@ -28,7 +28,6 @@ class Findings:
         self.standings: dict[str, Standing] = {}
         # By area:
         self.summaries: dict[str, AreaSummary] = {}
-        self.former_areas: set[str] = set()
         self.area_standings: dict[str, list[Standing]] = {}
         self.corrections: dict[str, list[Correction]] = {}
         self.confirmations: dict[str, tuple[Confirmation, ...]] = {}
@@ -42,9 +41,9 @@ class Findings:
         """Repeats and the order of arrival change nothing."""
         news = list(news)
         areas = {item.summary.area for item in news if isinstance(item, AreaEntry)}
-        # A list, so that every area is filed.
-        if any([self._file_area(item) for item in news if isinstance(item, AreaEntry)]):  # noqa: C419
-            areas |= self._follow_subjects()
+        names = {name for item in news if isinstance(item, AreaEntry) for name in self._file_area(item)}
+        if names:
+            areas |= self._follow(names)
         areas |= {self._file(item) for item in news if not isinstance(item, AreaEntry)}
         for area in areas:
             self._judge(area)
@@ -78,7 +77,7 @@ class Findings:
         newest_alert = max((alert.detected_at for alert in alerts), default=0)
         return max(newest_alert, self.summaries[area].as_of if area in self.summaries else 0)
 
-    def _file_area(self, entry: AreaEntry) -> bool:
+    def _file_area(self, entry: AreaEntry) -> set[str]:
         self.summaries[entry.summary.area] = entry.summary
         self._shelf.put(f"area {entry.summary.area}", entry.snapshot)
         self._shelf.put(f"recent {entry.summary.area}", entry.recent)
@@ -108,14 +107,13 @@ class Findings:
         area = self.directory.area_of(asset, alert.subject)
         return alert.area if area is None else area
 
-    def _follow_subjects(self) -> set[str]:
+    def _follow(self, subjects: set[str]) -> set[str]:
         """The areas that alerts have left or joined."""
-        self.former_areas = self.directory.former_areas()
         moves = [
             (alert_id, area, home)
             for area, alerts in self._alerts.items()
             for alert_id, alert in alerts.items()
-            if (home := self._home(alert)) != area
+            if alert.subject in subjects and (home := self._home(alert)) != area
         ]
         for alert_id, area, home in moves:
             self._alerts[home][alert_id] = self._alerts[area].pop(alert_id)

@@ -57,7 +57,7 @@ def report(
         has_groups=any(observed == "group" for _, observed in phases),
         areas=list(_drawn_areas(store, areas, by_area)),
         area_count=len(snapshots),
-        ended=[area.summary for area in areas if area.behind][:MAX_FAULTS],
+        ended=[area for area in areas if area.behind][:MAX_FAULTS],
         gaps=gaps[:MAX_FAULTS],
         gap_count=len(gaps),
         faults=faults[:MAX_FAULTS],

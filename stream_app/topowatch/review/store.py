@@ -130,7 +130,9 @@ class ReviewStore:
     def summaries(self) -> list[AreaSummary]:
         with self._lock:
             summaries = self._findings.summaries
-            return [summaries[area] for area in sorted(summaries.keys() - self._findings.former_areas)]
+            return [
+                summaries[area] for area in sorted(summaries.keys() - self._findings.directory.former_areas)
+            ]
 
     def snapshot(self, area: str) -> Snapshot | None:
         with self._lock:
@@ -161,7 +163,7 @@ class ReviewStore:
         """By id, and then by address."""
         with self._lock:
             found = self._findings.directory.search(words, limit)
-            found = [one for one in found if one.area not in self._findings.former_areas]
+            found = [one for one in found if one.area not in self._findings.directory.former_areas]
         for meter in self.atlas.meters_at(words)[:limit]:
             if (area := self.area_of("meter", meter)) is not None:
                 found.append(Listing("meter", meter, area))
