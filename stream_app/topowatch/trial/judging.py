@@ -123,10 +123,13 @@ def agreement(
     earlier, later = by_meter(first), by_meter(second)
     pairs = [(place_of(earlier[meter]), place_of(later[meter])) for meter in earlier if meter not in changed]
     names = Names(pairs)
-    unswitched = [pair for pair in pairs if pair[0].feeder not in switched]
-    return {
-        f: _alike(unswitched if f == "transformer" else pairs, names, f, blank_counts=False) for f in FIELDS
+    comparable = {
+        # Unnamed phases mean the same only within a transformer.
+        "phase": [(one, other) for one, other in pairs if one.transformer == other.transformer],
+        "feeder": pairs,
+        "transformer": [(one, other) for one, other in pairs if one.feeder not in switched],
     }
+    return {field: _alike(comparable[field], names, field, blank_counts=False) for field in FIELDS}
 
 
 def _alike(pairs: Collection[tuple[Place, Place]], names: Names, field: str, blank_counts: bool) -> Share:
