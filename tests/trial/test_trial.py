@@ -215,3 +215,22 @@ def test_only_a_later_alert_that_names_the_new_place_and_stands_counts(
 
 def test_two_halves_agree_under_other_names_and_blanks_and_moved_meters_are_left_out():
     assert agreement(topology("AAABBCCAA"), topology("BBCCCAA A"), {"M8"})["phase"] == Share(6, 7)
+
+
+@pytest.mark.parametrize(("after", "hours"), [("T2 group 3", 1), ("T22 group 3", None)])
+def test_an_unnamed_feeder_of_the_right_transformer_tells_a_move_to_it(after, hours):
+    records = AreaRecords("area", (MeterRecord("M0", "T"),))
+    known = Reference({0: Place("T", "", ("A", "", ""))}, {}, set(), [])
+    splice = Splice("transformer", 0, 9, 0, (0, -1, -1), Place("T2", "", ("A", "", "")))
+    alert = Alert("feeder_change", "area", "M0", "feeder", "T group 1", after, 0, 3600, 0.99)
+    outcome = judge(records, known, Planting([splice], {}, [], records), topology("A"), [alert], [])
+    assert outcome.changes[0].hours == hours
+
+
+def test_a_phase_s_donor_is_on_the_meter_s_own_cable_though_no_feeder_is_known():
+    area = small_area(days=4, grid={"ties": 0, "three_phase": 0, "homes": 90, "feeders": 5})
+    days, meters = [day.readings for day in area.days()], area.records.meters
+    places = {k: Place(m.transformer, "", (m.phase, "", "")) for k, m in enumerate(meters)}
+    planter = Planter(area.records, survey(lambda: days, len(meters)), Reference(places, {}, set(), []), 0)
+    splices = planter.draw({"phase": 20, "feeder": 0, "transformer": 0}).splices
+    assert sum(meters[s.meter].feeder == meters[s.donor].feeder for s in splices) >= 14

@@ -79,10 +79,13 @@ def judge(
             "feeder": {there.feeder, *reference.joined.get(place.feeder, ())},
             "transformer": {there.transformer},
         }
+        # Where no record names the feeders, any of the right transformer's groups tells that transformer.
+        unnamed = f"{there.transformer} group " if field != "feeder" else ()
         right = [
             a
             for a in about[ids[meter]]
-            if a.kind in kinds and a.detected_at >= since and a.after in values.get(a.field, ())
+            if a.kind in kinds and a.detected_at >= since
+            if a.after in values.get(a.field, ()) or (a.field == "feeder" and a.after.startswith(unnamed))
         ]
         explained.update(alert.id for alert in right)
         return [

@@ -7,6 +7,7 @@ from itertools import permutations
 
 import numpy as np
 
+from topowatch.trial.donors import Donors
 from topowatch.trial.reference import Place, Reference
 from topowatch.trial.survey import Survey
 from topowatch.trial.timing import Timing
@@ -49,6 +50,7 @@ class Planter:
     def __init__(self, records: AreaRecords, survey: Survey, reference: Reference, seed: int) -> None:
         self._records, self._survey, self._reference = records, survey, reference
         self._places, self._rng = reference.places, np.random.default_rng(seed)
+        self._donors = Donors(survey, reference.places)
         self._moved: set[int] = set()
 
     def draw(self, wanted: dict[str, int]) -> Planting:
@@ -96,17 +98,13 @@ class Planter:
                 yield splice
 
     def _splice(self, field: str, meter: int, others: list[int], timing: Timing) -> Splice | None:
-        place, survey = self._places[meter], self._survey
+        place = self._places[meter]
         if field == "phase" and len(set(place.phases) - {""}) == len(PHASES):
             order = list(permutations(range(3)))[self._rng.integers(1, 6)]
             rewired = tuple(place.phases[order.index(terminal)] for terminal in range(3))
             return Splice(field, meter, meter, timing.draw([place]), order, replace(place, phases=rewired))
 
-        # A real change leaves the meter's make and clock as they were, so the donor must sample alike.
-        alike = (survey.rate == survey.rate[meter]) & (survey.whole_volts == survey.whole_volts[meter])
-        for donor in sorted(
-            (k for k in others if alike[k]), key=lambda k: abs(survey.lead[k] - survey.lead[meter])
-        ):
+        for donor in self._donors.ranked(meter, others, nearest_first=field == "phase"):
             there = self._places[donor]
             if self._is_move(field, place, there) and (phases := self._phases_at(field, place, there)):
                 terminals = tuple(phases.index(p) if p and p in phases else -1 for p in there.phases)

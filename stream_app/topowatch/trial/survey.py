@@ -30,6 +30,7 @@ class Survey:
     rate: NDArray[np.float64]  # [meters], the doublings of its readings against the usual meter's, rounded
     whole_volts: NDArray[np.bool_]  # [meters]
     lead: NDArray[np.float64]  # [meters], about the intervals by which it samples after the others
+    steps: NDArray[np.float32]  # [intervals, meters], per unit at the first terminal; 0 where not known
 
 
 def survey(batches: Batches, meters: int) -> Survey:
@@ -50,13 +51,17 @@ def survey(batches: Batches, meters: int) -> Survey:
     heard = np.maximum(np.median(daily, axis=0), 1)
     usual = float(np.median(heard[daily.any(axis=0)]))
     start, interval = min(edges[days[0]]), 900 if usual > 60 else 1800 if usual > 30 else 3600
+    steps = np.diff(_table(batches, meters, start, interval), axis=0)
+    known = np.abs(steps) < LARGEST_STEP
+    steps[~known] = 0
     return Survey(
         start,
         max(edges[days[-1]]),
         steady=(daily > 0).mean(axis=0) >= STEADY_SHARE,
         rate=np.rint(np.log2(heard / usual)),
         whole_volts=whole > 0.9 * sum(count.sum(axis=1) for count in counts.values()),
-        lead=_leads(_table(batches, meters, start, interval)),
+        lead=_leads(steps, known),
+        steps=steps,
     )
 
 
@@ -72,11 +77,8 @@ def _table(batches: Batches, meters: int, start: int, interval: int) -> NDArray[
     return table
 
 
-def _leads(table: NDArray[np.float32]) -> NDArray[np.float64]:
+def _leads(steps: NDArray[np.float32], known: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Regresses each meter's steps on the shared level's previous, same and next step."""
-    steps = np.diff(table, axis=0)
-    known = np.abs(steps) < LARGEST_STEP
-    steps[~known] = 0
     level = steps.sum(axis=1, dtype=float) / np.maximum(known.sum(axis=1), 1)
     around = np.column_stack([np.roll(level, 1), level, np.roll(level, -1)])  # [intervals, 3]
     products = known.T @ (around[:, :, None] * around[:, None]).reshape(-1, 9)
