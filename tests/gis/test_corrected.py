@@ -49,6 +49,16 @@ def test_corrected_layers_read_back_corrected_and_keep_all_else(tmp_path):
     ]
 
 
+def test_layers_with_no_columns_nested_ones_or_two_of_one_name_are_corrected_too(tmp_path):
+    layers = town()
+    layers["switches"] = [({}, at) for _, at in layers["switches"]]
+    layers["service_points"][0][0].update({"survey": {"by": "drone"}, "ADDRESS": "1 ELM ST"})
+    path = saved(tmp_path, write_geojson(tmp_path / "gis", layers), {}, {"switches-1": {"state": "open"}})
+    assert traced(read(path))[1]["switches-1"][1] == "open"
+    new = {layer.name: layer.frame for layer in read_layers(path)}["service_points"]
+    assert "drone" in new["survey"][0] and new["ADDRESS_2"][0] == "1 ELM ST"
+
+
 def test_corrected_layers_keep_their_crs_and_their_codes(tmp_path):
     layers = town()
     layers["switches"] = [

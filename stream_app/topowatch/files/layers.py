@@ -108,9 +108,11 @@ def _read(address: str, name: str, source: str, **options: Any) -> Layer:
         meta, frame = opened[0], pl.DataFrame(opened[1])
     if frame.height > MAX_RECORDS:
         raise BadInput(f"{source}: has over {MAX_RECORDS:,} features; split it by area")
+    # GDAL marks geometry, and attributes that hold JSON, as extension types.
+    frame = pl.DataFrame([c.ext.storage() if isinstance(c.dtype, pl.BaseExtension) else c for c in frame])
     wkb = np.full(frame.height, None)
     if meta["geometry_type"]:
-        wkb = frame.to_series(frame.width - 1).ext.storage().to_numpy()
+        wkb = frame.to_series(frame.width - 1).to_numpy()
     return Layer(
         name, source, frame.select(meta["fields"].tolist()), frame.to_series(0).to_list(), wkb, meta["crs"]
     )

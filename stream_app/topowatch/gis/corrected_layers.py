@@ -1,7 +1,7 @@
 """Writes all the user's layers into one GeoPackage, with corrected attributes and unchanged geometry."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,10 +28,10 @@ Cells = dict[str, dict[int, str]]
 
 
 def corrected_layers(source: GridSource, edits: Edits, form: ReadingFormat) -> bytes:
-    layers, names = layers_in(source.path, form.encoding), Counter[str]()
+    layers = [layer for layer in layers_in(source.path, form.encoding) if layer.name != NOT_APPLIED]
     with scratch_folder() as scratch:
         path = scratch / "corrected.gpkg"
-        for layer in (layer for layer in layers if layer.name != NOT_APPLIED):
+        for layer, name in zip(layers, _distinct(layer.name for layer in layers), strict=True):
             kind, frame = kind_of(layer, source.layers), layer.frame
             if kind in ("service_points", "switches"):
                 assets = AssetLayer(layer, kind, form)
@@ -39,8 +39,7 @@ def corrected_layers(source: GridSource, edits: Edits, form: ReadingFormat) -> b
                     assets,
                     _switch_cells(assets, edits) if kind == "switches" else _meter_cells(assets, edits, form),
                 )
-            names[key := layer.name.casefold()] += 1
-            _write(path, replace(layer, frame=frame, name=layer.name + f"_{names[key]}" * (names[key] > 1)))
+            _write(path, replace(layer, frame=frame, name=name))
         if left := edits.left():
             pyogrio.write_arrow(_arrow(pl.DataFrame(left)), path, layer=NOT_APPLIED)
         return path.read_bytes()
@@ -78,7 +77,9 @@ def _with_cells(assets: AssetLayer, cells: Cells) -> pl.DataFrame:
         name = next((frame.columns[at] for at in positions_named(frame.columns, name)), name)
         if name not in frame.columns and not any(texts.values()):
             continue
-        old = frame.get_column(name, default=pl.repeat(None, frame.height, dtype=pl.String, eager=True))
+        old = frame.get_column(
+            name, default=pl.repeat(None, len(assets.layer.fids), dtype=pl.String, eager=True)
+        )
         new = pl.Series([text or None for text in texts.values()], dtype=pl.String)
         if old.dtype == pl.Boolean:
             typed = new.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
@@ -90,15 +91,16 @@ def _with_cells(assets: AssetLayer, cells: Cells) -> pl.DataFrame:
             )
         if typed.null_count() > new.null_count():
             old, typed = as_text(old).replace("", None), new
-        frame = frame.with_columns(old.clone().scatter(list(texts), typed.cast(old.dtype)).alias(name))
+        frame = pl.DataFrame(
+            frame.to_dict() | {name: old.clone().scatter(list(texts), typed.cast(old.dtype))}
+        )
     return frame
 
 
 def _write(path: Path, layer: Layer) -> None:
-    taken = {name.casefold() for name in layer.frame.columns}
-    fid, geometry = (name + "_topowatch" * (name in taken) for name in ("fid", "geom"))
+    *names, fid, geometry = _distinct([*layer.frame.columns, "fid", "geom"])
     # A feature without an id of its own goes by its number, which must therefore stay.
-    frame = layer.frame.hstack([pl.Series(fid, layer.fids, pl.Int64)])
+    frame = pl.DataFrame([*map(pl.Series.alias, layer.frame, names), pl.Series(fid, layer.fids, pl.Int64)])
     shapes, options = layer.shapes(), {}
     if kinds := {shape.geom_type + " Z" * shape.has_z for shape in shapes[~shapely.is_missing(shapes)]}:
         frame = frame.hstack([pl.Series(geometry, np.asarray(layer.wkb).tolist(), pl.Binary)])
@@ -114,6 +116,14 @@ def _write(path: Path, layer: Layer) -> None:
         layer_options={"FID": fid, "GEOMETRY_NAME": geometry},
         **options,
     )
+
+
+def _distinct(names: Iterable[str]) -> Iterator[str]:
+    """A GeoPackage takes names that differ only in case for one."""
+    seen = Counter[str]()
+    for name in names:
+        seen[key := name.casefold()] += 1
+        yield name if seen[key] == 1 else f"{name}_{seen[key]}"
 
 
 def _arrow(frame: pl.DataFrame) -> object:
