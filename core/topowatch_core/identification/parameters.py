@@ -22,13 +22,22 @@ class IdentificationParameters:
     within hours."""
 
     # Transformers
-    vote_nats: float = 12.0
-    """For having all the neighbours' votes."""
+    agreeing_neighbours: int = 4
+    agreed_nats: float = 12.0
+    """For a record that so many of the nearest sites share. Any other site is tested by itself."""
     transformer_record_nats: float = 3.0
     switched_nats: float = 20.0
     """For the switches' word, where a section's history is partly that of another transformer."""
-    clear_share: float = 0.85
-    """With fewer of the votes than this, or against its record, a site is tested by itself."""
+    transformer_rounds: int = 4
+    transformer_donors: int = 10
+    large_transformer: int = 20
+    """Sites. With fewer, a transformer's own may see their busbar worse than a stranger's do."""
+    shared_habits: float = 0.015
+    """The share of a site's variance that similar households on another transformer may explain."""
+    busbar_blur: float = 2.0
+    """How much worse its donors may see a busbar than if their own movements were independent."""
+    close_fit_nats: float = 8.0
+    """For fitting one transformer as closely as its own sites do, and the other far worse."""
     transformer_nats_per_sigma: float = 1.5
     tap_volts: float = 3.0
     tap_nats: float = 12.0

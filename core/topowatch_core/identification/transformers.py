@@ -1,18 +1,19 @@
 """Decides which transformer supplies each site: in general, that of the neighbours who predict it."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Placement
+from topowatch_core.identification.encompassing import Encompassing
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.votes import Votes
 from topowatch_core.numerics import (
     Flags,
     Floats,
     Ints,
-    centred_in_blocks,
     codes_of,
     masked_mean,
     one_hot,
@@ -21,11 +22,6 @@ from topowatch_core.numerics import (
 from topowatch_core.prediction.history import History
 
 BLOCK_ROWS = 16
-NEAREST = 8
-DEEP = 4.0
-"""A site that moves this much more than its gap to a neighbour is far from any busbar."""
-EXPLAINS = 0.025
-"""The share of variance, beyond chance, that similar households elsewhere do not reach."""
 
 
 def find_transformers(estimate: Estimate, history: History, votes: Votes) -> Iterator[Placement]:
@@ -47,37 +43,36 @@ def find_transformers(estimate: Estimate, history: History, votes: Votes) -> Ite
     prior -= numbers.tap_nats * _tap_misses(history, expected, len(names))
     prior[lately] = numbers.switched_nats * one_hot(expected[lately], len(names))
 
-    across, weights, label = _across_switches(estimate, history, votes), votes.weights.clip(0), expected
-    weights /= weights.sum(axis=1, keepdims=True)
-    for _ in range(2 if (expected >= 0).mean() > 0.9 else 6):
-        ballots = np.where(across, label[:, None], label[votes.voters]) + 1
-        cells = np.arange(len(label))[:, None] * (len(names) + 1) + ballots
-        shares = np.bincount(cells.ravel(), weights.ravel(), len(label) * (len(names) + 1)).reshape(
-            len(label), -1
-        )[:, 1:]
-        scores = prior + numbers.vote_nats * shares
-        label = np.where(shares.any(axis=1), scores.argmax(axis=1), expected)
-
-    # Votes go to whichever transformer has more meters beside its busbar, where all look alike.
-    unclear = (shares.max(axis=1) < numbers.clear_share) | ((label != expected) & (expected >= 0))
-    contest = _Contest(history.filled, np.where(unclear & (label != expected), -1, label), len(names))
-    for site in np.flatnonzero(unclear & ~lately & ~across.any(axis=1)).tolist():
-        first, second = np.argsort(-scores[site])[:2]
-        second = expected[site] if 0 <= expected[site] != first else second
-        sigmas = contest.sigmas(site, first, second)
-        if first == expected[site]:
-            sigmas = max(sigmas, -1)  # it takes both the votes and this test to overrule a record
-        elif sigmas > 0 and second == expected[site] and contest.follows_in_part(site, first, second):
-            sigmas = 0
-        margin = numbers.transformer_nats_per_sigma * sigmas + prior[site, first] - prior[site, second]
-        scores[site] = (
-            np.minimum(scores[site] - scores[site, first], 0) - abs(margin) - numbers.transformer_record_nats
-        )
-        scores[site, [first, second]] = margin / 2, -margin / 2
-
-    # A meter's channels share one transformer.
     meter = estimate.register.meter[channels]
-    scores = np.stack([np.bincount(meter, column) for column in scores.T], axis=1)[meter]
+    voters, across = votes.voters, _across_switches(estimate, history, votes)
+    label = expected
+    for _ in range(6 * (expected < 0).any()):
+        shares = _shares(label[voters], votes.weights.clip(0), len(names))
+        label = np.where((expected < 0) & shares.any(axis=1), shares.argmax(axis=1), label)
+
+    testable = due = ~lately & ~across.any(axis=1)
+    test, nats = (
+        cache(partial(Encompassing, history.filled, meter)),
+        numbers.agreed_nats * one_hot(label, len(names)),
+    )
+    for _ in range(numbers.transformer_rounds):
+        near = np.where(across, label[:, None], label[voters])
+        agree = near[:, : numbers.agreeing_neighbours] == label[:, None]
+        if len(sites := np.flatnonzero(due & ~(agree.all(axis=1) & (label == expected)))):
+            rivals = _rivals(expected[sites], label[sites], near[sites], len(names))
+            odds = test().nats(sites, rivals, _speakers(label, expected, agree))
+            nats[sites] = odds.min(axis=1, keepdims=True) - numbers.transformer_record_nats
+            nats[sites[:, None], rivals] = odds
+        # A meter's channels share one transformer.
+        scores = np.stack([np.bincount(meter, column) for column in (prior + nats).T], axis=1)[meter]
+        before, label = label, scores.argmax(axis=1)
+        if not (changed := label != before).any():
+            break
+        touched = np.intersect1d(
+            np.flatnonzero(_is_small(before, len(names))), np.r_[before[changed], label[changed]]
+        )
+        due = testable & (changed | changed[voters].any(axis=1) | np.isin(label, touched))
+
     found = np.array(names, object)[scores.argmax(axis=1)]
     yield Placement(channels[found != beliefs.transformer[channels]], {"feeder": "", "feeder_confidence": 0})
     confidence = softmax(scores / np.sqrt(np.bincount(meter))[meter, None]).max(axis=1)
@@ -126,44 +121,31 @@ def _tap_misses(history: History, expected: Ints, count: int) -> Floats:
     return (spreads > spreads.min(axis=1, keepdims=True) + IDENTIFICATION.tap_volts).astype(float)
 
 
-class _Contest:
-    """Tests between two transformers, without favouring the one that has more meters nearby."""
+def _shares(labels: Ints, weights: Floats, count: int) -> Floats:
+    """[sites, transformers]: the weight of each among [sites, voters]. The label -1 is none."""
+    cells = np.arange(len(labels))[:, None] * (count + 1) + labels + 1
+    return np.bincount(cells.ravel(), weights.ravel(), len(labels) * (count + 1)).reshape(-1, count + 1)[
+        :, 1:
+    ]
 
-    def __init__(self, filled: Floats, label: Ints, count: int) -> None:
-        self.quick = centred_in_blocks(filled[:, filled.shape[1] % BLOCK_ROWS :], BLOCK_ROWS)
-        self.members = [np.flatnonzero(label == transformer) for transformer in range(count)]
-        self.series = [self.quick[members] for members in self.members]
-        self.power = np.einsum("ij,ij->i", self.quick, self.quick)
 
-    def sigmas(self, site: int, first: int, second: int) -> float:
-        """By how many standard errors it sides with the first."""
-        halves = []
-        for transformer in (first, second):
-            nearest = self._nearest(site, transformer, NEAREST)
-            if len(nearest) < 2:
-                return 0.0
-            halves.append([self.quick[nearest[half::2]].mean(axis=0) for half in (0, 1)])
-        # Each half's noise is on one side of a product only, so only a true difference counts.
-        (a, b), (c, d) = halves
-        voltage = self.quick[site]
-        products = (voltage - (a + c) / 2) * (b - d) + (voltage - (b + d) / 2) * (a - c)
-        by_block = products.reshape(-1, BLOCK_ROWS).sum(axis=1)
-        return float(by_block.mean() / (by_block.std() + 1e-9) * np.sqrt(max(len(by_block) - 3, 0)))
+def _rivals(expected: Ints, label: Ints, near: Ints, count: int) -> Ints:
+    """[sites, up to 3]: the transformer on record, the present answer, and those of the nearest sites."""
+    rank = _shares(near, np.broadcast_to(0.5 ** np.arange(near.shape[1]), near.shape), count)
+    rank += 3 * one_hot(expected, count) + 3 * one_hot(label, count)
+    return np.argsort(-rank, axis=1, kind="stable")[:, :3]
 
-    def follows_in_part(self, site: int, first: int, second: int) -> bool:
-        """Whether the second's sites explain much of what the first's leave over.
 
-        A meter alone beside a stiff busbar is nearer to other busbars than to its own feeders.
-        """
-        near, far = self._nearest(site, first, 2 * NEAREST), self._nearest(site, second, 2 * NEAREST)
-        if self.power[site] > DEEP * ((self.quick[near[0]] - self.quick[site]) ** 2).sum():
-            return False
-        steps = np.diff(self.quick[np.append(near, far)] - self.quick[site]).astype(float)
-        gaps = steps @ steps.T + 1e-9 * np.eye(len(steps))
-        without, together = (np.linalg.solve(gaps[:k, :k], np.ones(k)).sum() for k in (len(near), len(gaps)))
-        return bool(np.log(together / without) > EXPLAINS + 3 * len(far) / steps.shape[1])
+def _is_small(label: Ints, count: int) -> Flags:
+    return np.bincount(label[label >= 0], minlength=count) < IDENTIFICATION.transformer_donors
 
-    def _nearest(self, site: int, transformer: int, count: int) -> Ints:
-        members = self.members[transformer]
-        nearest = members[(self.power[members] - 2 * (self.series[transformer] @ self.quick[site])).argsort()]
-        return nearest[nearest != site][:count]
+
+def _speakers(label: Ints, expected: Ints, agree: Flags) -> Ints:
+    """[sites]: the transformer for which each may speak, or -1. One wrong speaker would draw its neighbours.
+
+    So none speaks against its record. Nor against most of its neighbours, where others can speak: two
+    with the same wrong record would vouch for each other.
+    """
+    speaks = np.where((label == expected) | (expected < 0), label, -1)
+    upheld = np.where(2 * agree.sum(axis=1) >= agree.shape[1], speaks, -1)
+    return np.where(_is_small(upheld, label.max() + 1)[label], speaks, upheld)
