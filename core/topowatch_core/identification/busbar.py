@@ -5,6 +5,35 @@ import numpy as np
 from topowatch_core.numerics import Floats, Ints, one_hot
 
 
+def depths_of(quick: Floats, level: Floats) -> Floats:
+    """[channels]: the variance of each one's drop, less that of the nearest to the medium voltage.
+
+    `quick` [channels, rows] lacks the shared `level` [rows]. With it, a voltage is the medium voltage and
+    its own drop, so the steadiest is nearest. Without it, the steadiest would be amid the largest crowd.
+
+    >>> level, drop = np.array([1.0, -1, 1, -1]), np.array([1.0, 1, -1, -1])
+    >>> quick = np.stack([0 * drop, drop, drop]) - 2 / 3 * drop
+    >>> depths_of(quick, level + 2 / 3 * drop).argmin()
+    np.int64(0)
+    """
+    power = np.einsum("ij,ij->j", quick, quick)
+    weight = 1 / np.maximum(1, power / (2 * np.median(power) + 1e-12))
+    weight /= 1 + (level / (4 * np.median(np.abs(level)) + 1e-9)) ** 2  # for tap changes
+    weight = (weight / weight.sum()).astype(quick.dtype)
+    depth = (quick * quick) @ weight + 2 * quick @ (weight * level)
+    return (depth - depth.min()).astype(float)
+
+
+def weights_by_depth(depth: Floats, phase: Ints) -> Floats:
+    """[channels, 3]: each phase's weights sum to 1, or to 0 if it has no channel."""
+    members = one_hot(phase, 3)
+    depth = depth - np.where(members > 0, depth[:, None], np.inf).min(axis=0)[phase]
+    weights = (
+        members / (depth + np.sort(depth)[min(len(depth) // 10 + 2, len(depth) - 1)] + 1e-9)[:, None] ** 2
+    )
+    return weights / (weights.sum(axis=0) + 1e-300)
+
+
 def busbar_weights(
     covariance: Floats, phase: Ints, feeder: Ints | None = None, sharpness: float = 2
 ) -> Floats:

@@ -47,6 +47,10 @@ class IdentificationParameters:
     phase_nats_per_sigma: float = 3.0
     branch_nats_per_sigma: float = 2.2
     """Log odds per standard error of a correlation. Linear, not square, since most error is not sampling."""
+    damped_share: float = 1 / 3
+    """Of a branch's evidence. The rest is from plain correlations."""
+    slow_weight: float = 1.0
+    """Of polled meters' slow movements, beside their quick ones."""
     opposition: float = 0.75
     """What strong opposition between two channels, which means one cable, adds to their being apart."""
     record_pull: float = 0.2

@@ -35,7 +35,13 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         settled = bool(np.percentile(beliefs.phase_confidence[channels], 5) > 0.99)
         hint = np.where(carried > 1, known, recorded)[landmarks]
         grouping = group_phases(
-            signals.covariance, signals.meter[landmarks], signals.rows, hint, known[landmarks], settled
+            signals.phase_covariance(),
+            signals.depth,
+            signals.meter[landmarks],
+            signals.rows,
+            hint,
+            known[landmarks],
+            settled,
         )
         grouping, count_certainty = _count_phases(signals, grouping)
         scores = signals.spread(grouping.scores)

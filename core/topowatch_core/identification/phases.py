@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from topowatch_core.identification.busbar import busbar_weights, less_busbar
+from topowatch_core.identification.busbar import less_busbar, weights_by_depth
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.network.wiring import RENAMINGS
 from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
@@ -30,17 +30,14 @@ class Grouping:
         much for a branch. Both are nats.
         """
         groups = self.scores.argmax(axis=1)
-        witness = np.take_along_axis(prior, RENAMINGS[:, groups].T, axis=1)
-        odds = np.exp(
-            np.minimum(np.maximum(self.doubts, -most) + self.branches @ (witness - witness[:, :1]), 0)
-        )
+        odds = np.exp(np.minimum(np.maximum(self.doubts, -most) + _witness(self.branches, groups, prior), 0))
         # Two renamings that differ only on a phase that the branch lacks would count twice.
         wrong = np.stack([odds[:, RENAMINGS[:, a] != a].max(axis=1) for a in range(3)], axis=1)
         return 1 / (1 + (wrong[:, groups] * self.branches).max(axis=0, initial=0))
 
 
 def group_phases(
-    covariance: Floats, meter: Ints, rows: int, recorded: Ints, known: Ints, settled: bool
+    covariance: Floats, depth: Floats, meter: Ints, rows: int, recorded: Ints, known: Ints, settled: bool
 ) -> Grouping:
     """`recorded` and `known` [channels] are phases from the records and from earlier passes; -1 is none.
 
@@ -52,9 +49,9 @@ def group_phases(
             IDENTIFICATION.changed_nats * np.eye(count, 3), np.zeros((0, count)), np.zeros((0, 6))
         )
     if (known < 0).mean() > 0.5:
-        rough = group_phases(covariance, meter, rows, recorded, np.zeros(count, int), False)
+        rough = group_phases(covariance, depth, meter, rows, recorded, np.zeros(count, int), False)
         known = rough.scores.argmax(axis=1)
-    covariance = _against_busbar(covariance, known)
+    covariance = _against_busbar(covariance, depth, known)
     similarity, patterns = _damped_correlation(covariance)
     pull = similarity - np.diag(np.diag(similarity))
     affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
@@ -74,28 +71,54 @@ def group_phases(
             break
         groups = _settle(affinity, np.where(branches[branch] > 0, RENAMINGS[renaming][groups], groups))
 
+    plain, share = correlation_of(covariance), IDENTIFICATION.damped_share
+    for turns_left in range(4, -1, -1):
+        sigmas = share * _branch_sigmas(similarity, branches, groups, rows)
+        sigmas += (1 - share) * _branch_sigmas(plain, branches, groups, rows)
+        doubts = np.where(
+            _regroups(branches, one_hot(groups, 3)), -IDENTIFICATION.branch_nats_per_sigma * sigmas, -np.inf
+        )
+        doubts[_doubles(branches, groups, meter)] = -np.inf
+        odds = doubts + _witness(branches, groups, _record_nats(recorded, groups))
+        if odds.max() <= 0 or not turns_left:
+            break
+        branch, renaming = np.unravel_index(odds.argmax(), odds.shape)
+        groups = np.where(branches[branch] > 0, RENAMINGS[renaming][groups], groups)
+
     inside = one_hot(groups, 3)
     spread = max(float(np.einsum("ia,ia->", inside, similarity @ inside)) * 2 / 3, 1e-9)
     nats = IDENTIFICATION.phase_nats_per_sigma * np.sqrt(rows / spread)
     scores = nats * (pull @ inside) / np.sqrt(np.maximum(np.diag(similarity), 1e-9))[:, None]
-    sigmas = [
-        _branch_sigmas(matrix, branches, groups, rows) for matrix in (similarity, correlation_of(covariance))
-    ]
-    support = IDENTIFICATION.branch_nats_per_sigma * (2 * sigmas[0] + sigmas[1]) / 3
-    return Grouping(scores, branches, np.where(_regroups(branches, inside), -support, -np.inf))
+    return Grouping(scores, branches, doubts)
 
 
-def _against_busbar(covariance: Floats, groups: Ints) -> Floats:
+def _record_nats(recorded: Ints, groups: Ints) -> Floats:
+    """[channels, 3]: the log chance of its record in each group, going by all of the group's records."""
+    says = one_hot(recorded, 3)
+    table = says.T @ one_hot(groups, 3) + 2
+    return says @ np.log(table / table.sum(axis=0))
+
+
+def _witness(branches: Floats, groups: Ints, prior: Floats) -> Floats:
+    """[branches, renamings]: what the channels' `prior` nats for each group say for it."""
+    nats = np.take_along_axis(prior, RENAMINGS[:, groups].T, axis=1)
+    return branches @ (nats - nats[:, :1])
+
+
+def _doubles(branches: Floats, groups: Ints, meter: Ints) -> Flags:
+    """[branches, renamings]: whether it would put more terminals of one meter on the same phase."""
+    one, other = np.nonzero((meter[:, None] == meter) & ~np.eye(len(meter), dtype=bool))
+    meets = (RENAMINGS[:, groups[one]] == groups[other]).T.astype(np.float32)
+    return (branches[:, one] > branches[:, other]) @ (meets - meets[:, :1]) > 0
+
+
+def _against_busbar(covariance: Floats, depth: Floats, groups: Ints) -> Floats:
     """Measures every voltage against the busbar's mean of three phases, not against the mean of all meters.
 
     Otherwise the meters near the transformer would look alike, whatever their phase.
     """
-    count = len(np.unique(groups[groups >= 0]))
-    weights = (
-        busbar_weights(covariance, groups, sharpness=1.5 if count == 1 else 2).sum(axis=1, keepdims=True)
-        / count
-    )
-    return less_busbar(covariance, weights, np.zeros(len(groups), int))
+    weights = weights_by_depth(depth, groups).sum(axis=1, keepdims=True)
+    return less_busbar(covariance, weights / weights.sum(), np.zeros(len(groups), int))
 
 
 def _damped_correlation(covariance: Floats) -> tuple[Floats, Floats]:

@@ -5,12 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.identification.busbar import depths_of
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.methods.interface import ChannelMethod, Sample, Verdict
-from topowatch_core.numerics import Flags, Floats, Ints, codes_of, less_trend, smallest, softmax
+from topowatch_core.numerics import Flags, Floats, Ints, codes_of, less_trend, masked_mean, smallest, softmax
 from topowatch_core.prediction.filling import covariance_of
 from topowatch_core.prediction.history import History
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
+
+LEVEL_WITNESSES = 16
 
 
 class Signals:
@@ -27,9 +30,11 @@ class Signals:
         )
         self.channels = history.sites[sites]
         self.meter = np.unique(estimate.register.meter[self.channels], return_inverse=True)[1]
-        self.signal = _even_out(self._quick(history.filled[sites]))
-        self.rows = self.signal.shape[1]
+        quick = self._quick(history.filled[sites])
         self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // IDENTIFICATION.most_landmarks) == 0)
+        self.depth = depths_of(quick, self._quick(self._shared_level()[None])[0])[self.landmarks]
+        self.signal = _even_out(quick)
+        self.rows = self.signal.shape[1]
         seen = history.seen[sites[self.landmarks]][:, usable][
             :, IDENTIFICATION.trend_rows : -IDENTIFICATION.trend_rows
         ]
@@ -43,6 +48,22 @@ class Signals:
     def has_reference(self) -> bool:
         """Whether the area has enough other transformers' channels to give an outside level."""
         return len(self.history.outside(self.channels)) >= 3
+
+    @cached_property
+    def moment(self) -> Floats:
+        """[landmarks]: when in its row each samples."""
+        return self.history.baseline.sampling.moment[self.channels[self.landmarks]]
+
+    def phase_covariance(self) -> Floats:
+        """Polled meters share few quick movements, and those only if read within minutes of each other.
+
+        So each two are compared in the rows that are nearest in time, and slow movements count too.
+        """
+        if not self.history.baseline.sampling.is_polled:
+            return self.covariance
+        slow = _even_out(self.history.filled[self.sites][:, self.usable])
+        quick, slow = (_nearest_in_time(x[self.landmarks], self.moment) for x in (self.signal, slow))
+        return quick + IDENTIFICATION.slow_weight * slow * quick.trace() / (slow.trace() + 1e-12)
 
     def correlation_from_outside(self) -> Floats:
         """[landmarks, landmarks]: against other transformers' level if there is one, else as read."""
@@ -91,8 +112,22 @@ class Signals:
         chunks = np.array_split(self.signal, 1 + len(self.signal) // 1024)
         return np.concatenate([smallest(chunk @ -unit.T, 5) for chunk in chunks])
 
+    def _shared_level(self) -> Floats:
+        """[rows]: what the history's rows lack."""
+        history, sample = self.history, self.channels[:LEVEL_WITNESSES]
+        index = history.baseline.row_of(history.intervals)
+        whole = history.baseline.with_level(history.window, index[0], index[-1] + 1, sample)
+        return masked_mean(whole[:, index - index[0]] - history.rows[sample], axis=0)
+
     def _quick(self, rows: Floats) -> Floats:
         return less_trend(rows if self.usable.all() else rows[:, self.usable], IDENTIFICATION.trend_rows)
+
+
+def _nearest_in_time(signal: Floats, moment: Floats) -> Floats:
+    """The covariance, with a reading late in one row set against those early in the next."""
+    same, following = signal @ signal.T, signal[:, :-1] @ signal[:, 1:].T
+    later = moment[:, None] - moment > 0.5
+    return np.where(later, following, np.where(later.T, following.T, same)).astype(float) / signal.shape[1]
 
 
 def _even_out(signal: Floats) -> Floats:

@@ -64,6 +64,13 @@ class Baseline:
             rows[:, :known] -= self._course(rows.take(reference, axis=1), reference)
         return np.multiply(rows.T, np.float32(BASE_VOLTS), order="C")
 
+    def with_level(self, window: Window, start: int, stop: int, channels: Ints) -> Floats:
+        """[channels, stop - start]: the same rows before the shared level is taken out."""
+        delay = self.sampling.delay[channels]
+        deviation = window.read(start * self.stride - delay.max(), stop * self.stride, channels)
+        rows = in_rows(delayed(deviation, delay)[delay.max() :], self.stride)
+        return BASE_VOLTS * (rows - self.centre[channels]).T
+
     def _course(self, rows: Floats, reference: Ints) -> Floats:
         """[rows, channels]: how far the shared level has moved by the moment at which each samples."""
         # Transformers change tap one by one, which must not pass for the level's course.

@@ -11,6 +11,7 @@ A *row* is one interval, or two or four where most meters report half-hourly or 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,12 +32,12 @@ class Sampling:
     width: Ints  # rows of which a reading is the mean, up to its own
     moment: Floats  # when in the row it samples, from 0 to 1; all alike unless the meters are polled
 
-    @property
+    @cached_property
     def lead(self) -> int:
         """Intervals by which a row is behind its stamps."""
         return int(np.median(self.delay))
 
-    @property
+    @cached_property
     def is_polled(self) -> bool:
         return bool(len(self.moment) and np.ptp(self.moment) > 0)
 
