@@ -30,8 +30,8 @@ def test_each_kind_of_grid_is_placed_right_and_in_silence(kind, days, phase, fee
     assert calibration.right_when_sure >= 0.99
 
 
-def test_the_first_hours_give_no_answer_and_two_days_give_phases():
-    assert {channel.phase for channel in watch(town(days=1)).topology.channels} == {""}
+def test_one_day_gives_most_phases_and_two_days_nearly_all():
+    assert watch(town(days=1)).figures["phase"] >= 80
     assert watch(town(days=2)).figures["phase"] >= 95
 
 
