@@ -20,6 +20,8 @@ from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.readings import INTERVAL_SECONDS
 
 PERIODS = np.array([1, 2, 4])
+LATEST = 48
+"""Intervals that show whether meters have come to be read less often."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,9 @@ def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Samplin
     """From [intervals, channels] that start with a day, and the second of its interval in each
     one's stamps."""
     seen = ~np.isnan(deviation)
-    periods = _periods(seen)
-    stride = int(np.sort(periods[seen.any(axis=0)])[seen.any(axis=0).sum() * 2 // 3])
+    periods, stride = _periods(seen), stride_of(seen)
+    if seen[-LATEST:].any() and (latest := stride_of(seen[-LATEST:])) > stride:
+        periods, stride = np.maximum(periods, latest), latest
     period = np.maximum(periods // stride, 1)
     rows = in_rows(deviation, stride)
     shift, width = _whole_row_shifts(rows, period)
@@ -63,6 +66,12 @@ def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Samplin
     elif stride > 1:
         moment = _hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual)
     return Sampling(stride, delay, period, width, moment)
+
+
+def stride_of(seen: Flags) -> int:
+    """The intervals in a row, from [intervals, channels] with some reading."""
+    periods = _periods(seen)[seen.any(axis=0)]
+    return int(np.sort(periods)[len(periods) * 2 // 3])
 
 
 def delayed(deviation: Floats, delay: Ints) -> Floats:
