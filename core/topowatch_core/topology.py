@@ -34,9 +34,25 @@ class SwitchAnswer:
 
 
 @dataclass(frozen=True, slots=True)
+class Make:
+    """Channels that sample alike, as their voltages show."""
+
+    channels: int
+    minutes: int
+    """From one reading to the next."""
+    is_mean: bool
+    """Each reading is seen to be the mean of that time, which shows only beside faster meters."""
+    late_minutes: int
+    """How much later than the area's earliest make it stamps an interval that starts at the same moment."""
+    is_polled: bool
+    """Each is read at its own moment."""
+
+
+@dataclass(frozen=True, slots=True)
 class Topology:
     area: str
     channels: tuple[ChannelAnswer, ...]
     switches: tuple[SwitchAnswer, ...]
     phase_names: dict[str, NameBasis]  # by transformer
     supply: dict[str, str]  # feeder -> the transformer that supplies it now
+    makes: tuple[Make, ...] = ()

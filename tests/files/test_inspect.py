@@ -106,6 +106,23 @@ def test_files_are_inspected_without_the_workers_password(inspect, tmp_path):
     assert "Read 1,152 readings from 1 file." in inspect(readings(days=1), "--config", config)
 
 
+def test_inspect_lists_the_makes_by_how_they_sample(inspect):
+    frame = readings(days=4, meters=60, unbalance=0.5)
+    make, volts, hour = (
+        pl.col("Device ID").str.slice(1).cast(int) // 15,
+        "Voltage (V)",
+        pl.col("Time") // 3600,
+    )
+    means = frame.filter(make == 0).group_by("Device ID", hour * 3600).agg(pl.mean(volts).round(1))
+    ends = frame.filter(make == 1).with_columns(pl.col("Time") + 900)
+    lines = inspect(pl.concat([means, ends, frame.filter(make > 1)], how="diagonal"))
+    assert {line for line in lines if "channels: every" in line} == {
+        "30 channels: every 15 min or less",
+        "15 channels: every 15 min or less, stamped 15 min later",
+        "15 channels: every 60 min, means",
+    }
+
+
 def test_a_gap_is_named(inspect):
     lines = inspect(readings(days=3).filter(~pl.col("Time").is_between(START + 86_400, START + 107_999)))
     gap = "Gap: no readings from 2026-01-06 00:00 UTC to 2026-01-06 06:00 UTC in the meters without records"

@@ -10,6 +10,7 @@ All meters see the level that the area shares, so the way in which each follows 
 A *row* is one interval, or two or four where most meters report half-hourly or hourly.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ import numpy as np
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, one_hot, trailing_mean
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.readings import INTERVAL_SECONDS
+from topowatch_core.topology import Make
 
 PERIODS = np.array([1, 2, 4])
 LATEST = 48
@@ -42,6 +44,17 @@ class Sampling:
     @cached_property
     def is_polled(self) -> bool:
         return bool(len(self.moment) and np.ptp(self.moment) > 0)
+
+    def makes(self) -> tuple[Make, ...]:
+        minutes = INTERVAL_SECONDS // 60
+        # A mean lines up with its last row, and its interval starts so many rows before that.
+        late = self.delay.max(initial=0) - self.delay + (self.width - 1) * self.stride
+        ways = Counter(zip(self.period.tolist(), (self.width > 1).tolist(), late.tolist(), strict=True))
+        earliest = min((way[2] for way in ways), default=0)
+        return tuple(
+            Make(count, period * self.stride * minutes, is_mean, (late - earliest) * minutes, self.is_polled)
+            for (period, is_mean, late), count in ways.most_common()
+        )
 
 
 def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Sampling:

@@ -77,7 +77,11 @@ class Tracker:
     def topology(self) -> Topology:
         self._knowledge.estimate.set_channels(self._channels)
         estimate = self._provisional or self._knowledge.estimate
-        return topology(estimate, self._knowledge.ledger.unreported(estimate))
+        found, recent = (
+            topology(estimate, self._knowledge.ledger.unreported(estimate)),
+            self._knowledge.recent,
+        )
+        return replace(found, makes=recent.model.baseline.sampling.makes()) if recent else found
 
     def finish(self) -> None:
         """Input has ended. Until more comes, answers that are not sure take in the readings since

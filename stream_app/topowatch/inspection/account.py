@@ -12,6 +12,7 @@ from topowatch.inspection.verdicts import verdicts
 from topowatch.replay.fitness import Qualities
 from topowatch.replay.summary import clock_time, counted, data_quality, section
 from topowatch_core import AreaRecords
+from topowatch_core.readings import INTERVAL_SECONDS
 
 LAYOUTS_SHOWN = 10
 IN_STEP_SHARE = 0.8
@@ -36,6 +37,8 @@ def account(source: ReadingSource, records: Records, survey: Survey) -> Iterator
     for layout in list(source.tally.layouts.values())[:LAYOUTS_SHOWN]:
         yield from section("Columns", _columns(layout))
     yield from section("Readings", _readings(source.form, survey, qualities))
+    if makes := list(_makes(survey)):
+        yield from section("Makes, as their voltages show", makes)
     if records.areas:
         yield from section("Records", [*_records(records.areas, survey), *records.notes])
     yield from section("Faults", data_quality(survey.findings, source.tally, source.form.timezone))
@@ -76,6 +79,17 @@ def _readings(form: ReadingFormat, survey: Survey, data: Qualities) -> Iterator[
         yield f"Coverage:      {data.coverage:.1%}"
     if data.resolution:
         yield f"Resolution:    {data.resolution:.2g} V"
+
+
+def _makes(survey: Survey) -> Iterator[str]:
+    """The monitor works in quarter hours, so it sees no shorter interval."""
+    channels: Counter[str] = Counter()
+    for make in (make for area in survey.tried for make in area.topology.makes):
+        way = f"every {make.minutes} min" + " or less" * (60 * make.minutes == INTERVAL_SECONDS)
+        way += ", means" * make.is_mean + ", each at its own moment" * make.is_polled
+        channels[way + f", stamped {make.late_minutes} min later" * bool(make.late_minutes)] += make.channels
+    for way, count in channels.most_common():
+        yield f"{counted(count, 'channel')}: {way}"
 
 
 def _records(records: Mapping[str, AreaRecords], survey: Survey) -> Iterator[str]:
