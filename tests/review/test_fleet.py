@@ -92,6 +92,12 @@ def test_a_transformers_voltages_are_shown_by_phase_and_day(serve):
         assert "Outside ±10%" in page
 
 
+def test_an_area_gives_no_voltages_for_another_areas_transformer():
+    found = voltages()
+    found.balances["T9"] = found.balances["T1"]
+    assert list(snapshot().with_voltages(found).balances) == ["T1", "T2"]
+
+
 def test_addresses_are_in_the_corrections_but_not_in_alerts(serve):
     alert = change()
     store = store_with(alert)

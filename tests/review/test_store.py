@@ -249,3 +249,12 @@ def test_a_fault_closes_once_the_meter_has_recovered():
     assert when(0) == ["open", "open", "open", "open"]
     assert when(6, m3="stuck_value") == ["closed", "open", "open", "open"]
     assert when(6) == ["closed", "closed", "open", "closed"]
+
+
+def test_a_meter_that_fitted_nowhere_leaves_the_queue_once_its_transformer_is_found():
+    alert, seen = fault("m1", "fits_nowhere"), topology()
+    store = store_with(alert)
+    assert statuses(store, alert) == ["open"]
+    found = replace(seen.channels[0], transformer="T9", feeder="")
+    store.add_snapshot(Snapshot.of(RECORDS, replace(seen, channels=(found, *seen.channels[1:])), START))
+    assert statuses(store, alert) == ["closed"]

@@ -65,7 +65,7 @@ def _corrected(
     columns = [clean_ids(column) for column in table.frame]
     columns += [pl.repeat("", table.frame.height, eager=True) for _ in header[len(columns) :]]
     new_cells: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then row
-    ids, dates = table.column(id_role), _dates(table, form)
+    ids, dates = table.column(id_role), _dates(table, form) if "valid_from" in table.position else {}
     latest = {ids[row]: date for row, date in sorted(dates.items(), key=lambda pair: pair[1])}
     is_kept = [dates.get(row) == latest.get(name) for row, name in enumerate(ids)] if dates else []
     if dates and ("valid_from" in filled or not all(is_kept)):

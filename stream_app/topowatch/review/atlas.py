@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from statistics import median
 
 from topowatch.gis.geography import Geography, Point
@@ -15,10 +16,15 @@ class Atlas:
 
     def meters_at(self, words: Sequence[str]) -> list[str]:
         """Those whose id and address together hold every word, the shortest address first."""
-        found = list(self.addresses)
+        found = self._folded
         for word in words:
-            found = [meter for meter in found if word in f"{meter} {self.addresses[meter]}".casefold()]
-        return sorted(found, key=lambda meter: (len(self.addresses[meter]), self.addresses[meter], meter))
+            found = [pair for pair in found if word in pair[0]]
+        return [meter for _, meter in found]
+
+    @cached_property
+    def _folded(self) -> list[tuple[str, str]]:
+        ordered = sorted(self.addresses.items(), key=lambda pair: len(pair[1]))
+        return [(f"{meter} {text}".casefold(), meter) for meter, text in ordered]
 
     def transformers(self, snapshot: Snapshot) -> dict[str, Point]:
         """One without a position of its own stands amid the meters that are recorded on it."""

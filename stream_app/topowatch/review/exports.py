@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -142,13 +143,13 @@ def _switch_blanks(snapshot: Snapshot) -> Iterator[tuple[str, str, Cells]]:
 
 
 def _meter_blanks(snapshot: Snapshot) -> Iterator[tuple[str, str, Cells]]:
-    feeders = set(snapshot.names("feeder"))
+    feeders = cache(lambda: set(snapshot.names("feeder")))
     for meter in snapshot.meters:
         recorded, observed, confidence = meter.recorded, meter.observed, meter.confidence
         if not recorded.transformer and confidence.transformer >= FILL_CONFIDENCE:
             yield meter.meter_id, "transformer", {"transformer": observed.transformer}
         if not recorded.feeder and confidence.feeder >= FILL_CONFIDENCE:
-            yield meter.meter_id, "feeder", _feeder_cells(observed.feeder, observed.feeder in feeders)
+            yield meter.meter_id, "feeder", _feeder_cells(observed.feeder, observed.feeder in feeders())
         # A record that rests on nothing is no better than a blank: it stays, and its group stands beside it.
         if (not recorded.phase or meter.phase_names == "nothing") and confidence.phase >= FILL_CONFIDENCE:
             cells = _phase_cells(meter.shown("phase"), observed.transformer)

@@ -55,6 +55,9 @@ def judge(
         }
         if chain[0].alert.kind == "data_quality":
             _close_ended_faults(chain, withdrawn, snapshot, is_listed=subject in meters)
+            meter = meters.get(subject)
+            if field == "fits_nowhere" and meter and "transformer" in meter.differs:
+                _close_waiting(chain, f"It has been found on transformer {meter.observed.transformer}.")
             continue
         state = switches.get(subject) if field == "state" else meters.get(subject)
         history = FieldHistory(chain, findings[-1], withdrawn, state, snapshot.as_of if snapshot else -1)

@@ -107,11 +107,13 @@ class Snapshot(Struct, frozen=True):
             is_silent = meter.channels > 0 and (last or 0) < self.as_of - SILENT_SECONDS
             return structs.replace(meter, last_heard=last, silent=is_silent)
 
+        own = set(self.names("transformer"))
         return structs.replace(
             self,
             meters=list(map(heard, self.meters)),
             band=voltages.band,
-            balances=voltages.balances,
+            # A few meters that turn out to belong to another area do not speak for its transformer.
+            balances={name: days for name, days in voltages.balances.items() if name in own},
             recent=Recent.of(voltages) if voltages.channels else None,
         )
 
