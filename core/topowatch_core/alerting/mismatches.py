@@ -44,8 +44,8 @@ def mismatch_alerts(
 
 
 def _switch_support(estimate: Estimate, recent: Recent, links: Links, switch_id: str, end: int) -> Support:
-    zone_voltage = links.gaps.zone_voltage(recent.voltage(end - SHOWN_ROWS, end), links.usable(estimate))
-    intervals = recent.model.baseline.interval_of(np.arange(end - SHOWN_ROWS, end))
+    zone_voltage = links.rows(estimate, recent, end - SHOWN_ROWS, end).levels
+    intervals = recent.model.baseline.interval_of(np.arange(end - zone_voltage.shape[1], end))
     return links.support(list(estimate.switches).index(switch_id), zone_voltage, intervals, {})
 
 

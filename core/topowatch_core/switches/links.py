@@ -13,7 +13,9 @@ from topowatch_core.estimate.findings import Support, Switching
 from topowatch_core.network.districts import Arrangements, District, find_districts
 from topowatch_core.network.layout import Layout
 from topowatch_core.numerics import Flags, Floats, Ints
+from topowatch_core.prediction.recent import Recent
 from topowatch_core.switches.gaps import Gaps
+from topowatch_core.switches.measuring import ZoneRows
 from topowatch_core.switches.parameters import SWITCHES
 
 
@@ -29,6 +31,22 @@ class LinkGraph:
             own = district.links if len(district.switches) > 1 or not district.sources else []
             self.slices.append(slice(len(self.ends), len(self.ends) + len(own)))
             self.ends += own
+
+    @classmethod
+    def of(cls, estimate: Estimate, sites: Flags, earlier: "LinkGraph | None") -> "LinkGraph":
+        """Between the feeders on which these channels are. It is the `earlier` one if that still holds."""
+        beliefs, layout = estimate.beliefs, estimate.layout
+        places = set(zip(beliefs.transformer[sites], beliefs.feeder[sites], strict=True))
+        metered = sorted({feeder for _, feeder in places} & estimate.arrangement.circuits.keys())
+        unnamed = {transformer for transformer, feeder in places if feeder not in layout.feeders}
+        live = sorted({*metered, *(node for name in unnamed for node in layout.heads.get(name, ()))})
+        if earlier and (earlier.layout.digest, earlier.metered, earlier.live) == (
+            layout.digest,
+            metered,
+            live,
+        ):
+            return earlier
+        return cls(layout, metered, live)
 
     def joined(self, estimate: Estimate) -> Flags:
         """[links], as now believed."""
@@ -52,6 +70,10 @@ class Links:
         return np.append(
             since[: len(self.placed)] == self.placed, np.zeros(len(since) - len(self.placed), bool)
         )
+
+    def rows(self, estimate: Estimate, recent: Recent, start: int, stop: int) -> ZoneRows:
+        """The first few have no steps, and are left out."""
+        return ZoneRows.of(self.gaps, recent.voltage(start, stop), self.usable(estimate))
 
     def support(
         self, switch: int, zone_voltage: Floats, intervals: Ints, scores: Mapping[str, float]
@@ -89,6 +111,8 @@ class Links:
             if old.closed == is_closed:
                 beliefs[switch_id] = replace(old, confidence=min(old.confidence, sure))
                 continue
+            # It has moved only if it was also right to think it the other way before.
+            sure *= old.confidence
             beliefs[switch_id] = SwitchBelief(is_closed, sure, sure >= ANSWERS.least_for_switch, onset)
             if beliefs[switch_id].established:
                 support[switch_id] = self.support(switch, *shown)

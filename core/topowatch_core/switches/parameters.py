@@ -11,6 +11,8 @@ class SwitchParameters:
     largest_zone: int = 5
     busbar_members_per_feeder: int = 2
     """So that a busbar's zone does not rest on one feeder."""
+    least_confidence: float = 0.8
+    """Of a member's phase and feeder."""
     zoning_rows: int = 672
     shallow: float = 0.15
     """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
@@ -31,13 +33,33 @@ class SwitchParameters:
     """How much more the shares vary between the hours of a day than between days."""
     contrast: float = 6.0
     """The least that moving a switch is taken to change its share by."""
+    most_closed_share: float = 0.12
+    """What a closed tie leaves of a gap beyond this share of the swing is noise, which does not grow."""
+    level_weight: float = 0.8
+    """What the gap's mean counts for beside its steps. The three phases' means err together."""
+    drop_weight: float = 0.5
+    """How much of a gap's share of an unusual drop may show in its mean."""
+    gain_volts: float = 0.6
+    """How far from zero the meters' gain errors leave a closed gap."""
+    drift_volts: float = 0.1
+    rearranged_volts: tuple[float, float] = 1.0, 0.4
+    """How far a gap's mean strays beyond its history: always, and (open, closed) after a switching nearby."""
+    usual_scatter: float = 1.5
+    """Members of a zone that disagree by more than so many times the usual variance add to its noise."""
     most_nats_per_phase: float = 11.0
     """One phase alone cannot carry an alert, since one meter's move could explain it."""
+    most_nats_to_stay: float = 4.0
+    """Per phase, for the state believed. A flip may not show on one whose meters are far from the switch."""
     other_names_nats: float = -5.0
     """That a tie joins phases of different letters, where both transformers' records name them."""
     learn_from_rows: int = 24
     locate_from_rows: int = 120
     """For judging a link at all, and for telling which of its pairs has the switch between them."""
+
+    # Dating
+    open_memory: float = 0.8
+    least_open_variance: float = 1.5
+    """An open gap's correlation from row to row, and its variance over a closed one's at night."""
 
     # The watch
     suspect_nats: float = 4.0
@@ -53,6 +75,9 @@ class SwitchParameters:
     """Intervals. The second half of a transfer may be dated a little apart from the first."""
 
     # The pass
+    block_rows: int = 8
+    unproved_rows: int = 96
+    """The newest rows may hold a switching that is not proved yet, so a pass learns nothing from them."""
     record_nats: float = 1.2
     known_nats: float = 6.0
     """The prior for a state from its record, and from the field or from having long been clear."""

@@ -10,46 +10,61 @@ from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Switching, SwitchStates
 from topowatch_core.network.districts import District
 from topowatch_core.numerics import Flags, Floats, softmax
+from topowatch_core.prediction.baseline import BASE_VOLTS
 from topowatch_core.prediction.history import History
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.records import CLOSED, SwitchRecord
 from topowatch_core.switches.dating import rows_since_flip
-from topowatch_core.switches.gaps import Steps
 from topowatch_core.switches.learning import learn, unsettled
+from topowatch_core.switches.likelihood import link_odds, step_odds
 from topowatch_core.switches.links import LinkGraph, Links, options
+from topowatch_core.switches.measuring import ZoneRows, in_blocks, sums_of
+from topowatch_core.switches.pairs import lay_out
 from topowatch_core.switches.parameters import SWITCHES
-from topowatch_core.switches.zones import lay_out
+from topowatch_core.switches.zones import Zoning
 
 
 class SwitchSurvey:
-    def __init__(self, estimate: Estimate, history: History, neighbours: Neighbours) -> None:
+    def __init__(
+        self,
+        estimate: Estimate,
+        history: History,
+        neighbours: Neighbours,
+        earlier: Links | None = None,
+        transformers: set[str] | None = None,
+    ) -> None:
+        """Given `transformers`, the districts that they do not feed keep their `earlier` links."""
         self.estimate, self.history = estimate, history
-        beliefs, layout = estimate.beliefs, estimate.layout
-        places = set(
-            zip(beliefs.transformer[neighbours.is_site], beliefs.feeder[neighbours.is_site], strict=True)
-        )
-        metered = sorted({feeder for _, feeder in places} & estimate.arrangement.circuits.keys())
-        unnamed = {transformer for transformer, feeder in places if feeder not in layout.feeders}
-        graph = LinkGraph(
-            layout, metered, sorted({*metered, *(node for t in unnamed for node in layout.heads[t])})
-        )
-        gaps, since = lay_out(estimate, history, neighbours, graph.ends), self._since(graph)
-        self.links = Links(graph, gaps, since, beliefs.since)
-        self.zone_voltage = gaps.zone_voltage(history.rows, np.ones(len(history.rows), bool))
-        self.starts = np.unique(
-            np.append(since, history.intervals[:: INTERVALS_PER_DAY // history.baseline.stride])
-        )
-        inside = (history.intervals[: -gaps.lag, None] >= self.starts).astype(np.float32)
-        self.sums = gaps.steps(self.zone_voltage, lambda values: values @ inside)
-        self.odds = gaps.link_odds(gaps.closed_odds(self.sums))  # [links, starts]
-        self.is_head = np.array([b in layout.transformers for _, b in graph.ends], bool)
+        graph = LinkGraph.of(estimate, neighbours.is_site, earlier.graph if earlier else None)
+        self.earlier = earlier if earlier and transformers and earlier.graph is graph else None
+        self.districts = [
+            (district, own)
+            for district, own in zip(graph.districts, graph.slices, strict=True)
+            if not self.earlier or (transformers or set()) & {*district.nodes}
+        ]
+        self.chosen = np.zeros(len(graph.ends), bool)
+        for _, own in self.districts:
+            self.chosen[own] = True
+        gaps = lay_out(estimate, Zoning(estimate, history, neighbours), graph.ends, self.chosen)
+        self.links = Links(graph, gaps, self._since(graph), estimate.beliefs.since)
+        self.rows = ZoneRows.of(gaps, history.rows, np.ones(len(history.rows), bool))
+        self.blocks = sums_of(gaps, self.rows, in_blocks)
+        self.block_starts = history.intervals[-SWITCHES.block_rows :: -SWITCHES.block_rows][
+            : self.blocks.count.shape[1]
+        ][::-1]
+        days = history.intervals[:: INTERVALS_PER_DAY // history.baseline.stride]
+        self.starts = np.unique(np.append(self.links.since, days))
+        inside = (self.block_starts[:, None] >= self.starts).astype(np.float32)
+        self.odds = link_odds(gaps, step_odds(gaps, self.blocks.combined(lambda values: values @ inside)))
+        """[links, starts]"""
+        self.is_head = np.array([b in estimate.layout.transformers for _, b in graph.ends], bool)
         self.odds[self.is_head] = self.odds[self.is_head].clip(*SWITCHES.head_nats)
 
     def findings(self) -> Iterator[SwitchStates | Switching]:
-        estimate, graph, better = self.estimate, self.links.graph, {}
-        for district, own in zip(graph.districts, graph.slices, strict=True):
+        estimate, better = self.estimate, {}
+        for district, own in self.districts:
             start = int(np.searchsorted(self.starts, self.links.since[own].max(initial=0)))
             rows = int((self.history.intervals >= self.starts[start]).sum())
             if rows < SWITCHES.learn_from_rows:
@@ -89,13 +104,24 @@ class SwitchSurvey:
             & joined
             & (since > history.stop - PREDICTION.look_back_rows * history.baseline.stride)
         )
-        start = np.where(young, 0, np.searchsorted(self.starts, since).clip(max=len(self.starts) - 1))[
-            links.gaps.link
-        ]
-        steps = Steps(*(part[np.arange(len(start)), start][:, None] for part in vars(self.sums).values()))
-        gaps = learn(links.gaps, steps, joined, np.ones(len(joined), bool))
+        link, stride = links.gaps.link, history.baseline.stride
+        first = np.maximum(np.where(young, 0, since), history.intervals[0])
+        last = np.maximum(
+            history.stop - SWITCHES.unproved_rows * stride, first + 2 * SWITCHES.unproved_rows * stride
+        )
+        chosen = (self.block_starts >= first[link, None]) & (self.block_starts < last[link, None])
+        centre = BASE_VOLTS * history.baseline.centre
+        gaps = learn(links.gaps, self.rows, self.blocks, chosen, joined, centre)
+        gaps = unsettled(gaps, young[gaps.link])
         fed_by = [self.estimate.arrangement.supply.get(feeder, "") for feeder in links.graph.metered]
-        return replace(links, gaps=unsettled(gaps, young[gaps.link]), since=since, fed_by=fed_by)
+        if earlier := self.earlier:
+            zones = np.where(earlier.usable(self.estimate)[earlier.gaps.zones], earlier.gaps.zones, -1)
+            gaps = replace(earlier.gaps, zones=zones).updated(gaps, self.chosen)
+            since = np.where(self.chosen, since, earlier.since)
+            redone = {node for district, _ in self.districts for node in district.nodes}
+            pairs = zip(links.graph.metered, fed_by, earlier.fed_by, strict=True)
+            fed_by = [now if feeder in redone else before for feeder, now, before in pairs]
+        return replace(links, gaps=gaps, since=np.maximum(since, history.intervals[0]), fed_by=fed_by)
 
     def _since(self, graph: LinkGraph) -> np.ndarray:
         since = np.zeros(len(graph.ends), int)
@@ -122,9 +148,11 @@ class SwitchSurvey:
         ):
             return None
         span = max(int((intervals >= self.starts[day]).sum()), 4)
-        onset = intervals[-rows_since_flip(self.links.gaps, self.zone_voltage, joined != now, joined, span)]
-        shown = slice(-PREDICTION.look_back_rows, None)
-        evidence = self.zone_voltage[:, shown], intervals[shown], {"log_odds": round(float(support[day]), 1)}
+        onset = intervals[
+            -rows_since_flip(self.links.gaps, self.rows, joined != now, joined, span, len(intervals))
+        ]
+        shown = slice(-min(PREDICTION.look_back_rows, self.rows.levels.shape[1]), None)
+        evidence = self.rows.levels[:, shown], intervals[shown], {"log_odds": round(float(support[day]), 1)}
         return self.links.switching(
             estimate, district, closed, chance, int(max(onset, self.starts[start])), evidence
         )

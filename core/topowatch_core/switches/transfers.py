@@ -9,7 +9,9 @@ from topowatch_core.estimate.findings import Placement
 from topowatch_core.network.wiring import RENAMINGS
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.recent import Recent
+from topowatch_core.switches.likelihood import by_renaming, step_odds
 from topowatch_core.switches.links import Links
+from topowatch_core.switches.measuring import sums_of
 
 
 def transferred_sections(estimate: Estimate, links: Links) -> set[str]:
@@ -21,14 +23,14 @@ def rename_phases(estimate: Estimate, links: Links, recent: Recent, end: int) ->
     """From the rows before `end`. Not at the switching, whose few rows cannot show which phases meet."""
     gaps, start, circuit = links.gaps, end - PREDICTION.look_back_rows, estimate.arrangement.circuit
     transferred = transferred_sections(estimate, links)
-    zone_voltage = gaps.zone_voltage(recent.voltage(start, end), links.usable(estimate))
     changed = [max(estimate.arrangement.switchings(a), default=0) for a, _ in links.graph.ends]
     since = (
         recent.model.baseline.interval_of(np.arange(start, end - gaps.lag))
         >= np.array(changed, int)[gaps.link, None]
     )
-    steps = gaps.steps(zone_voltage, lambda values: (values * since).sum(axis=1, keepdims=True))
-    renamings = RENAMINGS[gaps.renaming_odds(steps).argmax(axis=1)]
+    rows = links.rows(estimate, recent, start, end)
+    sums = sums_of(gaps, rows, lambda values: (values * since).sum(axis=1, keepdims=True))
+    renamings = RENAMINGS[by_renaming(gaps, step_odds(gaps, sums))[:, :, 0].argmax(axis=1)]
     for link in np.flatnonzero(links.graph.joined(estimate)):
         (a, b), renaming = links.graph.ends[link], renamings[link]
         if (a in transferred) != (b in transferred) and (renaming != np.arange(3)).any():

@@ -13,13 +13,13 @@ from topowatch_core.prediction.spans import Spans
 from topowatch_core.prediction.support import first_shown
 from topowatch_core.switches.dating import rows_since_flip
 from topowatch_core.switches.gaps import Gaps
-from topowatch_core.switches.learning import learn, unsettled
+from topowatch_core.switches.learning import unsettled
+from topowatch_core.switches.likelihood import best_pairs, link_odds, pair_odds
 from topowatch_core.switches.links import Links, options
+from topowatch_core.switches.measuring import ZoneRows
 from topowatch_core.switches.parameters import SWITCHES
 
-TESTED_SPANS = np.array([4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256])
-INSIDE = (np.arange(TESTED_SPANS[-1], 0, -1)[:, None] <= TESTED_SPANS).astype(np.float32)
-"""[rows, spans]"""
+TESTED_SPANS = np.array([2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256])
 
 
 def suspect_districts(
@@ -29,11 +29,10 @@ def suspect_districts(
     gaps = links.gaps
     if not len(gaps.link) or not len(spans.ends):
         return []
-    voltage = recent.voltage(spans.first - gaps.lag, spans.stop)
-    odds = gaps.link_odds(
-        gaps.closed_odds(gaps.steps(gaps.zone_voltage(voltage, links.usable(estimate)), spans.sums))
-    )
-    flipped = np.where(links.graph.joined(estimate)[:, None], -odds, odds) > SWITCHES.suspect_nats
+    rows = links.rows(estimate, recent, spans.first - gaps.lag, spans.stop)
+    joined = links.graph.joined(estimate)
+    odds = link_odds(gaps, np.add(*pair_odds(gaps, rows, spans.sums)), joined)
+    flipped = np.where(joined[:, None], -odds, odds) > SWITCHES.suspect_nats
     flipped &= (spans.ends - spans.lengths) * recent.model.baseline.stride > links.since[:, None]
     ends = [spans.ends[flipped[own].any(axis=0)] for own in links.graph.slices]
     return sorted({(int(end), district) for district, found in enumerate(ends) for end in found})
@@ -50,7 +49,8 @@ class SwitchingTest:
         self.voltage = recent.voltage(end - PREDICTION.look_back_rows, end)
         self.flips = self.options.joined != self.options.joined[0]  # [arrangements, links]
         self.pair_odds = _pair_odds(self.gaps, self.voltage, self.usable)
-        self.odds = self.gaps.link_odds(self.pair_odds)[self.own]
+        self.joined = links.graph.joined(estimate)
+        self.odds = link_odds(self.gaps, self.pair_odds, self.joined)[self.own]
         self.scores, self.margins = self._weigh(self.odds)
 
     def in_doubt(self) -> bool:
@@ -72,28 +72,26 @@ class SwitchingTest:
             return None
         flipped = np.zeros(len(links.since), bool)
         flipped[self.own] = sure
-        closed, gaps = links.graph.joined(self.estimate) ^ flipped, links.gaps
-        steps = gaps.steps(
-            gaps.zone_voltage(self.voltage, self.usable), lambda values: _last_sums(values)[:, [span]]
-        )
-        gaps = learn(gaps, steps, closed, flipped & closed)
-        gaps = unsettled(gaps, gaps.among(self.own))
+        closed = self.joined ^ flipped
+        zones = ZoneRows.of(self.gaps, self.voltage, self.usable)
+        most = end - int(links.since[flipped].max()) // self.baseline.stride
+        onset = end - rows_since_flip(self.gaps, zones, flipped, closed, int(TESTED_SPANS[span]), most)
         # Not since the onset: if that were dated too early, the rows before it would argue for a flip back.
-        links = replace(links, gaps=gaps, since=np.where(flipped, end * self.baseline.stride, links.since))
-        zone_voltage = gaps.zone_voltage(self.voltage, self.usable)
-        onset = end - rows_since_flip(gaps, zone_voltage, flipped, closed, int(TESTED_SPANS[span]))
+        since = np.where(flipped, end * self.baseline.stride, links.since)
+        links = replace(links, gaps=unsettled(links.gaps, links.gaps.among(self.own)), since=since)
 
         rows, margin = (
-            np.arange(first_shown(onset, end, PREDICTION.look_back_rows), end),
+            np.arange(first_shown(onset, end, zones.levels.shape[1]), end),
             float(self.margins[sure].min()),
         )
         scores = {"log_odds": round(margin, 1), "readings": float(end - onset)}
-        shown = zone_voltage[:, -len(rows) :], self.baseline.interval_of(rows), scores
+        shown = zones.levels[:, -len(rows) :], self.baseline.interval_of(rows), scores
         chance = (
             logistic(margin) * softmax(totals[fitting]) @ (options.closed[fitting] == options.closed[best])
         )
         at = int(self.baseline.interval_of(onset))
-        return links.switching(self.estimate, self.district, options.closed[best], chance, at, shown), links
+        own = replace(links, gaps=self.gaps)
+        return own.switching(self.estimate, self.district, options.closed[best], chance, at, shown), links
 
     def _weigh(self, odds: Floats) -> tuple[Floats, Floats]:
         """From `odds` [links, spans]: those of [arrangements, spans], and that each link has flipped."""
@@ -121,23 +119,26 @@ class SwitchingTest:
         without each feeder that stands for a busbar, which may have been switched itself."""
         mine = sure[self.gaps.link - self.own.start]
         gaps, best = self.gaps.only(mine), self.pair_odds[mine].max(axis=1)
-        order = np.lexsort((-best, gaps.phases // 3, gaps.link))
-        closest = order[np.flatnonzero(np.diff((3 * gaps.link + gaps.phases // 3)[order], prepend=-1))]
+        closest = best_pairs(gaps, best, best)
         sides, busbars = gaps.zones[gaps.ends[closest, :2]], gaps.zones[gaps.busbars(closest)]
         for names, members in (
             (self.estimate.register.meter, sides),
             (self.estimate.beliefs.feeder, busbars),
         ):
             for name in np.unique(names[members[members >= 0]]):
-                odds = gaps.link_odds(_pair_odds(gaps, self.voltage, self.usable & (names != name)))[self.own]
+                odds = link_odds(
+                    gaps, _pair_odds(gaps, self.voltage, self.usable & (names != name)), self.joined
+                )[self.own]
                 if self._weigh(np.where(sure[:, None], odds, self.odds))[1][sure].min() < 0:
                     return True
         return False
 
 
-def _last_sums(values: Floats) -> Floats:
-    return values[:, -len(INSIDE) :] @ INSIDE
-
-
 def _pair_odds(gaps: Gaps, voltage: Floats, usable: Flags) -> Floats:
-    return gaps.closed_odds(gaps.steps(gaps.zone_voltage(voltage, usable), _last_sums))
+    """[pairs, spans]. Any switching makes all gaps around it jump, so steps across the onset are left out."""
+    spans = np.append(TESTED_SPANS - gaps.lag, TESTED_SPANS)
+    inside = (np.arange(TESTED_SPANS[-1], 0, -1)[:, None] <= spans).astype(np.float32)
+    steps, levels = pair_odds(
+        gaps, ZoneRows.of(gaps, voltage, usable), lambda rows: rows[:, -len(inside) :] @ inside
+    )
+    return steps[:, : len(TESTED_SPANS)] + levels[:, len(TESTED_SPANS) :]

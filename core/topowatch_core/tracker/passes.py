@@ -145,7 +145,7 @@ class Pass:
                     find_outsiders(estimate, history, votes, self.neighbours.predictions.error[sites]),
                     self.now,
                 )
-            switches = SwitchSurvey(estimate, history, self.neighbours)
+            switches = SwitchSurvey(estimate, history, self.neighbours, knowledge.links, only)
             self.alerts += knowledge.accept(switches.findings(), self.now)
             knowledge.links = switches.learnt_links()
             if estimate.arrangement.closed == closed:
