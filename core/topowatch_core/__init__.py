@@ -6,7 +6,7 @@ from topowatch_core.methods.interface import Methods
 from topowatch_core.monitor import AreaMonitor
 from topowatch_core.quality.unknown import UnknownMeters
 from topowatch_core.readings import Readings
-from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
+from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord, Work
 from topowatch_core.settings import MonitorSettings
 from topowatch_core.status import Gap, Status
 from topowatch_core.timeline.unlisted import UnlistedReadings
@@ -28,4 +28,5 @@ __all__ = [
     "Topology",
     "UnknownMeters",
     "UnlistedReadings",
+    "Work",
 ]

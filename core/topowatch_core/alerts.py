@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -56,6 +56,10 @@ class Alert:
     """For a change inside a gap in the readings: the gap's start and end."""
     withdraws: str = ""
     """For a withdrawal: the id of the alert that no longer holds. Its other fields are repeated."""
+    recurrence: int = 0
+    """How often the same finding has been raised and withdrawn before."""
+    expected: bool = False
+    """For a change: the records had just been brought to the new value."""
 
     @property
     def id(self) -> str:
@@ -64,11 +68,19 @@ class Alert:
         # These are the same finding whenever a run happens to notice them.
         timeless = self.kind == "record_mismatch" or self.field in ("unknown_meter", "wrong_clock")
         when = None if timeless else self.changed_at
-        return stable_id(self.kind, self.area, self.subject, self.field, self.before, self.after, when)
+        claim = self.kind, self.area, self.subject, self.field, self.before, self.after, when
+        return stable_id(*claim, self.recurrence) if self.recurrence else stable_id(*claim)
+
+    def withdrawn(self, now: int) -> "Alert":
+        """Its withdrawal."""
+        group, at = self.group or self.id, max(now, self.detected_at)
+        return replace(self, kind="withdrawal", detected_at=at, withdraws=self.id, group=group)
 
     def to_dict(self) -> dict[str, Any]:
         """The alert as it stands in alerts.jsonl and on the alerts topic."""
         optional: dict[str, Any] = {"withdraws": self.withdraws} if self.withdraws else {}
+        if self.expected:
+            optional["expected"] = True
         if self.changed_from is not None and self.changed_until is not None:
             optional["changed_from"] = iso_time(self.changed_from)
             optional["changed_until"] = iso_time(self.changed_until)

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from topowatch_core import parcels
 from topowatch_core.alerts import Alert
 from topowatch_core.arrays import NEVER
 from topowatch_core.channels import Channels
@@ -14,9 +15,10 @@ from topowatch_core.methods.interface import Methods
 from topowatch_core.quality.places import Places, places_of
 from topowatch_core.quality.reporting import Reporting
 from topowatch_core.quality.screen import Screen
+from topowatch_core.quality.standing import StandingFaults
 from topowatch_core.quality.unknown import LAST_STAMP, UnknownMeters
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, Readings
-from topowatch_core.records import AreaRecords
+from topowatch_core.records import AreaRecords, Work
 from topowatch_core.settings import MonitorSettings
 from topowatch_core.state.archive import Archive
 from topowatch_core.stateful import Stateful
@@ -42,6 +44,10 @@ class AreaMonitor(Stateful):
 
     Repeats, batching, and any order within the allowed lateness do not change its results.
     """
+
+    _tracker: Tracker | None
+    _timeline: Timeline
+    _reporting: Reporting
 
     SAVED: ClassVar = {
         "stream_time": "_time",
@@ -70,6 +76,7 @@ class AreaMonitor(Stateful):
         self._unused: Counter[str] = Counter()
         self._unknown, self._kept = UnknownMeters(records.area), UnlistedReadings()
         self._has_new_records = False
+        self._work: tuple[Work, ...] = ()
         self._begin(with_tracker=True)
 
     @classmethod
@@ -99,9 +106,9 @@ class AreaMonitor(Stateful):
     def flush(self) -> list[Alert]:
         """Input has ended: judge every interval that the area's time has reached."""
         alerts = self._use_kept() + self._judge(self._timeline.rest())
-        alerts = alerts + (self._reporting.deferred(self._time, final=True) if self._time > NEVER else [])
-        if self._tracker:
-            self._tracker.finish()
+        if self._time > NEVER:
+            alerts += self._reporting.deferred(self._time, final=True)
+            alerts += self._tracker.finish(self._time) if self._tracker else []
         return alerts
 
     def topology(self) -> Topology:
@@ -130,6 +137,49 @@ class AreaMonitor(Stateful):
         if self._tracker:
             self._tracker.set_records(records)
 
+    def announce(self, work: Iterable[Work]) -> None:
+        """The switching log as it stands now, for any areas. It is not part of the state."""
+        self._work = tuple(work)
+
+    def hand_over(self, successor: AreaRecords) -> list[bytes]:
+        """The history of the meters that another area now lists, for its `take_over`.
+
+        Call it before `set_records`. Each parcel is under 500 kB.
+        """
+        assert self._tracker
+        leaving = {meter.meter_id for meter in successor.meters} & self._roster.listed.keys()
+        columns = [column for column, meter_id in enumerate(self.channels.meter_ids) if meter_id in leaving]
+        groups, known = list(parcels.in_groups(self.channels, columns)), self._screen.columns
+        found = [
+            parcels.history_parcel(
+                self.window, self.channels, group, known.nominal[known.source[group]], told
+            )
+            for group, told in zip(groups, self._tracker.hand_over(groups, successor), strict=True)
+        ]
+        goes = np.isin(self._roster.meter, [self._roster.listed[meter_id] for meter_id in leaving])
+        pending = self._timeline.give_up(goes)
+        return [parcel.packed() for parcel in (*found, *parcels.pending_parcels(self._roster, pending))]
+
+    def take_over(self, packed: bytes) -> list[Alert]:
+        """Take in a parcel from another area's `hand_over`, once this area's records list its meters."""
+        assert self._tracker
+        parcel = parcels.Parcel.unpacked(packed)
+        if parcel.conclusions is None:
+            self._readings += len(waiting := parcel.waiting())
+            return self._take(waiting, None)
+        history, unused = parcel.history(), self._unused.copy()
+        # All of this has been checked and judged before, so what that finds again is not news.
+        self._take(history.take(self._roster.meters_of(history) != UNKNOWN), None)
+        is_repeat = 0 < len(history) == self._unused["repeat"] - unused["repeat"]
+        if self._time == NEVER:
+            tracker, self._tracker = self._tracker, None
+            self._judge(self._timeline.until(parcel.stop * INTERVAL_SECONDS))
+            self._tracker, self._reporting.standing = tracker, StandingFaults(self.records.area)
+        self._unused.subtract(self._unused - unused)
+        if not is_repeat:
+            self._tracker.take_over(parcel.columns_in(self.channels), parcel.conclusions)
+        return []
+
     def status(self) -> Status:
         interval, stop = self._timeline.sampler.interval(), self.window.stop
         start = max(stop - INTERVALS_PER_DAY, self._timeline.first)
@@ -148,7 +198,7 @@ class AreaMonitor(Stateful):
             unobserved=tuple(
                 self._roster.meter_ids[n] for n in np.flatnonzero(self._roster.is_listed & ~observed)
             ),
-            faulty=dict(sorted((wrong_clocks | self._screen.faulty()).items())),
+            faulty=dict(sorted((wrong_clocks | dict(self._screen.faults())).items())),
             resolution=self._timeline.sampler.resolution(),
             interval=interval,
             gaps=self._timeline.gaps.found(),
@@ -240,11 +290,15 @@ class AreaMonitor(Stateful):
 
     def _use_kept(self) -> list[Alert]:
         """Take in the readings that came before their meter's record."""
-        if not (self._has_new_records and len(self._kept)):
+        if not self._has_new_records:
             return []
-        readings, self._has_new_records = self._kept.take(self._roster.listed), False
-        self._unused["unknown_meter"] -= len(readings)
-        return self._take(readings, None)
+        self._has_new_records = False
+        alerts = self._unknown.withdrawals(self._roster.listed, max(self._time, 0))
+        if len(self._kept):
+            readings = self._kept.take(self._roster.listed)
+            self._unused["unknown_meter"] -= len(readings)
+            alerts += self._take(readings, None)
+        return alerts
 
     def _add(self, rows: Rows, received_at: int | None) -> list[Alert]:
         self._widen()
@@ -269,6 +323,7 @@ class AreaMonitor(Stateful):
                 alerts += self._reporting.of_unbalance(self._time) + self._reporting.deferred(
                     self._time, final=False
                 )
+                alerts += self._reporting.of_recoveries(self._timeline.gaps.is_silent(), self._time)
                 if self._tracker:
                     alerts += self._services.at_midnight(
                         self.records, self.window, self.channels, grid.start, self._time
@@ -280,7 +335,7 @@ class AreaMonitor(Stateful):
                 found += self._reporting.of_run(run, int(stamps[0]))
                 self.window.append(run.grid.start, run.deviation)
                 if self._tracker:
-                    found += self._tracker.judge(run.grid.start, stamps)
+                    found += self._tracker.judge(run.grid.start, stamps, self._work)
             alerts += sorted(found, key=lambda alert: alert.detected_at)
         return alerts
 

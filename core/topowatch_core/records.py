@@ -47,6 +47,17 @@ class SwitchRecord:
 
 
 @dataclass(frozen=True, slots=True)
+class Work:
+    """Work on a switch or a meter that the control room has announced, done or planned."""
+
+    subject: str
+    time: int  # epoch seconds
+    field: str = ""
+    """`state`, `phase` or `feeder`; blank for a meter whose new place is not given."""
+    value: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class AreaRecords:
     area: str
     meters: tuple[MeterRecord, ...]

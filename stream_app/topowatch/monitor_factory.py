@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from topowatch_core import AreaMonitor, MonitorSettings
 from topowatch_core.methods.interface import Methods
-from topowatch_core.records import AreaRecords
+from topowatch_core.records import AreaRecords, Work
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,9 +14,13 @@ class MonitorFactory:
 
     settings: MonitorSettings
     methods: Callable[[AreaRecords], Methods]
+    work: tuple[Work, ...] = ()
 
     def __call__(self, records: AreaRecords, state: Mapping[str, bytes] | None = None) -> AreaMonitor:
         """`state` is what an earlier monitor exported."""
         if state:
-            return AreaMonitor.restore(state, records, settings=self.settings, methods=self.methods(records))
-        return AreaMonitor(records, self.settings, self.methods(records))
+            monitor = AreaMonitor.restore(state, records, self.settings, self.methods(records))
+        else:
+            monitor = AreaMonitor(records, self.settings, self.methods(records))
+        monitor.announce(self.work)
+        return monitor

@@ -131,7 +131,13 @@ def restarted_for_each(area: Table, batches: Iterable[Readings]) -> tuple[AreaMo
 
 def causes(alerts: Iterable[Alert]) -> list[tuple[str, str]]:
     """A topology alert shows up here too, so a comparison proves that there was none."""
-    return [(alert.field, alert.subject) for alert in alerts]
+    return [(alert.field, alert.subject) for alert in alerts if not alert.withdraws]
+
+
+def standing(alerts: list[Alert]) -> list[Alert]:
+    """Those that have not been withdrawn."""
+    withdrawn = {alert.withdraws for alert in alerts}
+    return [alert for alert in alerts if not alert.withdraws and alert.id not in withdrawn]
 
 
 def window(monitor: AreaMonitor, area: Table) -> NDArray[np.float32]:

@@ -19,6 +19,7 @@ from tests.core.area import (
     of_meter,
     replay,
     restarted_for_each,
+    standing,
     table,
     volts,
 )
@@ -197,7 +198,8 @@ def test_an_unlisted_meter_s_last_week_is_used_when_its_record_comes():
     area.records = replace(records, meters=tuple(m for m in records.meters if m.meter_id != meter))
     monitor, alerts = checked(area, every(DAY, area.readings()))
     monitor.set_records(records)
-    assert causes(alerts + monitor.flush()) == [("unknown_meter", meter)]
+    assert causes(standing(alerts)) == [("unknown_meter", meter)]
+    assert [alert.withdraws for alert in monitor.flush()] == [alerts[0].id]
     used = np.isfinite(volts(monitor, area)[:, area.columns(meter)[0]])
     assert used[-7 * 96 :].all()
     assert monitor.status().unused == {"unknown_meter": (~used).sum()}

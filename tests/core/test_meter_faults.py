@@ -70,7 +70,9 @@ def test_a_second_fault_after_recovery_is_a_second_alert():
     area = table(days=3)
     area.voltage[[*range(10, 20), *range(24, 30), *range(200, 210)], 0] *= 10
     monitor, alerts = replay(area)
-    assert [alert.changed_at for alert in alerts] == area.times[[10, 200]].tolist()
+    first, withdrawal, second = alerts
+    assert [first.changed_at, second.changed_at] == area.times[[10, 200]].tolist()
+    assert (withdrawal.withdraws, withdrawal.detected_at) == (first.id, area.times[95])
     assert monitor.status().faulty == {}
 
 

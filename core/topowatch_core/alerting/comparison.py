@@ -11,6 +11,7 @@ from topowatch_core.network.wiring import letters
 from topowatch_core.records import CLOSED
 
 OUTSIDER = "fits_nowhere"
+COMPARED = ("phase", "feeder", "transformer", "state", OUTSIDER)
 Key = tuple[str, str]
 """A subject and a field."""
 
@@ -29,10 +30,18 @@ class Comparison:
 class Comparer:
     def __init__(self, estimate: Estimate) -> None:
         self.estimate, self.beliefs, self.register = estimate, estimate.beliefs, estimate.register
-        self._switches = {switch.switch_id: switch for switch in estimate.records.switches}
+        self._switches = estimate.layout.switch
         recorded = [switch.state == CLOSED for switch in estimate.records.switches]
         self._recorded_supply = estimate.layout.supply(recorded, {})
-        self._district = estimate.layout.circuits([True] * len(recorded))
+        self.district = estimate.layout.circuits([True] * len(recorded))
+
+    def differences(self, now: int) -> Iterator[tuple[Key, Comparison]]:
+        """From the records that hold in the interval `now`."""
+        for subject, field in self.differing():
+            found = self.compare(subject, field)
+            differs = found and (found.contradicts or "" != found.recorded != found.observed)
+            if found and differs and self.estimate.layout.valid_from(subject) <= now:
+                yield (subject, field), found
 
     def differing(self) -> Iterator[Key]:
         """All that may contradict a record, switches first."""
@@ -116,9 +125,14 @@ class Comparer:
         by_feeder = self.beliefs.moved[channel] or (
             feeder_recorded and feeder_differs and feeder_confidence >= ANSWERS.sure
         )
-        heads = {self._district[node] for node in self.estimate.layout.heads.get(recorded, ())}
-        by_switches = recorded == self._recorded_supply.get(feeder) or (
-            arrangement.last_switching(observed) and self._district.get(feeder) in heads
+        heads = {self.district[node] for node in self.estimate.layout.heads.get(recorded, ())}
+        on_record = self._recorded_supply.get(feeder)
+        # The records may give a transferred section's meters their usual transformer.
+        is_transferred = observed == on_record and recorded == self.estimate.layout.home.get(feeder)
+        by_switches = (
+            recorded == on_record
+            or is_transferred
+            or (arrangement.last_switching(observed) and self.district.get(feeder) in heads)
         )
         return (
             recorded,

@@ -2,97 +2,148 @@
 when void."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from topowatch_core.alerting.comparison import OUTSIDER, Comparer, Comparison, Key
-from topowatch_core.alerts import Alert, Evidence
+from topowatch_core.alerting.comparison import COMPARED, OUTSIDER, Comparer, Comparison, Key
+from topowatch_core.alerts import CHANGE_KINDS, Alert, Evidence
 from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.estimate.renaming import renamed
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.records import AreaRecords
 
 NEW_RECORD_WAIT = 3 * INTERVALS_PER_DAY
 """A record that has just been changed may tell of work that the voltages are yet to show."""
+WITHDRAWN_KEPT = 2000
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     alert: Alert
     recorded: str
-    """What the record said when the alert was raised."""
+    """What the record said when the alert was raised,"""
+    observed: str
+    """and what the alert said. Both in today's names."""
 
 
 class Ledger:
     def __init__(
-        self, entries: Mapping[Key, Entry] | None = None, records: Mapping[str, tuple[int, int]] | None = None
+        self,
+        entries: Mapping[Key, Entry] | None = None,
+        records: Mapping[str, tuple[int, int]] | None = None,
+        withdrawn: Iterable[str] = (),
     ) -> None:
         self.entries = dict(entries or {})
         """The last alert on each subject and field, unless it has been withdrawn."""
         self.records = dict(records or {})
         """Subject -> a checksum of its record, and the interval in which that last changed, or 0."""
+        self.withdrawn = list(withdrawn)
+        """The latest ids. Consumers drop an id that they know, so it cannot be used again."""
 
-    def note_records(self, records: AreaRecords, now: int) -> None:
-        texts = {
-            meter.meter_id: repr((meter.phase, meter.feeder, meter.transformer)) for meter in records.meters
-        }
-        texts |= {
-            switch.switch_id: texts.get(switch.switch_id, "") + switch.state for switch in records.switches
-        }
-        known, self.records = self.records, {}
-        for subject, text in texts.items():
-            checksum = zlib.crc32(text.encode())
+    def note_records(self, records: AreaRecords, now: int, names: Mapping[str, str]) -> None:
+        """`names` are the new ones of transformers and feeders. A new name is no new record."""
+        former = {new: old for old, new in names.items()}
+
+        def checksums(names: Mapping[str, str]) -> dict[str, int]:
+            texts = {
+                m.meter_id: repr((m.phase, *(names.get(name, name) for name in (m.feeder, m.transformer))))
+                for m in records.meters
+            }
+            texts |= {s.switch_id: texts.get(s.switch_id, "") + s.state for s in records.switches}
+            return {subject: zlib.crc32(text.encode()) for subject, text in texts.items()}
+
+        known, today = self.records, checksums({})
+        as_before, self.records = checksums(former) if names else today, {}
+        for subject, checksum in today.items():
             old, since = known.get(subject, (checksum, 0))
-            self.records[subject] = checksum, since if old == checksum else now
+            self.records[subject] = checksum, since if old in (checksum, as_before[subject]) else now
+        for key, entry in self.entries.items():
+            if names and key[1] in ("feeder", "transformer"):
+                self.entries[key] = Entry(
+                    entry.alert, renamed(entry.recorded, names), renamed(entry.observed, names)
+                )
 
     def enter(self, alert: Alert, recorded: str) -> Iterator[Alert]:
         """The alert, and the withdrawal of a mismatch that it outdates."""
+        while alert.id in self.withdrawn:
+            alert = replace(alert, recurrence=alert.recurrence + 1)
         earlier = self.entries.get((alert.subject, alert.field))
-        self.entries[alert.subject, alert.field] = Entry(replace(alert, evidence=Evidence()), recorded)
+        self.entries[alert.subject, alert.field] = Entry(
+            replace(alert, evidence=Evidence()), recorded, alert.after
+        )
         yield alert
         if earlier and earlier.alert.kind == "record_mismatch":
-            yield _withdrawal(earlier.alert, alert.detected_at)
+            yield self._withdrawal(earlier.alert, alert.detected_at)
 
-    def withdrawals(self, estimate: Estimate, now: int) -> Iterator[Alert]:
+    def withdraw(self, key: Key, now: int) -> Alert:
+        return self._withdrawal(self.entries.pop(key).alert, now)
+
+    def withdrawals(self, estimate: Estimate, now: int, by_answers: bool = True) -> Iterator[Alert]:
         """For what a corrected record, or a better answer, has made void. `now` is in epoch seconds."""
         comparer = Comparer(estimate)
-        for key, entry in sorted(self.entries.items()):
-            found, alert = comparer.compare(*key), entry.alert
-            is_mismatch = alert.kind == "record_mismatch"
-            if found is None or (is_mismatch and found.recorded != entry.recorded):
-                is_void = is_mismatch
-            elif found.is_sure and found.observed != alert.after and not _is_outdated(estimate, alert):
+        for key, entry in sorted(item for item in self.entries.items() if item[0][1] in COMPARED):
+            found, is_change = comparer.compare(*key), entry.alert.kind in CHANGE_KINDS
+            if found is None:
+                is_void = not is_change
+            elif found.recorded != entry.recorded and (not is_change or found.recorded == entry.observed):
                 is_void = True
+            elif by_answers and found.is_sure and found.observed != entry.observed:
+                is_in_order = not is_change and found.observed == found.recorded
+                if not (is_void := is_in_order or not _is_outdated(estimate, entry.alert)):
+                    continue
             else:
                 continue
-            del self.entries[key]
-            if is_void:
-                yield _withdrawal(alert, now)
+            # A migration cannot recall what a meter changed from, and so not that alert's id.
+            if is_void and (entry.alert.before or not is_change):
+                yield self.withdraw(key, now)
+            else:
+                del self.entries[key]
 
-    def unreported(self, estimate: Estimate) -> dict[Key, Comparison]:
-        """The answers that contradict a record while no alert says so."""
-        comparer, found = Comparer(estimate), {}
-        for key in comparer.differing():
-            comparison = comparer.compare(*key)
-            if comparison and comparison.contradicts and not self._is_told(estimate, key, comparison):
-                found[key] = comparison
-        return found
+    def unreported(self, estimate: Estimate, now: int) -> dict[Key, Comparison]:
+        """The answers that contradict a record while no alert says so. `now` is an interval."""
+        return {
+            key: found
+            for key, found in Comparer(estimate).differences(now)
+            if found.contradicts and not self.tells(estimate, key, found) and not self._implies(estimate, key)
+        }
+
+    def tells(self, estimate: Estimate, key: Key, found: Comparison) -> bool:
+        entry = self.entries.get(key)
+        return (
+            entry is not None
+            and entry.recorded == found.recorded
+            and (entry.observed == found.observed or _is_outdated(estimate, entry.alert))
+        )
+
+    def edited_at(self, estimate: Estimate, subject: str) -> int:
+        """The interval from which its record has said what it says, or 0."""
+        return max(self.records.get(subject, (0, 0))[1], estimate.layout.valid_from(subject))
 
     def wrong_since(self, estimate: Estimate, subject: str, first: int, now: int) -> int | None:
         """The interval from which a record can be called wrong, or None while it is too new."""
-        record = estimate.layout.meters.get(subject) or next(
-            s for s in estimate.records.switches if s.switch_id == subject
-        )
-        since = max(self.records.get(subject, (0, 0))[1], (record.valid_from or 0) // INTERVAL_SECONDS)
+        since = self.edited_at(estimate, subject)
         return first if since <= first else since if now >= since + NEW_RECORD_WAIT else None
 
-    def _is_told(self, estimate: Estimate, key: Key, comparison: Comparison) -> bool:
-        if entry := self.entries.get(key):
-            return entry.recorded == comparison.recorded and (
-                entry.alert.after == comparison.observed or _is_outdated(estimate, entry.alert)
-            )
-        # A move to another transformer, or a transfer, brings new letters with no alert of their own.
-        channels = estimate.register.channels.get(key[0], []) if key[1] == "phase" else []
-        return bool(estimate.beliefs.rephased[channels].any()) and not self.records.get(key[0], (0, 0))[1]
+    def is_expected(self, estimate: Estimate, change: Alert, recorded: str) -> bool:
+        """The record was brought to the new value at about the time of the change."""
+        edited = self.edited_at(estimate, change.subject)
+        earliest = (change.changed_from or change.changed_at) // INTERVAL_SECONDS - NEW_RECORD_WAIT
+        return recorded == change.after and earliest <= edited
+
+    def _implies(self, estimate: Estimate, key: Key) -> bool:
+        """A move to another transformer, or a transfer, brings new letters with no alert of their own."""
+        (subject, field), beliefs = key, estimate.beliefs
+        if field != "phase" or key in self.entries or self.records.get(subject, (0, 0))[1]:
+            return False
+        channels = estimate.register.channels[subject]
+        is_elsewhere = (subject, "feeder") in self.entries or estimate.arrangement.switchings(
+            beliefs.feeder[channels[0]]
+        )
+        return bool(beliefs.rephased[channels].any() and is_elsewhere)
+
+    def _withdrawal(self, alert: Alert, now: int) -> Alert:
+        self.withdrawn = [*self.withdrawn, alert.id][-WITHDRAWN_KEPT:]
+        return alert.withdrawn(now)
 
 
 def _is_outdated(estimate: Estimate, alert: Alert) -> bool:
@@ -104,9 +155,3 @@ def _is_outdated(estimate: Estimate, alert: Alert) -> bool:
     if alert.field == "phase" and not beliefs.rephased[channel]:
         return False
     return max(beliefs.since[channel], *estimate.arrangement.switchings(beliefs.feeder[channel]), 0) > at
-
-
-def _withdrawal(alert: Alert, now: int) -> Alert:
-    return replace(
-        alert, kind="withdrawal", detected_at=now, withdraws=alert.id, group=alert.group or alert.id
-    )

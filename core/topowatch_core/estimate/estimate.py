@@ -15,6 +15,7 @@ from topowatch_core.estimate.findings import (
     Switching,
     SwitchStates,
 )
+from topowatch_core.estimate.renaming import new_names, renamed
 from topowatch_core.network.arrangement import Arrangement
 from topowatch_core.network.layout import Layout
 from topowatch_core.network.register import Register
@@ -49,6 +50,8 @@ class Estimate:
         self.laterals: Mapping[str, int] = laterals or {}
         """Feeder -> the interval in which many of its predictions failed, until a pass has looked into it."""
         self.tallies: Mapping[str, Tally] = tallies or {}
+        self.renamed: Mapping[str, str] = {}
+        """The transformers and feeders that the latest records gave new names."""
         self._adopt_records(records, channels, supply or {})
 
     def set_records(self, records: AreaRecords, channels: Channels) -> None:
@@ -111,6 +114,7 @@ class Estimate:
     def _adopt_records(self, records: AreaRecords, channels: Channels, supply: Mapping[str, str]) -> None:
         self.records, self.layout = records, Layout(records)
         self.register, self.beliefs = Register(self.layout, channels), self.beliefs.widened(len(channels))
+        supply = self._follow_names(supply)
         self.switches = {
             switch.switch_id: self.switches.get(switch.switch_id)
             or SwitchBelief(
@@ -119,6 +123,21 @@ class Estimate:
             for switch, ends in zip(records.switches, self.layout.ends, strict=True)
         }
         self._follow_switches(supply)
+
+    def _follow_names(self, supply: Mapping[str, str]) -> Mapping[str, str]:
+        beliefs, register, layout = self.beliefs, self.register, self.layout
+        names = new_names(beliefs.transformer, register.transformer, layout.transformers)
+        self.renamed = names = names | new_names(beliefs.feeder, register.feeder, layout.feeders)
+        if not names:
+            return supply
+        self.beliefs = beliefs.with_values(
+            slice(None),
+            transformer=[renamed(name, names) for name in beliefs.transformer],
+            feeder=[renamed(name, names) for name in beliefs.feeder],
+        )
+        self.phase_names = {renamed(name, names): value for name, value in self.phase_names.items()}
+        self.laterals = {renamed(name, names): onset for name, onset in self.laterals.items()}
+        return {renamed(node, names): renamed(source, names) for node, source in supply.items()}
 
     def _follow_switches(self, supply: Mapping[str, str]) -> None:
         switches = self.switches.values()

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from topowatch_core.alerts import stable_id
+from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.records import AreaRecords
 
 
@@ -11,6 +12,7 @@ class Layout:
     def __init__(self, records: AreaRecords) -> None:
         self.switches = records.switches
         self.meters = {meter.meter_id: meter for meter in records.meters}
+        self.switch = {switch.switch_id: switch for switch in records.switches}
         self.ends = [(switch.from_node, switch.to_node) for switch in self.switches]
         pairs = Counter((meter.feeder, meter.transformer) for meter in records.meters if meter.feeder)
         self.feeders = {feeder for feeder, _ in pairs}
@@ -29,6 +31,11 @@ class Layout:
             for transformer, node in ((a, b), (b, a)):
                 if transformer in self.transformers and node not in self.transformers:
                     self.heads[transformer].append(node)
+
+    def valid_from(self, subject: str) -> int:
+        """The interval from which the record of a meter or a switch holds, or 0."""
+        record = self.meters.get(subject) or self.switch[subject]
+        return (record.valid_from or 0) // INTERVAL_SECONDS
 
     def circuits(self, closed: Iterable[bool]) -> dict[str, str]:
         """Node -> one name for all feeders and bars that closed switches join, transformers aside."""

@@ -8,6 +8,7 @@ from topowatch_core.quality.findings import Finding, meter_alerts, quality_alert
 from topowatch_core.quality.outages import supply_alert
 from topowatch_core.quality.places import Places
 from topowatch_core.quality.screen import Run, Screen
+from topowatch_core.quality.standing import StandingFaults
 from topowatch_core.quality.unbalance import unbalance_alerts
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.stateful import Stateful
@@ -17,19 +18,21 @@ from topowatch_core.timeline.strays import Strays
 
 
 class Reporting(Stateful):
-    SAVED: ClassVar = {"wrong_clocks": "wrong_clocks"}
+    SAVED: ClassVar = {"wrong_clocks": "wrong_clocks", "standing": "standing"}
 
     def __init__(self, screen: Screen, strays: Strays, places: Callable[[], Places]) -> None:
         self.screen, self.strays, self.places = screen, strays, places
         self.roster, self.area = screen.roster, screen.roster.area
         self.wrong_clocks: list[str] = []  # the meters that have been reported
+        self.standing = StandingFaults(self.area)
 
     def of_findings(self, findings: list[Finding], now: int) -> list[Alert]:
         faults = [
             (found.cause, self.roster.meter_id(found.source), found.detail, found.since * INTERVAL_SECONDS)
             for found in findings
         ]
-        return meter_alerts(self.area, faults, now)
+        self.standing.note(alerts := meter_alerts(self.area, faults, now))
+        return alerts
 
     def of_run(self, run: Run, now: int) -> list[Alert]:
         alerts = self.of_findings(run.findings, now)
@@ -41,8 +44,19 @@ class Reporting(Stateful):
     def of_silence(self, silence: Silence) -> Alert:
         meter_ids = sorted({self.roster.meter_id(source) for source in silence.sources.tolist()})
         detail = f"{len(meter_ids)} meters"
-        return quality_alert(
+        alert = quality_alert(
             self.area, self.area, "silent", detail, silence.since, silence.found_at, meter_ids
+        )
+        self.standing.note([alert])
+        return alert
+
+    def of_recoveries(self, is_silent: bool, now: int) -> list[Alert]:
+        """The withdrawals for the faults that have ended."""
+        faults = self.screen.faults()
+        causes = {cause for _, cause in faults} | ({"silent"} if is_silent else set())
+        return self.standing.withdrawals(
+            lambda subject, cause: cause in causes if subject == self.area else (subject, cause) in faults,
+            now,
         )
 
     def of_comeback(self, now: int) -> Alert:

@@ -101,12 +101,13 @@ class Screen(Stateful):
         findings += self.series.screen_late(grid, deviation, area)
         return deviation.take(self.columns.source, axis=1), findings
 
-    def faulty(self) -> dict[str, str]:
-        return {
-            self.roster.meter_id(source): suspicion.symptoms[symptom].cause
+    def faults(self) -> list[tuple[str, str]]:
+        """The meters' ids and causes, of those that have been reported and still last."""
+        return [
+            (self.roster.meter_id(source), suspicion.symptoms[symptom].cause)
             for suspicion in (self.series.suspicion, self.values.suspicion)
             for symptom, source in np.argwhere(suspicion.reported).tolist()
-        }
+        ]
 
     def _checked(self, grid: Grid) -> Iterator[Run]:
         deviation, findings, events = self.values.screen(grid, self.columns.nominal)

@@ -1,8 +1,10 @@
 """Meters that the records do not list."""
 
+from collections.abc import Collection
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from topowatch_core.alerts import Alert, stable_id
 from topowatch_core.quality.findings import quality_alert
@@ -29,13 +31,26 @@ class UnknownMeters(Stateful):
             return []
         codes, rows = np.unique(readings.meter, return_index=True)
         meter_ids = [readings.meter_ids[code] for code in codes.tolist()]
-        digests = np.array([int(stable_id(meter_id)[:15], 16) for meter_id in meter_ids])
+        digests = _digests(meter_ids)
         new = sorted(np.flatnonzero(~np.isin(digests, self._reported)).tolist(), key=meter_ids.__getitem__)[
             :room
         ]
         self._reported = np.append(self._reported, digests[new])
         times = readings.time[rows].clip(0, LAST_STAMP).tolist()
-        return [
-            quality_alert(self.area, meter_ids[n], "unknown_meter", "not in the records", times[n], times[n])
-            for n in new
-        ]
+        return [self._alert(meter_ids[n], times[n]) for n in new]
+
+    def withdrawals(self, listed: Collection[str], now: int) -> list[Alert]:
+        """For the reported meters that are listed now."""
+        if not len(self._reported):
+            return []
+        digests = _digests(meter_ids := sorted(listed))
+        found = np.flatnonzero(np.isin(digests, self._reported))
+        self._reported = self._reported[~np.isin(self._reported, digests)]
+        return [self._alert(meter_ids[n], now).withdrawn(now) for n in found.tolist()]
+
+    def _alert(self, meter_id: str, now: int) -> Alert:
+        return quality_alert(self.area, meter_id, "unknown_meter", "not in the records", now, now)
+
+
+def _digests(meter_ids: list[str]) -> NDArray[np.int64]:
+    return np.array([int(stable_id(meter_id)[:15], 16) for meter_id in meter_ids], np.int64)

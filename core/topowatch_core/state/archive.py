@@ -10,7 +10,7 @@ from topowatch_core.arrays import NEVER
 from topowatch_core.errors import StateError
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.state import version_1
-from topowatch_core.state.pieces import Group, from_pieces, to_pieces, version_of
+from topowatch_core.state.pieces import Group, area_of, from_pieces, to_pieces, version_of
 from topowatch_core.state.schema import SCHEMA, SPAN_SCHEMA, TRACKER, check, taken_from, to_arrays
 from topowatch_core.timeline.heard import Heard
 from topowatch_core.window import Window
@@ -97,6 +97,18 @@ class Archive:
     def _span_group(self, start: int, stop: int) -> Group:
         steps, heard = self.window.steps(start, stop), self.heard.bits(start, stop)
         return Group.of({"start": np.asarray(start), "steps": steps, "heard": heard}, deflated=True)
+
+
+def listed_meters(pieces: Mapping[str, bytes]) -> list[str]:
+    """Those that the records listed when the state was saved. Version 1 does not tell which had left them."""
+    groups = from_pieces(area_of(pieces), pieces)
+    arrays: dict[str, NDArray] = {}
+    for name in groups:
+        if name == SMALL or (name.startswith(ARRAY) and "roster." in name):
+            arrays |= groups[name].arrays()
+    arrays = {version_1.RENAMED.get(key, key): array for key, array in arrays.items()}
+    meter_ids = arrays.get("roster.meter_id", np.empty(0, str))
+    return meter_ids[arrays.get("roster.listed", slice(None))].tolist()
 
 
 def _reused(new: bytes, old: bytes | None) -> bytes:

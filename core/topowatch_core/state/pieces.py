@@ -85,6 +85,13 @@ def version_of(pieces: Mapping[str, bytes]) -> int:
     return msgspec.json.decode(pieces[MANIFEST], type=_Version).version
 
 
+def area_of(pieces: Mapping[str, bytes]) -> str:
+    try:
+        return msgspec.json.decode(pieces[MANIFEST], type=_Manifest).area
+    except (KeyError, msgspec.DecodeError) as error:
+        raise StateError(f"the state of an area has no usable manifest: {error}") from None
+
+
 def from_pieces(area: str, pieces: Mapping[str, bytes]) -> dict[str, Group]:
     """Pieces that the manifest does not list are left over from earlier states, and are ignored."""
     try:

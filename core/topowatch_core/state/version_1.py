@@ -90,6 +90,9 @@ GROWN_AT_THE_START = ("quality.series.recent.deviation", "quality.series.shared_
 """They look further back now."""
 _NEW_LOGS = ("unlisted.kept.readings", "time.strays.early", "time.comeback.readings")
 NEW = {
+    "roster.listed": True,
+    **{f"reported.standing.{column}": "" for column in ("subject", "cause", "detail")},
+    "reported.standing.since": 0,
     "unlisted.kept.meter_id": "",
     "window.late_from": -NEVER,
     "time.clock.silent_before": NEVER,

@@ -63,6 +63,14 @@ class Gaps(Stateful):
             if stop - start >= SHORTEST_HOURS
         )
 
+    def is_silent(self) -> bool:
+        return self._thin_hours > 0
+
+    def forget(self, sources: NDArray[np.bool_]) -> None:
+        """These have gone to another area, so they are not missed."""
+        self._usual = max(0.0, self._usual - np.count_nonzero(self._heard_before & sources))
+        self._heard, self._heard_before = self._heard & ~sources, self._heard_before & ~sources
+
     def note(self, grid: Grid) -> list[Silence]:
         rows, silences = np.flatnonzero(grid.newest > NEVER), []
         if not len(rows):

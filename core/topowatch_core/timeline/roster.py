@@ -27,6 +27,7 @@ class Roster(Stateful):
     SAVED: ClassVar = {
         "meter_id": "meter_ids",
         "connection_point": "points",
+        "listed": "is_listed",
         "source_meter": "meter",
         "source_terminal": "terminal",
     }

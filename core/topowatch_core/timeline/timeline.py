@@ -119,6 +119,14 @@ class Timeline(Stateful):
         self.strays.reject(self.strays.distant.clear(), self.clock.now)
         self._reject_old()
 
+    def give_up(self, sources: NDArray[np.bool_]) -> Rows:
+        """The pending readings of some sources, [sources], that go to another area."""
+        rows = self.pending.remove(sources[self.pending.rows().source])
+        self.gaps.forget(sources)
+        self._judged[sources] = NEVER
+        self.resume()
+        return rows
+
     def held(self) -> int:
         logs = self.pending, self.strays.distant, self.strays.early, self.comeback.readings
         return sum(log.size for log in logs)

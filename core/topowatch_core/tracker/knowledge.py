@@ -1,7 +1,7 @@
 """All that the tracker carries from one interval to the next."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from topowatch_core.alerting.changes import change_alerts
 from topowatch_core.alerting.comparison import Comparer
@@ -44,6 +44,16 @@ class Knowledge:
         for finding in findings:
             self.estimate.apply(finding)
             for alert in change_alerts(finding, self.estimate, self.window, now):
-                comparison = Comparer(self.estimate).compare(alert.subject, alert.field)
-                alerts += self.ledger.enter(alert, comparison.recorded if comparison else "")
+                alerts += self.tell(alert)
         return alerts
+
+    def tell(self, change: Alert) -> Iterator[Alert]:
+        """Enters a change in the ledger, unless its subject has left the records."""
+        if found := Comparer(self.estimate).compare(change.subject, change.field):
+            expected = self.ledger.is_expected(self.estimate, change, found.recorded)
+            yield from self.ledger.enter(replace(change, expected=expected), found.recorded)
+
+    def forget_fits(self) -> None:
+        """They are made again with the next interval."""
+        self.recent, self.links, self.schedule.next_survey = None, None, 0
+        self.holds = Holds()

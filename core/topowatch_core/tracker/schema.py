@@ -137,6 +137,7 @@ class Conclusions(Strict):
 
 class SavedAlert(Strict):
     kind: Kind
+    area: str
     subject: str
     field: str
     before: str
@@ -147,7 +148,15 @@ class SavedAlert(Strict):
     group: str
     changed_from: int | None
     changed_until: int | None
+    recurrence: int
+    expected: bool
     recorded: str
+    observed: str
+
+
+class SavedLedger(Strict):
+    alerts: list[SavedAlert]
+    withdrawn: list[str]
 
 
 class Records(Strict):

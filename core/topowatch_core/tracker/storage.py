@@ -30,6 +30,7 @@ from topowatch_core.window import Window
 
 T = TypeVar("T")
 Arrays = Mapping[str, NDArray]
+_ALERT_FIELDS = [name for name in schema.SavedAlert.__struct_fields__ if name not in ("recorded", "observed")]
 _ALL = schema.BELIEFS | schema.MODEL | schema.LINKS
 
 
@@ -62,7 +63,9 @@ def to_arrays(knowledge: Knowledge) -> dict[str, NDArray]:
         "conclusions": _as(
             schema.Conclusions, {name: conclusions[name] for name in schema.Conclusions.__struct_fields__}
         ),
-        "ledger": [_saved(entry) for _, entry in sorted(ledger.entries.items())],
+        "ledger": schema.SavedLedger(
+            [saved_entry(e) for _, e in sorted(ledger.entries.items())], ledger.withdrawn
+        ),
         "records": schema.Records(checksum_of(estimate.records), ledger.records),
     }
     return arrays | {
@@ -98,17 +101,12 @@ def from_arrays(
         laterals=saved.laterals,
         tallies={name: _into(Tally, tally) for name, tally in saved.tallies.items() if has_classifier},
     )
-    known, entries = document(arrays, "records", schema.Records), {}
-    for alert in document(arrays, "ledger", list[schema.SavedAlert]):
-        values = msgspec.structs.asdict(alert)
-        entries[alert.subject, alert.field] = Entry(
-            recorded=values.pop("recorded"), alert=Alert(area=records.area, **values)
-        )
+    known, told = document(arrays, "records", schema.Records), document(arrays, "ledger", schema.SavedLedger)
     next_survey = progress.next_survey if known.checksum == checksum_of(records) else 0
     return Knowledge(
         window,
         estimate,
-        Ledger(entries, known.subjects),
+        Ledger(entries_of(told.alerts), known.subjects, told.withdrawn),
         Holds(tuple(_into(Hold, hold) for hold in progress.holds)),
         Schedule(progress.first, progress.today, progress.last_survey, next_survey),
         Recent(window, _model(arrays)) if has_model else None,
@@ -133,11 +131,18 @@ def checksum_of(records: AreaRecords) -> int:
     return zlib.crc32(msgspec.json.encode(records))
 
 
-def _saved(entry: Entry) -> schema.SavedAlert:
-    values = {
-        name: getattr(entry.alert, name) for name in schema.SavedAlert.__struct_fields__ if name != "recorded"
+def saved_entry(entry: Entry) -> schema.SavedAlert:
+    values = {name: getattr(entry.alert, name) for name in _ALERT_FIELDS}
+    return schema.SavedAlert(**values, recorded=entry.recorded, observed=entry.observed)
+
+
+def entries_of(alerts: list[schema.SavedAlert]) -> dict[tuple[str, str], Entry]:
+    return {
+        (saved.subject, saved.field): Entry(
+            Alert(**{name: getattr(saved, name) for name in _ALERT_FIELDS}), saved.recorded, saved.observed
+        )
+        for saved in alerts
     }
-    return schema.SavedAlert(**values, recorded=entry.recorded)
 
 
 def _model(arrays: Arrays) -> Model:

@@ -4,14 +4,17 @@ At some midnights a pass works out the whole topology and fits the predictions a
 second row is screened for meters and switches that no longer fit.
 """
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.alerting.coverage import default_phase_alerts, unexplained
 from topowatch_core.alerting.mismatches import mismatch_alerts
-from topowatch_core.alerts import Alert
+from topowatch_core.alerting.work import unseen_work_alerts
+from topowatch_core.alerts import CHANGE_KINDS, Alert
 from topowatch_core.channels import Channels
 from topowatch_core.estimate.answers import ANSWERS, topology
 from topowatch_core.estimate.estimate import Estimate
@@ -19,22 +22,29 @@ from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.meter_changes.laterals import find_laterals, missed_a_tap_change
 from topowatch_core.methods.interface import Methods
+from topowatch_core.numerics import Flags, Ints, codes_of
+from topowatch_core.prediction.sampling import LATEST, stride_of
+from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.readings import INTERVALS_PER_DAY as DAY
-from topowatch_core.records import AreaRecords
+from topowatch_core.records import AreaRecords, Work
 from topowatch_core.switches.classifier import classify
 from topowatch_core.switches.parameters import SWITCHES
 from topowatch_core.switches.transfers import rename_phases, transferred_sections
 from topowatch_core.topology import Topology
+from topowatch_core.tracker import handover
 from topowatch_core.tracker.knowledge import Knowledge
+from topowatch_core.tracker.late import days_between, history_from, judge_late
 from topowatch_core.tracker.passes import Pass
 from topowatch_core.tracker.storage import from_arrays, to_arrays
 from topowatch_core.tracker.version_1 import from_version_1, is_version_1
 from topowatch_core.tracker.watching import watch
-from topowatch_core.window import Window
+from topowatch_core.window import MISSING, Window
 
 LONGEST_WAIT, SHORTEST_WAIT = 8 * DAY, 3 * DAY
 """Between passes over the area, and before one that is called early. At first each waits as long as
 the history is."""
+LATE_EVERY = 4
+"""Intervals between two looks at late readings."""
 JUDGED_FROM = 2 * DAY
 """Intervals of watching before any record is called wrong."""
 
@@ -43,62 +53,126 @@ class Tracker:
     def __init__(self, records: AreaRecords, window: Window, channels: Channels, methods: Methods) -> None:
         self._channels, self._methods = channels, methods
         self._knowledge = Knowledge(window, Estimate(records, channels))
-        self._knowledge.ledger.note_records(records, 0)
+        self._knowledge.ledger.note_records(records, 0, {})
         self._provisional: Estimate | None = None
+        self._work: Sequence[Work] = ()
 
-    def judge(self, start: int, stamps: NDArray[np.int64]) -> list[Alert]:
+    def judge(self, start: int, stamps: NDArray[np.int64], work: Sequence[Work]) -> list[Alert]:
         """Judge the window's intervals from `start` on, all within one UTC day and each only once.
 
         `stamps` [intervals] is the time of the newest reading up to and including each interval.
         """
-        knowledge, alerts, self._provisional = self._knowledge, [], None
-        knowledge.estimate.set_channels(self._channels)
+        self._work = work
+        is_hour_over = (start + len(stamps)) // LATE_EVERY > start // LATE_EVERY
+        alerts = self._catch_up(start, int(stamps[0]), is_hour_over or start % DAY == 0)
+        return sorted(alerts + self._judge(start, stamps), key=lambda alert: alert.detected_at)
+
+    def _judge(self, start: int, stamps: NDArray[np.int64]) -> list[Alert]:
+        knowledge, alerts = self._knowledge, []
         if start // DAY * DAY != knowledge.schedule.today:
             alerts += self._start_day(start, int(stamps[0]))
-        elif not knowledge.recent and not knowledge.schedule.next_survey and knowledge.schedule.last_survey:
-            alerts += self._pass(start, int(stamps[0]), set(), set())  # a migration keeps no predictions
         if method := self._methods.switch:
             for interval, finding in classify(
                 method, knowledge.estimate, knowledge.window, start, start + len(stamps)
             ):
                 alerts += knowledge.accept([finding], int(stamps[interval - start]))
-        alerts += watch(knowledge, self._methods, start, stamps)
-        return sorted(alerts, key=lambda alert: alert.detected_at)
+        return alerts + watch(knowledge, self._methods, start, stamps)
+
+    def _catch_up(self, stop: int, now: int, with_late: bool) -> list[Alert]:
+        """With new records, and with the readings from before `stop` that have come late."""
+        knowledge, schedule, self._provisional = self._knowledge, self._knowledge.schedule, None
+        knowledge.estimate.set_channels(self._channels)
+        alerts: list[Alert] = []
+        if not schedule.next_survey and schedule.last_survey:
+            if not knowledge.recent:
+                knowledge.estimate.set_records(knowledge.estimate.records, self._channels)
+                self._note_records()  # what has been taken over may go by its old names
+            if not knowledge.recent and stop // DAY * DAY == schedule.today:
+                alerts += self._pass(stop, now, set(), set())  # a migration or a rename keeps no predictions
+            alerts += knowledge.ledger.withdrawals(knowledge.estimate, now, by_answers=False)
+        if with_late and schedule.today >= 0 and len((late := knowledge.window.take_late())[0]):
+            if (first := history_from(knowledge.window, schedule.first)) is not None:
+                return alerts + self._start_over(first, stop, now)
+            alerts += judge_late(knowledge, self._methods, late, stop, now)
+        return alerts
+
+    def _start_over(self, first: int, stop: int, now: int) -> list[Alert]:
+        """History has come that is older than all that was judged: judge everything in its true order."""
+        old = self._knowledge
+        self._knowledge = new = Knowledge(old.window, Estimate(old.estimate.records, self._channels))
+        found = [
+            alert
+            for start, end in days_between(first, stop)
+            for alert in self._judge(start, np.full(end - start, now))
+        ]
+        new.ledger, told = old.ledger, {key: entry.alert for key, entry in old.ledger.entries.items()}
+        alerts: list[Alert] = []
+        for change in (alert for alert in found if alert.kind in CHANGE_KINDS):
+            earlier = told.get((change.subject, change.field))
+            if not earlier or earlier.kind not in CHANGE_KINDS or change.changed_at > earlier.detected_at:
+                alerts += new.tell(change)
+            elif change.changed_at < old.schedule.first:
+                alerts.append(change)
+        return alerts + self._report(stop, now)
 
     def set_records(self, records: AreaRecords) -> None:
         knowledge, self._provisional = self._knowledge, None
         if records != knowledge.estimate.records:
             knowledge.schedule.next_survey = 0
         knowledge.estimate.set_records(records, self._channels)
-        knowledge.ledger.note_records(records, knowledge.window.stop)
+        self._note_records()
         if knowledge.links and knowledge.links.graph.layout.digest != knowledge.estimate.layout.digest:
             knowledge.links = None
 
     def topology(self) -> Topology:
         self._knowledge.estimate.set_channels(self._channels)
         estimate = self._provisional or self._knowledge.estimate
-        found, recent = (
-            topology(estimate, self._knowledge.ledger.unreported(estimate)),
-            self._knowledge.recent,
-        )
+        knowledge, recent = self._knowledge, self._knowledge.recent
+        found = topology(estimate, unexplained(estimate, knowledge.ledger, knowledge.window.stop))
         return replace(found, makes=recent.model.baseline.sampling.makes()) if recent else found
 
-    def finish(self) -> None:
-        """Input has ended. Until more comes, answers that are not sure take in the readings since
-        the last pass."""
+    def finish(self, now: int) -> list[Alert]:
+        """Input has ended at `now`, in epoch seconds."""
+        alerts = self._catch_up(self._knowledge.window.stop, now, with_late=True)
+        self._answer_provisionally()
+        return alerts
+
+    def _answer_provisionally(self) -> None:
+        """Until more input comes, answers that are not sure take in the readings since the last pass, and
+        phase names the confirmations."""
         knowledge, schedule, stop = self._knowledge, self._knowledge.schedule, self._knowledge.window.stop
-        knowledge.estimate.set_channels(self._channels)
         before = knowledge.estimate.beliefs
         unsure = before.phase_confidence < ANSWERS.sure
         is_behind = stop - max(schedule.last_survey, schedule.first) >= (stop - schedule.first) / 4
-        if not unsure.any() or not (is_behind or schedule.next_survey == 0):
+        confirmed = self._newly_confirmed(stop)
+        if not confirmed.any() and not (unsure.any() and (is_behind or schedule.next_survey == 0)):
             return
         trial = Knowledge(knowledge.window, copy(knowledge.estimate), recent=copy(knowledge.recent))
         if Pass(trial, self._methods, stop, 0).survey_area(self._channels.offsets):
             self._provisional, after = copy(knowledge.estimate), trial.estimate.beliefs
-            meters = np.isin(trial.estimate.register.meter, trial.estimate.register.meter[unsure])
+            # A transformer's letters change together, or not at all.
+            turned = (after.phase != before.phase) & ~unsure
+            transformer = codes_of(after.transformer)[1]
+            is_renamed = 2 * np.bincount(transformer, turned) > np.bincount(transformer, ~unsure)
+            chosen = unsure | confirmed | is_renamed[transformer]
+            meters = np.isin(trial.estimate.register.meter, trial.estimate.register.meter[chosen])
             values = {name: column[meters] for name, column in vars(after).items()}
             self._provisional.apply(Placement(np.flatnonzero(meters), values, trial.estimate.phase_names))
+
+    def hand_over(self, groups: list[Ints], successor: AreaRecords) -> list[handover.Conclusions]:
+        """On each group of channels. They take no further part here."""
+        if not groups:
+            return []
+        knowledge, leaving, self._provisional = self._knowledge, np.concatenate(groups), None
+        knowledge.estimate.set_channels(self._channels)
+        told = [handover.conclusions_on(knowledge, group, leaving, successor) for group in groups]
+        handover.let_go(knowledge, leaving, told)
+        return told
+
+    def take_over(self, channels: Ints, told: handover.Conclusions) -> None:
+        self._knowledge.estimate.set_channels(self._channels)
+        handover.adopt(self._knowledge, channels, told)
+        self._provisional = None
 
     def shed(self) -> None:
         """Free the memory that only saves time: the next intervals rebuild what they need of it."""
@@ -114,15 +188,25 @@ class Tracker:
         """Go on from `export`. The records may have changed in between."""
         window, records = self._knowledge.window, self._knowledge.estimate.records
         read = from_version_1 if is_version_1(arrays) else from_arrays
-        knowledge = self._knowledge = read(
-            arrays, records, self._channels, window, bool(self._methods.switch)
-        )
-        knowledge.ledger.note_records(records, window.stop)
+        self._knowledge = read(arrays, records, self._channels, window, bool(self._methods.switch))
+        self._note_records()
+
+    def _note_records(self) -> None:
+        knowledge, estimate = self._knowledge, self._knowledge.estimate
+        knowledge.ledger.note_records(estimate.records, knowledge.window.stop, estimate.renamed)
+        if estimate.renamed:
+            knowledge.forget_fits()
+
+    def _newly_confirmed(self, stop: int) -> Flags:
+        """[channels]: by a record that holds now, and that the last pass may not have had."""
+        register, schedule = self._knowledge.estimate.register, self._knowledge.schedule
+        is_new = (register.valid_from > schedule.last_survey) | (not schedule.next_survey)
+        return register.confirmed & is_new & (register.valid_from <= stop)
 
     def _start_day(self, start: int, now: int) -> list[Alert]:
         knowledge, schedule, estimate = self._knowledge, self._knowledge.schedule, self._knowledge.estimate
         if schedule.today < 0:
-            schedule.first = start
+            schedule.first = schedule.first or start
         midnight = schedule.today = start // DAY * DAY
         for reason in ("nothing found", "switch in doubt"):
             knowledge.holds.take_ended(reason, midnight)
@@ -138,14 +222,28 @@ class Tracker:
             if onset + IDENTIFICATION.settling <= midnight:
                 due |= set(estimate.beliefs.transformer[estimate.beliefs.feeder == feeder])
 
-        if is_early:
+        if is_early or self._newly_confirmed(midnight).any() or self._is_read_less_often(midnight):
             schedule.next_survey = midnight
-        alerts = [*self._pass(midnight, now, due, renamed), *knowledge.ledger.withdrawals(estimate, now)]
-        if knowledge.recent and is_old_enough:
-            alerts += mismatch_alerts(
-                estimate, knowledge.ledger, knowledge.recent, knowledge.links, schedule.first, midnight, now
-            )
+        return self._pass(midnight, now, due, renamed) + self._report(midnight, now)
+
+    def _report(self, stop: int, now: int) -> list[Alert]:
+        """What the answers say of the records, of announced work and of earlier alerts."""
+        knowledge, first = self._knowledge, self._knowledge.schedule.first
+        estimate, ledger = knowledge.estimate, knowledge.ledger
+        alerts = list(ledger.withdrawals(estimate, now))
+        if knowledge.recent and stop - first >= JUDGED_FROM:
+            alerts += mismatch_alerts(estimate, ledger, knowledge.recent, knowledge.links, first, stop, now)
+            alerts += default_phase_alerts(estimate, ledger, first * INTERVAL_SECONDS, now)
+            watched = range(max(first + JUDGED_FROM, stop - knowledge.window.length), stop)
+            alerts += unseen_work_alerts(estimate, ledger, knowledge.window, self._work, watched, now)
         return alerts
+
+    def _is_read_less_often(self, midnight: int) -> bool:
+        """Than the rows of the model ask for. Only a pass over the area makes them longer."""
+        if not (recent := self._knowledge.recent):
+            return False
+        seen = self._knowledge.window.steps(midnight - LATEST, midnight) != MISSING
+        return bool(seen.any()) and stride_of(seen) > recent.model.baseline.stride
 
     def _pass(self, stop: int, now: int, rearranged: set[str], renamed: set[str]) -> list[Alert]:
         schedule, work = self._knowledge.schedule, Pass(self._knowledge, self._methods, stop, now)

@@ -120,8 +120,10 @@ def _recall_alerts(knowledge: Knowledge, settled: set[tuple[str, str, str]]) -> 
             )
             if (subject, field, found.recorded) not in settled and subject not in estimate.tallies:
                 continue
-        claim = subject, field, found.recorded, found.observed
+        # What a meter changed from was not kept.
+        before = "" if kind in ("phase_change", "feeder_change") else found.recorded
+        claim = subject, field, before, found.observed
         alert = Alert(
             kind, estimate.records.area, *claim, changed * INTERVAL_SECONDS, now, stated(found.confidence)
         )
-        knowledge.ledger.entries[subject, field] = Entry(alert, found.recorded)
+        knowledge.ledger.entries[subject, field] = Entry(alert, found.recorded, found.observed)

@@ -1,4 +1,4 @@
-"""The control room's log of switching operations, done or planned."""
+"""The control room's log of switching operations and of work on meters, done or planned."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -6,16 +6,20 @@ from typing import NamedTuple
 from topowatch.errors import BadInput
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.headers import READING_ROLES
-from topowatch.files.record_headers import SWITCH_ROLES
+from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
 from topowatch.files.record_table import read_table
-from topowatch.files.spelling import read_state
+from topowatch.files.spelling import phase_spellings, read_phase, read_state
 from topowatch.files.stamps import read_stamp_column
+from topowatch_core.records import Work
 
 ROLES = {
     "switch_id": SWITCH_ROLES["switch_id"],
     "timestamp": READING_ROLES["timestamp"],
     "date": READING_ROLES["date"],
     "state": SWITCH_ROLES["state"],
+    "meter_id": tuple(word for word in METER_ROLES["meter_id"] if word not in SWITCH_ROLES["switch_id"]),
+    "phase": METER_ROLES["phase"],
+    "feeder": METER_ROLES["feeder"],
 }
 
 
@@ -26,18 +30,33 @@ class Switching(NamedTuple):
 
 
 def read_switching_log(path: Path, form: ReadingFormat = DEFAULT_FORMAT) -> list[Switching]:
+    """The entries for switches."""
+    return [
+        Switching(one.subject, one.time, one.value) for one in read_work(path, form) if one.field == "state"
+    ]
+
+
+def read_work(path: Path, form: ReadingFormat = DEFAULT_FORMAT) -> list[Work]:
     """In time order; entries of the same time keep the file's order."""
-    table = read_table(path, ROLES, ["switch_id", ("timestamp", "date"), "state"], form)
+    required = [("switch_id", "meter_id"), ("timestamp", "date"), ("state", "meter_id")]
+    table = read_table(path, ROLES, required, form)
     if not table.places:
         return []
-    switch_ids, written = table.column("switch_id"), table.column("state")
-    states = [read_state(text, table.header[table.position["state"]]) or "" for text in written]
-    problems = []
-    for place, switch_id, text, state in zip(table.places, switch_ids, written, states, strict=True):
+    spellings, problems, claims = phase_spellings(table.column("phase")), [], []
+    columns = map(table.column, ("switch_id", "state", "meter_id", "phase", "feeder"))
+    for place, switch_id, state, meter_id, phase, feeder in zip(table.places, *columns, strict=True):
+        if meter_id and not (switch_id and state):
+            if (letters := read_phase(phase, spellings)) is None:
+                problems.append(
+                    f"{place}: phase {phase!r} is not understood; write A, B or C, or leave it blank"
+                )
+            claims.append((meter_id, "phase" if letters else "feeder" if feeder else "", letters or feeder))
+            continue
         if not switch_id:
             problems.append(f"{place}: switch_id is blank; name the switch or remove the row")
-        if not state:
-            problems.append(f"{place}: state {text!r} is not understood; write open or closed")
+        if not (value := read_state(state, table.header_of("state")) or ""):
+            problems.append(f"{place}: state {state!r} is not understood; write open or closed")
+        claims.append((switch_id, "state", value))
     stamps = [
         f"{date} {time}".strip() if date not in time else time
         for date, time in zip(table.column("date"), table.column("timestamp"), strict=True)
@@ -48,4 +67,7 @@ def read_switching_log(path: Path, form: ReadingFormat = DEFAULT_FORMAT) -> list
         problems += error.problems
     if problems:
         raise BadInput(*problems)
-    return sorted(map(Switching, switch_ids, times, states), key=lambda entry: entry.time)
+    work = (
+        Work(subject, time, field, value) for (subject, field, value), time in zip(claims, times, strict=True)
+    )
+    return sorted(work, key=lambda one: one.time)

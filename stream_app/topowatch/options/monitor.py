@@ -26,10 +26,13 @@ class MonitorOptions(MethodSettings, FormatSettings):
 
     def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
         """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
+        from topowatch.files.switching_log import read_work
         from topowatch.monitor_factory import MonitorFactory
         from topowatch_core import MonitorSettings
 
         methods = method_factory(self, self.reading_format())
         if areas is not None:
             methods.check(areas)
-        return MonitorFactory(MonitorSettings(self.lateness_minutes * 60, self.voltage_band), methods)
+        work = read_work(self.switching_log, self.reading_format()) if self.switching_log else []
+        settings = MonitorSettings(self.lateness_minutes * 60, self.voltage_band)
+        return MonitorFactory(settings, methods, tuple(work))

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from topowatch.errors import BadInput
@@ -23,6 +23,8 @@ class AreaJob:
     """None if no state is kept; empty if there is none yet."""
     samples_metrics: bool = False
     has_neighbours: bool = False
+    parcels: Sequence[bytes] = ()
+    """The history of meters that were in other areas."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
     meter_ids = [meter.meter_id for meter in job.records.meters]
     try:
         monitor = job.factory(job.records, job.state)
+        for parcel in job.parcels:
+            alerts += monitor.take_over(parcel)
         history = History(monitor) if job.samples_metrics else None
         for readings in sorted_batches(job.readings, meter_ids, skipped):
             alerts += (history or monitor).update(readings)

@@ -11,8 +11,9 @@ from topowatch.replay.area import AreaJob, AreaResult
 from topowatch.replay.borders import BorderCheck
 from topowatch.replay.pool import Runner
 from topowatch.replay.progress import progress
+from topowatch.replay.regrouping import Regrouped
 from topowatch.replay.sorting import SortedReadings
-from topowatch.replay.state import Ledger, State
+from topowatch.replay.state import Ledger
 from topowatch_core import Alert, AreaRecords, UnknownMeters
 
 
@@ -54,20 +55,22 @@ def find(
     skipped: Counter[str],
     factory: MonitorFactory,
     run_areas: Runner,
-    state: State | None = None,
+    carried: Regrouped | None = None,
     samples_metrics: bool = False,
     borders: BorderCheck | None = None,
 ) -> Findings:
     """With a state, the findings are those of all replays so far, and the state is brought up to date."""
+    state = carried.state if carried else None
     largest_first = sorted(records, key=lambda area: -len(readings.by_area[area]))
     jobs = (
         AreaJob(
             records[area],
             readings.by_area[area],
             factory,
-            state.pieces(area) if state else None,
+            carried.pieces(area) if carried else None,
             samples_metrics,
             bool(borders and borders.needs(area)),
+            carried.parcels(area) if carried else (),
         )
         for area in largest_first
     )
@@ -87,11 +90,15 @@ def find(
     skipped = sum((area.skipped for area in areas), skipped + Counter(earlier.skipped))
     settled = [*earlier.alerts, *_unknown_meter_alerts(readings, skipped)]
     settled += [alert for area in areas for alert in area.alerts]
+    settled += _listed_since(earlier.alerts, areas)
     closing = [alert for area in areas for alert in area.closing_alerts]
     alerts = _in_order_of_detection(settled + closing)
-    if not state:
+    if not carried:
         return Findings(areas, alerts, skipped)
-    state.ledger = Ledger(_in_order_of_detection(settled), [alert.id for alert in closing], dict(skipped))
+    closing_ids = [alert.id for alert in closing]
+    carried.state.ledger = Ledger(
+        _in_order_of_detection(settled), closing_ids, dict(skipped), carried.grouping
+    )
     given = {*earlier.closing_ids, *(alert.id for alert in earlier.alerts)}
     return Findings(areas, alerts, skipped, [alert for alert in alerts if alert.id not in given])
 
@@ -104,6 +111,19 @@ def _in_order_of_detection(alerts: Iterable[Alert]) -> list[Alert]:
     ):
         first.setdefault(alert.id, alert)
     return list(first.values())
+
+
+def _listed_since(earlier: list[Alert], areas: list[AreaResult]) -> list[Alert]:
+    """The withdrawals for meters that were unknown."""
+    unknown = {
+        alert.subject: alert for alert in earlier if alert.field == "unknown_meter" and not alert.withdraws
+    }
+    return [
+        unknown[meter.meter_id].withdrawn(area.status.stream_time or 0)
+        for area in areas
+        for meter in area.records.meters
+        if meter.meter_id in unknown
+    ]
 
 
 def _unknown_meter_alerts(readings: SortedReadings, skipped: Counter[str]) -> list[Alert]:

@@ -13,6 +13,7 @@ from topowatch.replay.findings import find
 from topowatch.replay.inputs import make_folder, open_inputs
 from topowatch.replay.outputs import OUTPUT_NAMES, write_outputs
 from topowatch.replay.pool import Runner
+from topowatch.replay.regrouping import Regrouped
 from topowatch.replay.settings import ReplaySettings
 from topowatch.replay.sorting import refuse_strangers, sort_by_area
 from topowatch.replay.state import carried_state
@@ -47,8 +48,16 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
             else:
                 (readings, areas), notes = no_records.as_one_area(readings, scratch, state), [no_records.NOTE]
             borders = BorderCheck(find_borders(records), scratch)
+            carried = Regrouped(state, areas, scratch) if state else None
             findings = find(
-                readings, areas, files.tally.skipped, factory, run_areas, state, settings.openmetrics, borders
+                readings,
+                areas,
+                files.tally.skipped,
+                factory,
+                run_areas,
+                carried,
+                settings.openmetrics,
+                borders,
             )
             if state:
                 keep_readings(state, readings, findings.as_of)

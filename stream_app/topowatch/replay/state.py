@@ -28,6 +28,8 @@ class Ledger(msgspec.Struct):
     closing_ids: list[str] = []
     """Alerts that the last replay gave from its final intervals. The next one judges those again."""
     skipped: dict[str, int] = {}
+    grouping: str = ""
+    """A digest of which area each meter was in."""
 
 
 class State:
@@ -42,6 +44,12 @@ class State:
 
     def pieces(self, area: str) -> dict[str, bytes]:
         return self._read(_member(area), dict[str, bytes]) if _member(area) in self._unwritten else {}
+
+    def all_pieces(self) -> Iterator[dict[str, bytes]]:
+        return (self._read(member, dict[str, bytes]) for member in sorted(self._unwritten))
+
+    def drop(self, area: str) -> None:
+        self._unwritten.discard(_member(area))
 
     def keep(self, area: str, pieces: dict[str, bytes]) -> None:
         self._write(_member(area), pieces)

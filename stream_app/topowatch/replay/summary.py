@@ -12,6 +12,7 @@ from topowatch.replay.findings import Findings
 from topowatch.replay.fitness import blank_reasons
 from topowatch_core import Alert, Gap
 from topowatch_core.alerts import CHANGE_KINDS
+from topowatch_core.quality.standing import PASSING
 
 LISTED = 5
 """Changes or gaps that are spelled out; the rest are in the files."""
@@ -65,8 +66,10 @@ def data_quality(findings: Findings, tally: Tally, timezone: str | None) -> Iter
         yield f"Meter {meter_id} may be any of {listed(rivals)} in the records; write it like one of them"
     yield from _missing_time(findings, timezone)
     subjects: dict[str, dict[str, None]] = {}
+    # A fault that has passed still cost readings. The others are settled once they are withdrawn.
+    settled = {alert.withdraws for alert in findings.alerts if alert.field not in PASSING}
     for alert in findings.alerts:
-        if alert.kind == "data_quality":
+        if alert.kind == "data_quality" and alert.id not in settled:
             subjects.setdefault(alert.field, {})[alert.subject] = None
     for cause, names in sorted(subjects.items()):
         yield f"{cause.replace('_', ' ').capitalize()}: {listed(list(names))}"
@@ -121,7 +124,9 @@ def _grid(findings: Findings) -> Iterator[str]:
 
 
 def _alerts(findings: Findings, timezone: str | None) -> Iterator[str]:
-    withdrawn = {alert.withdraws for alert in findings.alerts if alert.withdraws}
+    withdrawn = {
+        alert.withdraws for alert in findings.alerts if alert.withdraws and alert.field not in PASSING
+    }
     standing = [alert for alert in findings.alerts if alert.id not in withdrawn]
     kinds: Counter[str] = Counter(alert.kind for alert in standing)
     for field in ("phase", "feeder"):
