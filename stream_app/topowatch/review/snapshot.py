@@ -76,7 +76,10 @@ class Snapshot(Struct, frozen=True):
             channels[channel.meter_id].append(channel)
         pairs = Counter((m.feeder, m.transformer) for m in records.meters if m.feeder and m.transformer)
         homes = dict(pair for pair, _ in reversed(pairs.most_common()))
-        meters = [meter_state(record, channels[record.meter_id], homes) for record in records.meters]
+        supplies = {*records.transformers(), *topology.supply.values()}
+        meters = [
+            meter_state(record, channels[record.meter_id], homes, supplies) for record in records.meters
+        ]
         answers = {answer.switch_id: (answer.state, answer.confidence) for answer in topology.switches}
         switches = [
             SwitchState(

@@ -1,6 +1,6 @@
 """A meter's or a switch's record beside what the monitor observes."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec import Struct
 
@@ -81,7 +81,10 @@ class SwitchState(Struct, frozen=True, gc=False):
         return self.observed
 
 
-def meter_state(record: MeterRecord, channels: Sequence[ChannelAnswer], homes: dict[str, str]) -> MeterState:
+def meter_state(
+    record: MeterRecord, channels: Sequence[ChannelAnswer], homes: dict[str, str], supplies: Container[str]
+) -> MeterState:
+    """`supplies` are the transformers that the area's switches can bring to a feeder."""
     recorded = Place(record.transformer, record.feeder, record.phase, record.service_transformer)
     if not channels:
         return MeterState(record.meter_id, recorded, valid_from=record.valid_from)
@@ -102,6 +105,7 @@ def meter_state(record: MeterRecord, channels: Sequence[ChannelAnswer], homes: d
     # When a whole section is fed from elsewhere, it is a switch's record that differs, not each meter's.
     elif _conflict(recorded.transformer, observed.transformer) and (
         recorded.transformer != homes.get(observed.feeder or recorded.feeder)
+        or observed.transformer not in supplies
     ):
         differs.append("transformer")
     if _conflict(recorded.service_transformer, observed.service_transformer):
