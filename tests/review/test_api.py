@@ -146,3 +146,9 @@ def test_a_change_inside_a_gap_is_dated_between_its_ends(serve):
     told = "Between 2026-01-05 00:00 and 2026-01-06 01:00 UTC the voltage of meter m1"
     assert told in view["summary"]
     assert told in fetch(f"{url}/alerts/{alert.id}").text
+
+
+def test_a_change_that_the_records_announced_is_given_as_expected(serve):
+    url = serve(store_with(change(expected=True)))
+    assert fetch(f"{url}/api/alerts").json()["alerts"][0]["expected"] is True
+    assert "Phase: A → B, as expected" in fetch(url).text

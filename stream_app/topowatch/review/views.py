@@ -43,14 +43,14 @@ class AlertView(Struct):
         None
     )
     changed_until: Time | None = None
+    expected: Annotated[bool, Meta(description="The records had just been brought to the new value")] = False
 
     @classmethod
     def of(cls, standing: Standing) -> "AlertView":
         stated = standing.alert.to_dict()
         stated.update(area=standing.area, before=standing.before, after=standing.after)
-        del stated["evidence"]
         return cls(
-            **stated,
+            **{name: value for name, value in stated.items() if name in cls.__struct_fields__},
             summary=sentence(standing),
             status=standing.status,
             reason=standing.reason,

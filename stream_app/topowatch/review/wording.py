@@ -70,6 +70,8 @@ _CAUSES = {
         "Several channels at {} collapsed or swung apart together, as with a blown fuse or a broken neutral."
         " The grid is at fault, not the meters."
     ),
+    "work_not_seen": "The switching log announced work on {}, but the voltages do not show it.",
+    "default_phase": "Most meters at {} are recorded on one phase, as by a default, but lie on several.",
     "fits_nowhere": "Meter {} follows no other meter of its area. It may be recorded in the wrong one.",
 }
 
@@ -101,7 +103,7 @@ def finding(standing: Standing) -> str:
         return f"{field}: the crew saw {standing.seen}" if standing.seen else f"{field}: undone"
     if alert.kind == "record_mismatch":
         return f"{field}: recorded {before}, observed {after}{crew}"
-    return f"{field}: {before} → {after}{crew}"
+    return f"{field}: {before} → {after}{', as expected' * alert.expected}{crew}"
 
 
 def kind(standing: Standing) -> str:
