@@ -17,7 +17,7 @@ from math import ceil
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from trials.running import Run, Trial, run_trial
-from trials.studies import STUDIES, Row
+from trials.studies import STUDIES, Row, Study
 from trials.targets import headline, missed_targets
 
 from topowatch_sim import Scenario, simulate_area
@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("-v", "--verbose", action="store_true", help="list each miss and false alert")
     options = parser.parse_args()
-    names = list(STUDIES) if options.studies == ["all"] else options.studies or ["scenarios"]
+    names = list(STUDIES) if options.studies == ["all"] else options.studies or ["changes", "static"]
     if unknown := set(names) - STUDIES.keys():
         parser.error(f"no study named {min(unknown)}; choose from {', '.join(STUDIES)}")
     plans = {name: trials for name in names if (trials := list(plan(name, options)))}
@@ -48,7 +48,9 @@ def main() -> None:
         for name, trials in plans.items():
             runs = list((pool.map if options.jobs > 1 else map)(run_trial, trials))
             print(f"### {name}: {len(runs)} runs, seeds from {options.first_seed}\n")
-            print(*table(name, runs), *remarks(name, runs, options.verbose), "", sep="\n", flush=True)
+            print(
+                *tables(STUDIES[name], runs), *remarks(name, runs, options.verbose), "", sep="\n", flush=True
+            )
 
 
 def plan(name: str, options: argparse.Namespace) -> Iterator[Trial]:
@@ -74,15 +76,22 @@ def quiet_trials(case: str, scenario: Scenario, meter_days: float, seeds: Iterat
         start, meter_days = start + QUIET_STAGGER, meter_days - meters * days
 
 
-def table(name: str, runs: list[Run]) -> Iterator[str]:
+def tables(study: Study, runs: list[Run]) -> Iterator[str]:
     cases = [(case, list(its)) for case, its in groupby(runs, lambda run: run.trial.name)]
-    if name == "quiet" and len(cases) > 1:
+    if study.has_total and len(cases) > 1:
         cases.append(("all", runs))
-    rows: list[Row] = [{"Case": case} | row for case, its in cases for row in STUDIES[name].rows(its)]
+    for rows_of in (study.rows, *study.more_rows):
+        yield from table([{"Case": case} | row for case, its in cases for row in rows_of(its)])
+    if study.pooled_rows:
+        yield from table(list(study.pooled_rows(runs)))
+
+
+def table(rows: list[Row]) -> Iterator[str]:
     yield f"| {' | '.join(rows[0])} |"
     yield "|---" * len(rows[0]) + "|"
     for row in rows:
         yield f"| {' | '.join(map(cell, row.values()))} |"
+    yield ""
 
 
 def cell(value: object) -> str:
@@ -94,7 +103,9 @@ def cell(value: object) -> str:
 def remarks(name: str, runs: list[Run], verbose: bool) -> Iterator[str]:
     for run in runs:
         missed = (
-            missed_targets(run.trial.name, headline(run.score, run.meters)) if name == "scenarios" else []
+            missed_targets(run.trial.name, headline(run.score, run.meters))
+            if name in ("changes", "static")
+            else []
         )
         notes = list(run.notes()) if verbose else []
         if missed or notes:

@@ -9,18 +9,24 @@ from topowatch_core.scoring.total import quantile
 from topowatch_sim import SCENARIOS, Event, Scenario
 from topowatch_sim.catalogue import EVERYDAY
 from trials.running import Run, pooled
-from trials.targets import RELAXED, headline, missed_targets
+from trials.targets import STATIC, WITH_CHANGES, headline
 
 Row = dict[str, object]
+Rows = Callable[[Sequence[Run]], Iterator[Row]]
 
 
 @dataclass(frozen=True)
 class Study:
     cases: dict[str, Scenario]
-    rows: Callable[[Sequence[Run]], Iterator[Row]]
+    rows: Rows
     """From the runs of one case."""
     look_hours: int | None = None
     score_days: tuple[int, ...] = ()
+    more_rows: tuple[Rows, ...] = ()
+    """Further tables on the same runs."""
+    pooled_rows: Rows | None = None
+    """A table on all its runs together."""
+    has_total: bool = False
 
 
 LABELS = {
@@ -39,6 +45,7 @@ LABELS = {
     "records_found": "Wrong records found %",
     "false_mismatches": "False mismatches",
     "junk_alerts": "Junk alerts",
+    "sure_but_wrong": "Sure but wrong %",
 }
 
 
@@ -51,16 +58,24 @@ def _out_of(outcomes: Sequence[bool]) -> str | None:
     return f"{sum(outcomes)} of {len(outcomes)}" if outcomes else None
 
 
-def _scenario_rows(runs: Sequence[Run]) -> Iterator[Row]:
-    met = [not missed_targets(run.trial.name, headline(run.score, run.meters)) for run in runs]
-    speed = sum(run.readings for run in runs) / sum(run.monitor_seconds for run in runs)
-    yield _figures(
-        runs, " ".join(name for name in LABELS if name not in ("phase_grouping", "switches_undecided"))
-    ) | {
-        "Alerts' calibration error": calibrate(pooled([run.score for run in runs]).alert_confidences()).error,
-        "Runs that meet every target": _out_of(met),
-        "Readings a CPU-second": int(round(speed, -4)),
-    }
+def _answer_rows(runs: Sequence[Run]) -> Iterator[Row]:
+    yield _figures(runs, "phase feeder transformer sure_but_wrong records_found false_mismatches")
+
+
+def _change_rows(runs: Sequence[Run]) -> Iterator[Row]:
+    found = [bool(found.alert) for run in runs for found in run.score.detections]
+    yield {"Found": _out_of(found)} | _figures(
+        runs, "false_changes meter_hours switch_hours p90_hours dating_error_hours"
+    )
+
+
+def _alert_confidence_rows(runs: Sequence[Run]) -> Iterator[Row]:
+    stated = pooled([run.score for run in runs]).alert_confidences()
+    for low, high in ((0, 0.99), (0.99, 0.999), (0.999, 1.1)):
+        yield {
+            "Stated from": low,
+            "True": _out_of([right for chance, right in stated if low <= chance < high]),
+        }
 
 
 def _calibration_rows(runs: Sequence[Run]) -> Iterator[Row]:
@@ -143,7 +158,7 @@ def _quiet_rows(runs: Sequence[Run]) -> Iterator[Row]:
         "Meter-days": meter_days,
         "Disturbances": sum(len(run.happenings) for run in runs),
         "False changes": false,
-        "per 100,000 meter-days": 100_000 * false / meter_days,
+        "per million meter-days": 1e6 * false / meter_days,
     } | _figures(runs, "false_mismatches junk_alerts phase feeder")
 
 
@@ -164,6 +179,14 @@ def _records(**errors: Any) -> Scenario:
 
 _RECORDED_KINDS = ("town-winter", "town-summer", "town-coarse", "town-polled", "us-feeder")
 _MAIN_KINDS = (*_RECORDED_KINDS, "town-single-phase")
+_QUIET_KINDS = (
+    *_RECORDED_KINDS,
+    "field-british",
+    "field-snapshots",
+    "field-mixed-makes",
+    "field-hourly",
+    "field-australian",
+)
 _FAULTS = ("wrong_scale", "stuck", "sentinel", "clock_offset", "wrong_clock", "blown_fuse")
 _HARD_EVENTS = {
     "undone a day later": _with({"kind": "phase", "count": 4, "undo_after_hours": 24}),
@@ -190,7 +213,14 @@ _HARD_EVENTS = {
 }
 
 STUDIES = {
-    "scenarios": Study(_kinds(*RELAXED), _scenario_rows),
+    "changes": Study(
+        _kinds(*WITH_CHANGES),
+        _change_rows,
+        more_rows=(_answer_rows,),
+        pooled_rows=_alert_confidence_rows,
+        has_total=True,
+    ),
+    "static": Study(_kinds(*STATIC), _answer_rows, has_total=True),
     "calibration": Study(
         _kinds(*_MAIN_KINDS, days=14, events=EVERYDAY), _calibration_rows, score_days=(1, 2, 3, 14)
     ),
@@ -209,5 +239,5 @@ STUDIES = {
         _record_rows,
     ),
     "events": Study(_HARD_EVENTS, _event_rows),
-    "quiet": Study(_kinds(*_MAIN_KINDS, events=EVERYDAY), _quiet_rows),
+    "quiet": Study(_kinds(*_QUIET_KINDS, events=EVERYDAY), _quiet_rows, has_total=True),
 }

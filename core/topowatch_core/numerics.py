@@ -27,7 +27,8 @@ def student_tail(square: Floats) -> Floats:
 
 def log_sum(scores: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
     top = scores.max(axis=axis, keepdims=True)
-    return np.log(np.exp(scores - top).sum(axis=axis)) + top.squeeze(axis)
+    # The floor keeps exp off its slow path for numbers that underflow.
+    return np.log(np.exp(np.maximum(scores - top, -60)).sum(axis=axis)) + top.squeeze(axis)
 
 
 def softmax(scores: Floats, axis: int | None = -1) -> Floats:

@@ -31,6 +31,9 @@ class Holds:
         hold = self._holds.get((reason, str(scope)))
         return hold is not None and now < hold.until
 
+    def lead_needed(self, reason: Reason, scope: str, now: int) -> float:
+        return self._holds[reason, scope].lead_needed if self.apply(reason, scope, now) else 0.0
+
     def release(self, reason: Reason, scope: object) -> None:
         self._holds.pop((reason, str(scope)), None)
 

@@ -1,12 +1,15 @@
 """What must hold, beside the odds, before a meter is said to have moved. Doubt means waiting.
 
-Each check is one way in which the model's odds can mislead. It is true if the claim may go ahead.
+Each check is one way in which the model's odds can mislead, and is true if the claim may go ahead.
+`benchmarks/checks.py` measures what each buys.
+
+>>> first_objection(CHECKS, Claim(destination_chance=0.7))
+'destination_is_sure'
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from math import inf
 
 from topowatch_core.meter_changes.parameters import CHANGES
 
@@ -15,35 +18,23 @@ from topowatch_core.meter_changes.parameters import CHANGES
 class Claim:
     """What was measured about one suspected reconnection. The defaults are those of a clear case."""
 
-    log_odds: float = 20.0
+    log_odds: float = 10.0
     changes_feeder: bool = False
     destination_chance: float = 1.0
-    destination_misfit: float = 1.0
     destination_confidence: float = 1.0
     """Of the answers for the sites that it now follows."""
     feeder_confidence: float = 1.0
     """Of its own feeder, before."""
-    days_watched: float = 20.0
-    intervals: int = 8
-    """Since its onset."""
-    readings: int = 8
     readings_before: int = 100
+    turn_sigmas: float = inf
+    """By how much it leans further towards its destination than it did before."""
     own_load: bool = False
-    is_noisy_area: bool = False
-    is_site: bool = True
-    lead: float = 40.0
-    off_peak_lead: float = 0.0
-    """Its destination's lead in nats: in all, and outside the eleven hours of the day that hold
-    most of it."""
-    turn_sigmas: float = np.inf
-    whole_step_nats: float = np.inf
-    fresh_share: float = 1.0
-    """Its rate of new values since the onset, over that before."""
+    off_peak_nats: float = inf
+    """Where own loads drive the area's errors: its lead outside the hours that hold most of it."""
     neighbours_alike: int = 0
-    since_switching: float = np.inf
-    """Intervals from the nearest switching on its old or new feeder to its onset."""
-    since_lateral: float = np.inf
     switch_in_doubt: bool = False
+    since_switching: float = inf
+    """Intervals between its onset and the nearest switching on its old or new feeder."""
     stays_on_circuit: bool = False
 
 
@@ -51,97 +42,62 @@ Check = Callable[[Claim], bool]
 
 
 def destination_is_sure(claim: Claim) -> bool:
+    """A crew sent to the wrong place has been sent in vain."""
     return claim.destination_chance >= CHANGES.sure
 
 
-def destination_fits(claim: Claim) -> bool:
-    return claim.destination_misfit < 4
-
-
 def destination_is_known(claim: Claim) -> bool:
+    """The meters that it follows may be misplaced themselves."""
     return claim.destination_confidence >= CHANGES.trusted
 
 
 def was_seen_before(claim: Claim) -> bool:
-    return claim.readings_before >= 8
+    """Otherwise it is a wrong answer put right, not a change."""
+    return claim.readings_before >= CHANGES.readings_before
 
 
-def still_sends(claim: Claim) -> bool:
-    return claim.fresh_share >= 0.25
+def has_turned(claim: Claim) -> bool:
+    """A poor prediction leans part of the way all along, and some days add up to a lead by chance."""
+    return claim.turn_sigmas >= CHANGES.turn_sigmas[claim.own_load and not claim.changes_feeder]
 
 
-def young_model(claim: Claim) -> bool:
-    return claim.log_odds >= CHANGES.alert_nats + 20 / max(claim.days_watched, 1) ** 1.5
-
-
-def guest(claim: Claim) -> bool:
-    return claim.is_site or claim.log_odds >= CHANGES.alert_nats + 6
-
-
-def slow_drift(claim: Claim) -> bool:
-    return claim.is_noisy_area or claim.log_odds >= CHANGES.alert_nats + 0.08 * (claim.readings - 40)
-
-
-def unsure_feeder(claim: Claim) -> bool:
-    return not claim.changes_feeder or claim.feeder_confidence >= CHANGES.sure or claim.log_odds >= 15
-
-
-def same_circuit(claim: Claim) -> bool:
-    return not claim.stays_on_circuit or claim.log_odds >= 34
+def shows_at_all_hours(claim: Claim) -> bool:
+    """A reconnection does. A household that resembles another phase's load does so at some hours only."""
+    return claim.off_peak_nats >= CHANGES.off_peak_nats or claim.log_odds >= 2 * CHANGES.strong_nats
 
 
 def moved_alone(claim: Claim) -> bool:
+    """While its neighbours are out of line in the same way, it is unclear who has moved."""
     return not claim.neighbours_alike
 
 
+def left_a_known_feeder(claim: Claim) -> bool:
+    """Beside the busbar, or a tie that has been closed, a little drift looks like a move."""
+    is_clear = claim.feeder_confidence >= CHANGES.sure and not claim.stays_on_circuit
+    return not claim.changes_feeder or is_clear or claim.log_odds >= CHANGES.strong_nats
+
+
 def switches_are_settled(claim: Claim) -> bool:
+    """A switching that is not proved yet would explain it."""
     return not claim.switch_in_doubt
 
 
 def apart_from_switching(claim: Claim) -> bool:
-    return not -12 <= claim.since_switching <= 32 or (
-        not claim.changes_feeder and claim.log_odds > 34 and claim.since_switching > 12
-    )
-
-
-def apart_from_lateral(claim: Claim) -> bool:
-    return not -12 <= claim.since_lateral <= 32
-
-
-def shows_at_all_hours(claim: Claim) -> bool:
-    if claim.intervals < 40 and (not claim.own_load or claim.log_odds > 15):
-        return True
-    if not claim.own_load and claim.log_odds > (34 if claim.changes_feeder else 8):
-        return True
-    return bool(claim.off_peak_lead >= np.clip(0.15 * claim.lead, 2, 8))
-
-
-def took_whole_step(claim: Claim) -> bool:
-    return not claim.own_load or claim.log_odds >= 30 or claim.whole_step_nats >= 1
-
-
-def has_turned(claim: Claim) -> bool:
-    return claim.readings < 32 or claim.own_load or claim.turn_sigmas >= 6.5
+    """A switching changes at once whom the meters near it resemble."""
+    is_near = abs(claim.since_switching) <= CHANGES.same_moment
+    return not (claim.changes_feeder and is_near) or claim.log_odds >= CHANGES.overwhelming_nats
 
 
 CHECKS: Sequence[Check] = (
     destination_is_sure,
-    destination_fits,
     destination_is_known,
     was_seen_before,
-    still_sends,
-    young_model,
-    guest,
-    slow_drift,
-    unsure_feeder,
-    same_circuit,
+    has_turned,
+    shows_at_all_hours,
     moved_alone,
+    left_a_known_feeder,
     switches_are_settled,
     apart_from_switching,
-    apart_from_lateral,
-    shows_at_all_hours,
-    took_whole_step,
-    has_turned,
 )
 
 

@@ -3,7 +3,7 @@
 That finds what was too faint for the watch, what moved as a group, and what happened inside a long gap.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,10 @@ from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Connection, Reconnection, Support
 from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.numerics import (
-    Flags,
     Floats,
     Ints,
     change_point,
+    less_trend,
     logistic,
     masked_mean,
     sum_to_end,
@@ -27,6 +27,7 @@ from topowatch_core.prediction.history import Past
 from topowatch_core.prediction.likelihood import misfits
 
 NEAREST = 6
+TREND_READINGS, BLOCK_READINGS = 4, 8
 SHOWN_ROWS = 192
 
 
@@ -38,26 +39,37 @@ class Dating:
     support: Support
 
 
-def date_change(past: Past, channel: int, old: Flags, new: Flags) -> Dating | None:
+def date_change(past: Past, channel: int, old: Ints, new: Ints) -> Dating | None:
     """When the channel stopped following the channels `old` and began to follow `new`, if it did."""
-    seen = np.flatnonzero(~np.isnan(past.rows[channel]))
-    if len(seen) < 4 * CHANGES.fewest_readings or not old.any() or not new.any():
+    channels = np.union1d([channel], np.append(old, new))
+    intervals, table = past.rows(channels)
+    voltage, sampling = table[np.searchsorted(channels, channel)], past.baseline.sampling
+    seen = np.flatnonzero(~np.isnan(voltage))
+    if len(seen) < 4 * CHANGES.fewest_readings or not len(old) or not len(new):
         return None
-    voltage, sampling = past.rows[channel, seen], past.baseline.sampling
-    width = int(sampling.width[channel]) if channel < len(sampling.width) else 1
+    voltage, width = voltage[seen], int(sampling.width[channel]) if channel < len(sampling.width) else 1
     nearest: list[Ints] = []
     levels: list[Floats] = []
-    for place in map(np.flatnonzero, (old, new)):
-        rows = past.rows[place]
+    for place in (old, new):
+        rows = table[np.searchsorted(channels, place)]
         rows = trailing_mean(np.where(np.isnan(rows), masked_mean(rows, axis=0), rows), width)[:, seen]
         best = misfits(voltage[None], rows)[0].argsort()[:NEAREST]
         nearest.append(place[best])
         levels.append(rows[best].mean(axis=0))
-    from_old, from_new = (np.abs(np.diff(voltage - level)) for level in levels)
+    reach = TREND_READINGS
+    gaps = np.pad(voltage - np.array(levels), ((0, 0), (reach, reach)), "reflect")
+    from_old, from_new = np.abs(less_trend(gaps, reach))
     lean = (from_old - from_new) / (from_old + from_new + np.median(from_old + from_new) + 1e-9)
-    # Neighbouring steps share a reading, so they are worth about half as many.
-    variance = 2 * lean.var() + 1e-9
-    turn = max(1, change_point(sum_to_end(lean) * 2 * np.abs(lean).mean() / variance))
+    # Neighbouring readings lean together, which the steps between blocks of them show.
+    blocks = lean[: len(lean) // BLOCK_READINGS * BLOCK_READINGS].reshape(-1, BLOCK_READINGS).sum(axis=1)
+    variance = (
+        max(float(np.mean(np.diff(blocks) ** 2)) / 2 / BLOCK_READINGS, float(np.mean(np.diff(lean) ** 2)) / 2)
+        + 1e-9
+    )
+    climb = sum_to_end(lean - lean.mean())
+    turn = max(1, int(climb.argmax()))
+    before, after = lean[:turn].mean(), lean[turn:].mean()
+    turn = max(1, change_point(sum_to_end(lean - (before + after) / 2) * (after - before) / variance))
     sigmas = float(
         min(
             -lean[:turn].sum() / np.sqrt(variance * turn),
@@ -70,7 +82,7 @@ def date_change(past: Past, channel: int, old: Flags, new: Flags) -> Dating | No
     shown, series = slice(max(0, turn - SHOWN_ROWS), turn + SHOWN_ROWS), {"meter": voltage}
     for name, level, part in zip(("before", "after"), levels, (slice(turn), slice(turn, None)), strict=True):
         series[name] = level + (voltage - level)[part].mean()
-    intervals = past.intervals[seen]
+    intervals = intervals[seen]
     support = Support(
         {"sigmas": round(sigmas, 1)},
         nearest[0],
@@ -78,16 +90,14 @@ def date_change(past: Past, channel: int, old: Flags, new: Flags) -> Dating | No
         intervals[shown],
         {name: volts[shown] for name, volts in series.items()},
     )
-    return Dating(int(intervals[turn] + intervals[turn + 1]) // 2 + 1, logistic(sigmas**2 / 2 - 2), support)
+    return Dating(int(intervals[turn - 1] + intervals[turn]) // 2 + 1, logistic(sigmas**2 / 2 - 2), support)
 
 
-def overturned(estimate: Estimate, before: Beliefs, load_past: Callable[[], Past]) -> Iterator[Reconnection]:
+def overturned(estimate: Estimate, before: Beliefs, past: Past) -> Iterator[Reconnection]:
     """The changes among the sure answers, `before`, that the estimate no longer holds."""
     after, arrangement, register = estimate.beliefs, estimate.arrangement, estimate.register
     rephased = (before.phase != after.phase) & (before.transformer == after.transformer)
-    rephased &= (before.phase_confidence >= CHANGES.sure) & (
-        after.phase_confidence >= CHANGES.hindsight_likely
-    )
+    rephased &= (before.phase >= 0) & (after.phase_confidence >= CHANGES.hindsight_likely)
     moved = (before.feeder != after.feeder) & (
         np.minimum(before.feeder_confidence, after.feeder_confidence) >= CHANGES.sure
     )
@@ -110,7 +120,7 @@ def overturned(estimate: Estimate, before: Beliefs, load_past: Callable[[], Past
             & ((after.feeder == at.feeder[channel]) | (not moved[channel]))
             for at in (before, after)
         )  # fmt: skip
-        if not (dating := date_change(load_past(), channel, *places)):
+        if not (dating := date_change(past, channel, *map(np.flatnonzero, places))):
             continue
         source = before if moved[channel] else after
         old = Connection(

@@ -31,7 +31,7 @@ def find_laterals(estimate: Estimate, recent: Recent, stop: int) -> Iterator[Sus
         ~np.isin(failed, movers)
         & (np.abs(model.neighbours.leaning_on(movers)[failed]) < CHANGES.main_donor / 3)
     ]
-    feeders = model.places.feeder[model.place[failed]]
+    feeders = estimate.beliefs.feeder[failed]
     for feeder in sorted(set(feeders) - estimate.laterals.keys()):
         sites = failed[feeders == feeder]
         if len(sites) < CHANGES.lateral_channels:

@@ -21,23 +21,39 @@ class ChangeParameters:
     """Errors are clipped at this many scales, so that one spike is not a suspect."""
     home_leeway: float = 2.5
     """Sites at home lean on the suspect, so one must fit this much better than its prediction to clear it."""
-    quick_lead_nats: float = 5.0
-    """What the screen's rival must gain under the test's own likelihood."""
+    quick_lead_nats: float = 7.0
+    """What the screen's rival must gain under the test's own likelihood,"""
+    excuse_nats: float = 3.0
+    """and what is taken off there for explaining it by a nuisance."""
+    cleared: int = 2 * INTERVALS_PER_DAY
+    """For so many intervals after a test has found nothing, the same span must lead by more to be
+    tested again."""
 
     # The change-point test
     fewest_readings: int = 5
     lead_readings: int = 112
     """Before twice the span that looked wrong: enough to know a quiet meter's offset."""
-    ranking_readings: int = 128
+    ranking_readings: int = 96
     rival_places: int = 7
-    sites_per_place: int = 3
+    sites_per_place: int = 5
     """Only the best few sites of the best few places are worth the exact calculation."""
+    site_reading_share: float = 0.4
+    """In what a meter at a site would read, beside that site's prediction."""
     new_load_variance: float = 6.0
     """What a new charger or new panels may multiply the error's variance by."""
-    part_step: float = 0.45
+    most_way: float = 0.7
+    """Both predictions err, so a meter that has moved may fit best this share of the way to the new one."""
+    part_way: float = 0.3
     """A household whose habits resemble another phase's load drifts this share of the way to that phase."""
+    part_way_share: float = -4.0
+    poor_fit: float = -4.0
+    """Log shares: of nuisances that do so, and of predictions that have leant so all along."""
+    other_side: float = -5.0
+    """Log chance that a meter was on the other side of a switch, which nothing showed while it was closed."""
     drift_nats: float = 0.02
     """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
+    misled_nats: float = 200.0
+    """Against a site whose own meter has stopped following its prediction."""
     failed_variance: float = 4.0
     """A prediction has failed once its error's variance has grown so many times."""
     tap_volts: float = 3.0
@@ -68,10 +84,27 @@ class ChangeParameters:
     """From here on a suspect's lead is carried forward, whatever the screen says."""
     sure: float = 0.99
     """For the destination, since a crew sent with the wrong one has been sent in vain."""
+    placed: float = 0.5
+    """The confidence that its old answer needs. What it lacks goes into the odds of having been wrong."""
     trusted: float = 0.9
-    """The confidence that an old answer, or a site's, needs before a change is claimed from it."""
+    """The confidence that a site's answer needs before a meter is said to have joined it."""
     same_moment: int = 12
     """Intervals within which two changes next to each other are one event."""
+    strong_nats: float = 15.0
+    overwhelming_nats: float = 50.0
+    """Log odds that drift by the busbar, and a switching nearby, are not seen to reach."""
+    readings_before: int = 8
+    turn_sigmas: tuple[float, float] = 7.0, 3.0
+    """The second is for a change of phase where own loads give the errors so much memory that
+    slopes say less."""
+    busy_hours: int = 11
+    off_peak_nats: float = 2.0
+    """Panels, a charger or a heat pump work for at most so long in a day. So much lead must lie outside."""
+    alike_share: float = 0.5
+    alike_slope: float = 0.4
+    """A neighbour shares a suspect's fate if this much of its error is the suspect's, with this slope."""
+    confidence_nats: tuple[float, float] = 3.7, 0.15
+    """An alert's stated log odds: the first, plus the second times the model's, which overstates them."""
     main_donor: float = 0.15
     """The weight from which a donor's leaving spoils a prediction."""
 

@@ -17,6 +17,7 @@ class Suspicion(NamedTuple):
     end: int  # a row
     series: int
     span: int  # rows
+    lead: float = np.inf  # nats, by the quick test
 
 
 def screen(recent: Recent, spans: Spans, series: Ints) -> list[Suspicion]:
@@ -25,49 +26,71 @@ def screen(recent: Recent, spans: Spans, series: Ints) -> list[Suspicion]:
     sampling = model.period[series] + 8 * model.width[series]
     for alike in (series[sampling == kind] for kind in np.unique(sampling)):
         rivals = _Screen(recent, spans, alike)
-        place, site = rivals.other_phase(), rivals.site_elsewhere()
+        place, (site, home_site) = rivals.other_phase(), rivals.best_sites()
         place = np.where(site >= 0, model.place[site], place)
         for length, _ in spans.by_length:
             k, span = np.nonzero((place >= 0) & (spans.lengths == length))
             if len(k):
                 ends = spans.ends[span]
-                lead = quick_leads(recent, alike[k], site[k, span], place[k, span], ends, length)
+                lead = quick_leads(
+                    recent, alike[k], site[k, span], place[k, span], ends, length, home_site[k, span]
+                )
                 chosen = np.flatnonzero(lead > CHANGES.quick_lead_nats).tolist()
-                found += [Suspicion(int(ends[n]), int(alike[k[n]]), length) for n in chosen]
+                found += [Suspicion(int(ends[n]), int(alike[k[n]]), length, float(lead[n])) for n in chosen]
     return sorted(found)
 
 
-def quick_leads(recent: Recent, series: Ints, site: Ints, place: Ints, ends: Ints, span: int) -> Floats:
-    """[series]: the nats by which one rival beats staying, from the best moment in the `span` rows
-    before `ends`.
+def quick_leads(
+    recent: Recent, series: Ints, site: Ints, place: Ints, ends: Ints, span: int, home_site: Ints
+) -> Floats:
+    """[series]: the nats by which one rival beats staying, from the best moment of the span before `ends`.
 
-    The rival is a `site` (-1: none), or the step from the series' own place to its `place`.
+    The rival is a `site`, or the step from the series' own place to its `place`. Staying may be helped by a
+    `home_site`. A site of -1 is none.
     """
     model, first, stop = recent.model, int(ends.min()) - span, int(ends.max())
-    rows, width = ends[:, None] - first - 1 - np.arange(span), int(model.width[series[0]])  # newest first
-    voltage = recent.voltage(first, stop)[series[:, None], rows]
-    rows = np.take_along_axis(rows, np.isnan(voltage).argsort(axis=1, kind="stable"), axis=1)
+    predictions, width = model.neighbours.predictions, int(model.width[series[0]])
+    rows = ends[:, None] - first - 1 - np.arange(span)  # newest first, and gaps last
+    gaps = np.isnan(recent.voltage(first, stop)[series[:, None], rows])
+    rows = np.take_along_axis(rows, gaps.argsort(axis=1, kind="stable"), axis=1)
+
+    def at(table: Floats, chosen: Ints) -> Floats:
+        return (
+            table[chosen[:, None], rows]
+            if width == 1
+            else np.take_along_axis(trailing_mean(table[chosen], width), rows, axis=1)
+        )
+
     voltage, predicted = recent.voltage(first, stop)[series[:, None], rows], recent.predicted(first, stop)
-    means = trailing_mean(recent.place_means(first, stop), width)
-    step = means[place[:, None], rows] - means[model.place[series, None], rows]
-    own = voltage - predicted[series[:, None], rows]
-    there = np.take_along_axis(trailing_mean(predicted[site], width), rows, axis=1)
-    stepped = own - np.float32(model.step_share) * step
-    errors = np.nan_to_num(
-        np.concatenate([own, own, stepped, np.where(site[:, None] >= 0, voltage - there, stepped)])
+    own, means = voltage - predicted[series[:, None], rows], recent.place_means(first, stop)
+    stepped = own - np.float32(model.step_share) * (at(means, place) - at(means, model.place[series]))
+    leaning = (predictions.weights[home_site] * (predictions.donors[home_site] == series[:, None])).sum(
+        axis=1, keepdims=True
     )
-    variance = np.outer(
-        [1, CHANGES.new_load_variance, 1, 1.5], model.neighbours.predictions.error[series] ** 2
+    main = predictions.weights[series].argmax(axis=1)
+    share, donor = (
+        predictions.weights[series, main, None].clip(0, 0.8),
+        at(recent.filled(first, stop), predictions.donors[series, main]),
     )
-    densities = log_densities(errors, Noise(0, _memory(recent, series[0])), variance.ravel())
-    stayed, new_load, *went = (densities.reshape(4, *own.shape) * ~np.isnan(own)).cumsum(axis=2)
-    return (np.maximum(*went) - np.maximum(stayed, new_load + CHANGES.nuisance / 2)).max(axis=1)
-
-
-def _memory(recent: Recent, series: int) -> float:
-    """Where errors have little memory, waiting for two readings in a row would only waste readings."""
-    usual = recent.model.usual_noise
-    return usual.memory * (usual.is_own_load and recent.model.period[series] == 1)
+    errors = {
+        "stayed": own,
+        "new load": own,
+        "beside another": np.where(
+            home_site[:, None] >= 0, voltage - at(predicted, home_site) + leaning * own, own
+        ),
+        "main donor is out of line": (own - share * (voltage - donor)) / (1 - share),
+        "stepped": stepped,
+        "at the site": np.where(site[:, None] >= 0, voltage - at(predicted, site), stepped),
+    }
+    variance = np.outer([1, CHANGES.new_load_variance, 1.5, 1.5, 1, 1.5], predictions.error[series] ** 2)
+    table, memory = np.nan_to_num(np.stack([*errors.values()])), predictions.memory[series, None]
+    table -= table[:, :, :1]
+    table[:, :, 1:] -= memory * table[:, :, :-1]
+    densities = log_densities(table.reshape(-1, span), Noise(0, 0), variance.ravel())
+    scores = (densities.reshape(len(errors), *own.shape) * ~np.isnan(own)).cumsum(axis=2)
+    return (
+        scores[4:].max(axis=0) - np.maximum(scores[0], scores[1:4].max(axis=0) - CHANGES.excuse_nats)
+    ).max(axis=1)
 
 
 class _Screen:
@@ -75,7 +98,9 @@ class _Screen:
 
     def __init__(self, recent: Recent, spans: Spans, series: Ints) -> None:
         self.recent, self.model, self.spans, self.series = recent, recent.model, spans, series
-        self.memory, self.width = _memory(recent, series[0]), int(self.model.width[series[0]])
+        usual, self.width = self.model.usual_noise, int(self.model.width[series[0]])
+        # Where errors have little memory, waiting for two readings in a row would only waste readings.
+        self.memory = usual.memory * (usual.is_own_load and self.model.period[series[0]] == 1)
         self.rows = spans.first - 1, spans.stop
         self.voltage = recent.voltage(*self.rows)[series]
         since = self.model.baseline.row_of(self.model.places.since)[series[series < self.model.channels]]
@@ -110,9 +135,12 @@ class _Screen:
             found, best = np.where(lead > best, other[home, None], found), np.maximum(lead, best)
         return found
 
-    def site_elsewhere(self) -> Ints:
-        """[series, spans]: a site, or -1. Only the worst fits of each span are compared with sites."""
-        model, spans, found = self.model, self.spans, np.full(self.count.shape, -1)
+    def best_sites(self) -> Ints:
+        """[2, series, spans]: a site elsewhere that fits better, or -1; and the best at home.
+
+        Only the worst fits of each span are compared with sites.
+        """
+        model, spans, found = self.model, self.spans, np.full((2, *self.count.shape), -1)
         channels = int(np.count_nonzero(self.series < model.channels))
         # With its level: clipped, a large shift would otherwise look like a perfect fit.
         # A Student-t of unit scale has a variance of 5/3, and its sample variance is unsteady.
@@ -128,19 +156,19 @@ class _Screen:
             )
             if number:
                 chosen = np.argpartition(-worst, number - 1, axis=1)[:, :number]
-                lead, site = self._best_sites(sites, chosen, ends - length - spans.first, length)
+                lead, site, home = self._compare(sites, chosen, ends - length - spans.first, length)
                 sigmas = np.take_along_axis(worst, chosen, axis=1)
                 lead += CHANGES.nats_per_sigma * sigmas * (length <= CHANGES.sudden_rows * self.width)
                 better = (sigmas > CHANGES.misfit_sigmas) & (lead > CHANGES.site_lead_nats)
-                found[chosen, own[:, None]] = np.where(better, site, -1)
+                found[:, chosen, own[:, None]] = np.where(better, [site, home], -1)
         return found
 
     def _whiten(self, rows: Floats) -> Floats:
         return rows[..., 1:] - self.memory * rows[..., :-1] if self.memory else rows[..., 1:]
 
-    def _best_sites(self, sites: Floats, chosen: Ints, begins: Ints, length: int) -> tuple[Floats, Ints]:
-        """[spans, chosen] twice: the nats by which the best site elsewhere beats its own
-        prediction, and it."""
+    def _compare(self, sites: Floats, chosen: Ints, begins: Ints, length: int) -> tuple[Floats, Ints, Ints]:
+        """All [spans, chosen]: the nats by which the best site elsewhere beats its own prediction, that site,
+        and the best other site at home."""
         own = sliding_window_view(self.missed, length, axis=1)[chosen, begins[:, None]]
         mine = self._whiten(sliding_window_view(self.voltage, length + 1, axis=1)[chosen, begins[:, None]])
         seen = ~np.isnan(own)
@@ -156,15 +184,17 @@ class _Screen:
         others -= others.mean(axis=1, keepdims=True)
         misfit = (-2 * mine) @ others
         misfit += seen.astype(np.float32) @ (others * others)
-        model, total = self.model, (mine * mine).sum(axis=2)
-        at_home = model.place[model.landmarks] == model.place[self.series[chosen]][:, :, None]
-        home = np.minimum(
-            (own * own).sum(axis=2),
-            CHANGES.home_leeway * (misfit.min(axis=2, where=at_home, initial=np.inf) + total),
+        model, total, series = self.model, (mine * mine).sum(axis=2), self.series[chosen][:, :, None]
+        at_home = model.place[model.landmarks] == model.place[series]
+        choices = (
+            np.where(at_home, np.inf, misfit),
+            np.where(at_home & (model.landmarks != series), misfit, np.inf),
         )
-        np.putmask(misfit, at_home, np.inf)
-        best = misfit.argmin(axis=2)
-        elsewhere = np.take_along_axis(misfit, best[:, :, None], axis=2)[:, :, 0] + total
-        return 0.5 * count[:, :, 0] * np.log(
-            np.maximum(home, 1e-6) / elsewhere.clip(1e-6, 1e6)
-        ), model.landmarks[best]
+        best = [choice.argmin(axis=2) for choice in choices]
+        elsewhere, home = (
+            np.take_along_axis(choice, k[:, :, None], axis=2)[:, :, 0] + total
+            for choice, k in zip(choices, best, strict=True)
+        )
+        stayed = np.minimum((own * own).sum(axis=2), CHANGES.home_leeway * home)
+        lead = 0.5 * count[:, :, 0] * np.log(np.maximum(stayed, 1e-6) / elsewhere.clip(1e-6, 1e6))
+        return lead, model.landmarks[best[0]], np.where(home < np.inf, model.landmarks[best[1]], -1)

@@ -20,25 +20,34 @@ class Eligibility:
 
     Donors share a channel's phase where that is known: a household with the same habits on another phase
     would predict well, and hide the very change that we look for. They share its transformer, because
-    another changes tap by itself. And a feeder whose switches moved `since` that interval is predicted from
-    itself alone, which holds both before and after.
+    another changes tap by itself. And none is across a switch that has moved `since` that interval, so a
+    prediction holds both before and after.
     """
 
     def __init__(self, estimate: Estimate, since: int) -> None:
         beliefs, arrangement = estimate.beliefs, estimate.arrangement
         self.phase = np.where(beliefs.phase_confidence > PREDICTION.same_phase_from, beliefs.phase, -1)
         self.transformer = codes_of(estimate.presumed_transformers())[1]
-        switches = zip(arrangement.layout.ends, arrangement.changed, strict=True)
-        switched = {arrangement.cable(node) for ends, at in switches if at and at >= since for node in ends}
         feeders, feeder = codes_of(beliefs.feeder)
-        cables = [cable if cable in switched else "" for cable in map(arrangement.cable, feeders)]
-        self.cable = codes_of(cables)[1][feeder]
+        cables, cable = codes_of(list(map(arrangement.cable, feeders)))
+        self.cable, self.parted = cable[feeder], np.zeros((len(cables), len(cables)), bool)
+        for ends, at in zip(arrangement.layout.ends, arrangement.changed, strict=True):
+            if at and at >= since:
+                # What lies behind a transformer or a bar is all that it joins.
+                one, other = (
+                    np.equal(cables, arrangement.cable(node)) | (node not in arrangement.layout.feeders)
+                    for node in ends
+                )
+                self.parted |= (
+                    np.outer(one, other) | np.outer(other, one) if not (one & other).all() else False
+                )
+        np.fill_diagonal(self.parted, False)
 
     def ranks(self, channels: Ints, donors: Ints) -> Ints:
         """[channels, donors]: 0 for an eligible donor, and more the worse it is."""
         mine, theirs = self.phase[channels, None], self.phase[donors]
         return (
-            (self.cable[donors] != self.cable[channels, None])
+            self.parted[self.cable[channels, None], self.cable[donors]]
             + 2 * (self.transformer[donors] != self.transformer[channels, None])
             + 4 * ((mine != theirs) & (mine >= 0) & (theirs >= 0))
         )

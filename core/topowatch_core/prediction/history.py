@@ -1,7 +1,9 @@
 """The stretch of the window that a pass works on."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,11 +14,12 @@ from topowatch_core.prediction.filling import fill_gaps, fill_weights_for
 from topowatch_core.prediction.kriging import Proximity
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.prediction.sampling import find_sampling, in_rows
+from topowatch_core.prediction.sampling import Sampling, find_sampling, in_rows
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.window import MISSING, Window
 
 MOST_OUTSIDE = 100
+T = TypeVar("T", Baseline, Sampling)
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,13 @@ def refit_history(
 def _start(window: Window, stop: int, readings: int) -> int:
     """The midnight from which the typical channel has so many readings, or the first with any."""
     midnight, had, start = (stop - 1) // INTERVALS_PER_DAY * INTERVALS_PER_DAY, 0.0, stop
+    sample = np.arange(window.cells.shape[1])[:: 1 + window.cells.shape[1] // 200]
     for day in range(
         midnight, midnight - PREDICTION.longest_history_days * INTERVALS_PER_DAY, -INTERVALS_PER_DAY
     ):
-        count = np.count_nonzero(window.steps(day, min(day + INTERVALS_PER_DAY, stop)) != MISSING, axis=0)
+        count = np.count_nonzero(
+            window.steps(day, min(day + INTERVALS_PER_DAY, stop), sample) != MISSING, axis=0
+        )
         if count.any():
             had, start = had + float(np.median(count[count > 0])), day
         if had >= 0.95 * readings:
@@ -145,19 +151,30 @@ def _earlier_donors(earlier: Neighbours | None, sites: Ints, channels: int) -> t
 
 @dataclass(frozen=True)
 class Past:
-    """All of the window, for dating a change."""
+    """All of the window before the interval `stop`, but for what came before each channel's `since`."""
 
+    window: Window
     baseline: Baseline
-    intervals: Ints  # [rows], the first interval of each
-    rows: Floats  # [channels, rows], with gaps
+    stop: int
+    since: Ints
 
-    @classmethod
-    def before(cls, stop: int, window: Window, baseline: Baseline, since: Ints) -> "Past":
-        """Without what came before each channel's `since`."""
-        index = np.arange(
-            _start(window, stop, 2 * PREDICTION.survey_readings) // baseline.stride, stop // baseline.stride
+    def rows(self, channels: Ints) -> tuple[Ints, Floats]:
+        """The first interval of each row, and [channels, rows] against the level of these channels alone."""
+        window, known = copy(self.window), channels[channels < len(self.baseline.centre)]
+        window.cells = window.cells[:, channels]
+        baseline = _of_channels(
+            replace(self.baseline, sampling=_of_channels(self.baseline.sampling, known)), known
         )
-        return cls(baseline, baseline.interval_of(index), _rows_since(window, baseline, index, since))
+        index = (
+            np.arange(self.stop - window.length + INTERVALS_PER_DAY, self.stop)[:: baseline.stride]
+            // baseline.stride
+        )
+        return baseline.interval_of(index), _rows_since(window, baseline, index, self.since[channels])
+
+
+def _of_channels(part: T, channels: Ints) -> T:
+    arrays = {column.name: getattr(part, column.name) for column in fields(part)}
+    return replace(part, **{name: array[channels] for name, array in arrays.items() if np.ndim(array) == 1})
 
 
 def _rows_since(window: Window, baseline: Baseline, index: Ints, since: Ints) -> Floats:

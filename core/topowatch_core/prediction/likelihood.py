@@ -52,6 +52,32 @@ def log_densities(errors: Floats, noise: Noise, usual: Floats) -> Floats:
     return densities
 
 
+def adapting(errors: Floats) -> Floats:
+    """[places, readings], from the errors [places, sites, readings] that a meter would have at each site.
+
+    A meter sits between sites, so each place starts with its first and learns a mix of all. The mix for
+    a reading is fitted only to those on its left, so it has to earn what it gains.
+    """
+    first, towards = errors[:, 0], errors[:, :1] - errors[:, 1:]
+    steps = np.diff(np.concatenate([towards, errors[:, :1]], axis=1))
+    adapted, done = first.copy(), PREDICTION.adapt_from_readings
+    while done < first.shape[1]:
+        products = steps[:, :, : done - 1] @ steps[:, :, : done - 1].transpose(0, 2, 1)
+        ridge = products[:, -1:, -1:] / done / PREDICTION.mix_spread**2 + 1e-6
+        mix = np.linalg.solve(
+            products[:, :-1, :-1] + ridge * np.eye(towards.shape[1], dtype=np.float32), products[:, :-1, -1:]
+        )
+        shift = (mix.transpose(0, 2, 1) @ towards[:, :, : 3 * done])[:, 0]
+        # Continuous with the readings before, so that a new mix is no new offset.
+        lately = slice(max(done - 16, 0), done)
+        level = (first - adapted)[:, lately].mean(axis=1, keepdims=True) - shift[:, lately].mean(
+            axis=1, keepdims=True
+        )
+        adapted[:, done : 3 * done] -= shift[:, done:] + level
+        done *= 3
+    return adapted
+
+
 def level_agreement(surprise: Floats, scale: float) -> Floats:
     """Nats for an offset that was foreseen within `scale` volts, over one that was not foreseen."""
     return np.log(0.05 + 0.95 * PREDICTION.gain_volts / scale * np.exp(0.5 - 0.5 * (surprise / scale) ** 2))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from topowatch_core.estimate.beliefs import Beliefs
+from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Floats, Ints, Names
 from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline
 from topowatch_core.prediction.neighbours import Neighbours
@@ -19,7 +19,8 @@ LEAST_LEVEL_ERROR = 0.15
 
 @dataclass(frozen=True)
 class Places:
-    """A *place* is one phase of one feeder."""
+    """A *place* is one phase of one cable: a feeder, with any that closed switches have always
+    joined to it."""
 
     of_channel: Ints  # [channels]; -1 if it is not watched
     since: Ints  # [channels], the interval from which it had been there
@@ -28,13 +29,14 @@ class Places:
     phase: Ints  # [places]
 
     @classmethod
-    def believed(cls, beliefs: Beliefs, neighbours: Neighbours) -> "Places":
+    def believed(cls, estimate: Estimate, neighbours: Neighbours) -> "Places":
+        beliefs = estimate.beliefs
         watched = neighbours.is_predicted[: neighbours.channels] & (neighbours.is_site | beliefs.steady)
         watched &= (beliefs.phase >= 0) & ~beliefs.outsider
         places = list(
             zip(
                 beliefs.transformer[watched],
-                beliefs.feeder[watched],
+                map(estimate.arrangement.cable, beliefs.feeder[watched]),
                 beliefs.phase[watched].tolist(),
                 strict=True,
             )

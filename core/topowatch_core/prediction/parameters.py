@@ -45,6 +45,8 @@ class PredictionParameters:
     """Each block of so many rows is centred by itself, so that a replaced meter's new gain does not count."""
     error_rows: int = 480
     """The latest rows, on which each prediction's usual error is measured."""
+    most_silent: float = 0.6
+    """The share of sites without a reading beyond which a row is no evidence."""
     patchy: float = 0.05
     """The share of gaps from which filling them distorts a covariance."""
 
@@ -64,6 +66,10 @@ class PredictionParameters:
     usual_spread_readings: tuple[float, float] = 16.0, 4.0
     """How far back its running offset looks, and what the usual variance weighs beside the running one:
     first for errors that are meter noise, then for those that are the household's own load."""
+    adapt_from_readings: int = 6
+    mix_spread: float = 0.3
+    """When a place begins to learn a mix of its sites, and the prior standard deviation of each
+    one's share."""
     gain_volts: float = 0.7
     """How far apart the gain errors of two meters typically put their readings."""
 

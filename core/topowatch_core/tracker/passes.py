@@ -1,7 +1,5 @@
 """The slow work: passes over days of history, which place the channels and fit the predictions afresh."""
 
-from functools import cache, partial
-
 import numpy as np
 
 from topowatch_core.alerts import Alert
@@ -165,7 +163,7 @@ class Pass:
 
     def _date_changes(self, baseline: Baseline, before: Beliefs) -> None:
         estimate, knowledge = self.estimate, self.knowledge
-        past = cache(partial(Past.before, self.stop, knowledge.window, baseline, before.since))
+        past = Past(knowledge.window, baseline, self.stop, before.since)
         changes: list[Reconnection] = list(overturned(estimate, before, past))
         self.alerts += knowledge.accept(changes, self.now)
         if changes:
@@ -180,7 +178,7 @@ class Pass:
     def _adopt(self, baseline: Baseline) -> Recent:
         knowledge, model = (
             self.knowledge,
-            Model(baseline, self.neighbours, Places.believed(self.estimate.beliefs, self.neighbours)),
+            Model(baseline, self.neighbours, Places.believed(self.estimate, self.neighbours)),
         )
         recent = knowledge.recent = knowledge.recent or Recent(knowledge.window, model)
         old = recent.model

@@ -30,9 +30,9 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
             break
         recent.cover(done // stride - model.look_back, spans.stop)
         meters = MeterWatch(estimate, recent, knowledge.holds, knowledge.schedule.first)
-        suspicions: dict[int, dict[int, Suspicion]] = defaultdict(dict)
+        suspicions: dict[int, list[Suspicion]] = defaultdict(list)
         for suspicion in screen(recent, spans, np.flatnonzero(model.place >= 0)):
-            suspicions[suspicion.end][suspicion.series] = suspicion  # of its spans, the longest
+            suspicions[suspicion.end].append(suspicion)
         districts = suspect_districts(estimate, knowledge.links, recent, spans) if knowledge.links else []
         for end in np.unique(spans.ends).tolist():
             done, now = end * stride, int(stamps[end * stride - 1 - start])
@@ -46,8 +46,7 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
                 refit.publish()
                 break
             alerts += knowledge.accept(meters.follow(end), now)
-            for suspicion in suspicions[end].values():
-                alerts += knowledge.accept(meters.consider(suspicion), now)
+            alerts += knowledge.accept(meters.consider(suspicions[end]), now)
         else:
             break
     return alerts

@@ -1,0 +1,46 @@
+"""A rough ranking of all sites, since only the best few of the best few places are worth the exact test."""
+
+import numpy as np
+
+from topowatch_core.meter_changes.parameters import CHANGES
+from topowatch_core.meter_changes.suspect import Suspect
+from topowatch_core.numerics import Floats, Ints
+from topowatch_core.prediction.likelihood import level_agreement
+
+LEVEL_READINGS = 16
+
+
+def shortlist(suspect: Suspect, onset: int) -> tuple[Ints, Floats]:
+    """[places, sites] twice, best first: sites, and the nats that the suspect's level gives each.
+
+    They are ranked on its readings from `onset` on. Its own feeder's places are always among them.
+    """
+    model, missed, error = suspect.model, suspect.missed, suspect.noise.error
+    lately = suspect.missed_at(
+        model.sites, slice(max(onset, len(missed) - CHANGES.ranking_readings), None), 0
+    )
+    # A meter takes its gain error along, so its new level says where it went.
+    offset = missed[max(0, onset - 2 * LEVEL_READINGS) : max(onset, 1)].mean() - model.levels[suspect.series]
+    surprise = lately[:, -LEVEL_READINGS:].mean(axis=1) - offset - model.levels[model.sites]
+    agreement = level_agreement(surprise, float(np.hypot(model.level_error, error)))
+    cost = np.log(suspect.rough_variance(lately) + 0.3 * error**2) * (lately.shape[1] - 1) / 2 - agreement
+    if len(suspect.members) > 1:
+        cost[np.searchsorted(model.sites, suspect.members)] = np.inf
+    best = best_by_place(cost, model.place[model.sites], [suspect.home, *suspect.other_phases.tolist()])
+    return model.sites[best], agreement[best]
+
+
+def best_by_place(cost: Floats, place: Ints, wanted: list[int]) -> Ints:
+    """[places, sites]: indices into `cost`. A place with few sites repeats its last.
+
+    >>> best_by_place(np.array([3.0, 1.0, 2.0]), np.array([0, 1, 0]), [])
+    array([[1, 1, 1, 1, 1],
+           [2, 0, 0, 0, 0]])
+    """
+    order = np.lexsort((cost, place))
+    order = order[np.isfinite(cost[order])]
+    firsts = np.flatnonzero(np.diff(place[order], prepend=-1))
+    lasts, ranked = np.append(firsts[1:], len(order)) - 1, cost[order[firsts]].argsort(kind="stable")
+    is_wanted = (place[order[firsts[ranked]], None] == wanted).any(axis=1)
+    chosen = ranked[(np.arange(len(ranked)) < CHANGES.rival_places) | is_wanted]
+    return order[np.minimum(firsts[chosen, None] + np.arange(CHANGES.sites_per_place), lasts[chosen, None])]

@@ -1,0 +1,46 @@
+"""Each check on a meter's change, on a claim that differs from a clear one in one respect."""
+
+import pytest
+
+from topowatch_core.meter_changes.checks import CHECKS, Claim, first_objection
+
+MOVE = {"changes_feeder": True}
+DOUBTFUL = [
+    ("destination_is_sure", {"destination_chance": 0.9}),
+    ("destination_is_known", {"destination_confidence": 0.7}),
+    ("was_seen_before", {"readings_before": 3}),
+    ("has_turned", {"turn_sigmas": 5}),
+    ("has_turned", {"turn_sigmas": 2, "own_load": True}),
+    ("has_turned", MOVE | {"turn_sigmas": 5, "own_load": True}),
+    ("shows_at_all_hours", {"off_peak_nats": -1}),
+    ("moved_alone", {"neighbours_alike": 1}),
+    ("left_a_known_feeder", MOVE | {"feeder_confidence": 0.8}),
+    ("left_a_known_feeder", MOVE | {"stays_on_circuit": True}),
+    ("switches_are_settled", {"switch_in_doubt": True}),
+    ("apart_from_switching", MOVE | {"since_switching": -4}),
+]
+
+
+@pytest.mark.parametrize(("check", "claim"), DOUBTFUL)
+def test_a_doubtful_claim_meets_its_objection(check, claim):
+    assert first_objection(CHECKS, Claim(**claim)) == check
+
+
+def test_every_check_has_such_a_claim():
+    assert {check for check, _ in DOUBTFUL} == {check.__name__ for check in CHECKS}
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {},
+        MOVE,
+        {"turn_sigmas": 5, "own_load": True},
+        {"off_peak_nats": -1, "log_odds": 40},
+        {"feeder_confidence": 0.8, "since_switching": 0},
+        MOVE | {"feeder_confidence": 0.8, "log_odds": 20},
+        MOVE | {"since_switching": 0, "log_odds": 80},
+    ],
+)
+def test_a_clear_claim_meets_none(claim):
+    assert first_objection(CHECKS, Claim(**claim)) == ""
