@@ -56,7 +56,7 @@ def likelihoods(suspect: Suspect, span: int) -> Likelihoods:
     adapted = adapting(np.concatenate([errors, at_home[None]])[:, :, ::-1])[:, ::-1]
     # Where households differ more than phases do, what counts is the step from one place's mean to
     # another's: it may have taken just that step, or merely resemble a household over there.
-    steps = model.step_share * suspect.steps_to(suspect.other_phases)
+    steps = suspect.phase_contrast() * suspect.steps_to(suspect.other_phases)
     phase, rival = np.argmax(places[:, None] == suspect.other_phases, axis=0), int(np.argmax(~is_home))
     ways, usual = np.vstack([steps, missed - adapted[rival]]), error**2
     at_site = (usual + np.minimum(model.neighbours.predictions.error[best], 3 * error) ** 2) / 2
@@ -87,8 +87,9 @@ def likelihoods(suspect: Suspect, span: int) -> Likelihoods:
     top, onset = np.unravel_index(np.where(is_home[:, None], -np.inf, went).argmax(), went.shape)
     lead = went[top, onset : 1 - CHANGES.fewest_readings] - stays[0][0, onset : 1 - CHANGES.fewest_readings]
     went -= CHANGES.drift_nats * (1 + suspect.noise.memory) * np.arange(count, 0, -1)
-    stayed = log_sum(np.vstack(stays), axis=0)
     poor_fit = float(log_sum(stays[1][:, 0])) - CHANGES.part_way_share
+    stays[1] = np.minimum(stays[1], stays[0] + CHANGES.most_part_way_nats + CHANGES.part_way_share)
+    stayed = log_sum(np.vstack(stays), axis=0)
 
     # A change just before a gap and one just after it look the same.
     following = np.searchsorted(suspect.seen, np.arange(suspect.end - suspect.start))

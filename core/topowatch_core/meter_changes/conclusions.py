@@ -64,7 +64,8 @@ def from_earlier(estimate: Estimate, found: Examination) -> Iterator[Reconnectio
     )
     sites = model.sites[model.sites != suspect.series]
     old, new = (sites[model.place[sites] == model.place[at]] for at in (suspect.series, found.rival))
-    if dating := date_change(past, suspect.series, old, new):
+    dating = date_change(past, suspect.series, old, new, where.log_odds_all_along / 2)
+    if dating and dating.sigmas >= CHANGES.hindsight_sigmas[0]:
         switchings = estimate.arrangement.switchings(where.origin.feeder) if where.changes_feeder else []
         if all(abs(at - dating.onset) > INTERVALS_PER_DAY for at in switchings):
             group, confidence = (

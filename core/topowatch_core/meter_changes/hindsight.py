@@ -34,13 +34,20 @@ SHOWN_ROWS = 192
 @dataclass(frozen=True)
 class Dating:
     onset: int  # an interval
-    confidence: float
-    """That it followed the old place before, and the new one after."""
+    sigmas: float
+    """By which it followed the old place before and the new one after, whichever is less."""
     support: Support
 
+    @property
+    def confidence(self) -> float:
+        return logistic(self.sigmas**2 / 2 - CHANGES.hindsight_search_nats)
 
-def date_change(past: Past, channel: int, old: Ints, new: Ints) -> Dating | None:
-    """When the channel stopped following the channels `old` and began to follow `new`, if it did."""
+
+def date_change(past: Past, channel: int, old: Ints, new: Ints, odds_after: float = 0.0) -> Dating | None:
+    """When the channel stopped following the channels `old` and began to follow `new`, if it did.
+
+    `odds_after` is what the watch has already found for its following `new` now.
+    """
     channels = np.union1d([channel], np.append(old, new))
     intervals, table = past.rows(channels)
     voltage, sampling = table[np.searchsorted(channels, channel)], past.baseline.sampling
@@ -70,13 +77,10 @@ def date_change(past: Past, channel: int, old: Ints, new: Ints) -> Dating | None
     turn = max(1, int(climb.argmax()))
     before, after = lean[:turn].mean(), lean[turn:].mean()
     turn = max(1, change_point(sum_to_end(lean - (before + after) / 2) * (after - before) / variance))
-    sigmas = float(
-        min(
-            -lean[:turn].sum() / np.sqrt(variance * turn),
-            lean[turn:].sum() / np.sqrt(variance * (len(lean) - turn)),
-        )
-    )
-    if sigmas < CHANGES.hindsight_sigmas:
+    sigmas_before = -lean[:turn].sum() / np.sqrt(variance * turn)
+    sigmas_after = lean[turn:].sum() / np.sqrt(variance * (len(lean) - turn))
+    sigmas = float(min(sigmas_before, max(sigmas_after, np.sqrt(odds_after) * (sigmas_after > 1))))
+    if sigmas < CHANGES.hindsight_sigmas[1]:
         return None
 
     shown, series = slice(max(0, turn - SHOWN_ROWS), turn + SHOWN_ROWS), {"meter": voltage}
@@ -90,62 +94,67 @@ def date_change(past: Past, channel: int, old: Ints, new: Ints) -> Dating | None
         intervals[shown],
         {name: volts[shown] for name, volts in series.items()},
     )
-    return Dating(int(intervals[turn - 1] + intervals[turn]) // 2 + 1, logistic(sigmas**2 / 2 - 2), support)
+    return Dating(int(intervals[turn - 1] + intervals[turn]) // 2 + 1, sigmas, support)
 
 
 def overturned(estimate: Estimate, before: Beliefs, past: Past) -> Iterator[Reconnection]:
-    """The changes among the sure answers, `before`, that the estimate no longer holds."""
+    """The changes among the answers, `before`, that the estimate no longer holds."""
+    after, dated = estimate.beliefs, list(_date_overturned(estimate, before, past))
+    events: list[tuple[str, int]] = []
+    for channels, moved, dating in sorted(dated, key=lambda found: -found[2].sigmas):
+        first, source = channels[0], before if moved else after
+        old = Connection(
+            source.transformer[first], source.feeder[first], tuple(before.phase[channels].tolist())
+        )
+        new = Connection(after.transformer[first], after.feeder[first], tuple(after.phase[channels].tolist()))
+        cable, confidence = estimate.arrangement.cable(new.feeder), dating.confidence
+        nearby = [
+            at for name, at in events if name == cable and abs(at - dating.onset) <= CHANGES.hindsight_event
+        ]
+        if nearby:
+            # The moment is then no longer searched for, and a change beside another is no surprise.
+            confidence = logistic(dating.sigmas**2 / 2 + CHANGES.hindsight_search_nats)
+        elif dating.sigmas >= CHANGES.hindsight_sigmas[0]:
+            events.append((cable, dating.onset))
+        else:
+            continue
+        group = stable_id(estimate.records.area, cable, nearby[0] if nearby else dating.onset)
+        # The dating is a second look at the new answer, so it removes part of that one's doubt.
+        doubt = 1 - (after.feeder_confidence if moved else after.phase_confidence)[channels].min()
+        compare = estimate.names_compare(old.transformer, new.transformer)
+        yield Reconnection(
+            channels, old, new, dating.onset, confidence * (1 - doubt / 4), group, dating.support, compare
+        )
+
+
+def _date_overturned(
+    estimate: Estimate, before: Beliefs, past: Past
+) -> Iterator[tuple[list[int], bool, Dating]]:
+    """Each such meter's channels, whether its feeder has changed, and the clearest dating among them."""
     after, arrangement, register = estimate.beliefs, estimate.arrangement, estimate.register
-    rephased = (before.phase != after.phase) & (before.transformer == after.transformer)
-    rephased &= (before.phase >= 0) & (after.phase_confidence >= CHANGES.hindsight_likely)
+    same_transformer = before.transformer == after.transformer
+    stayed = same_transformer & (before.phase == after.phase) & (before.feeder == after.feeder)
+    rephased = same_transformer & (before.phase != after.phase) & (before.phase >= 0)
+    rephased &= after.phase_confidence >= CHANGES.hindsight_likely
     moved = (before.feeder != after.feeder) & (
         np.minimum(before.feeder_confidence, after.feeder_confidence) >= CHANGES.sure
     )
     for channel in np.flatnonzero(moved).tolist():
         old, circuit = before.feeder[channel], arrangement.circuit(after.feeder[channel])
         moved[channel] = arrangement.circuit(old) != circuit and not arrangement.section_beside(old, circuit)
-    stayed = (
-        (before.phase == after.phase)
-        & (before.feeder == after.feeder)
-        & (before.transformer == after.transformer)
-    )
-    events: dict[tuple[str, int], str] = {}
+
+    def place(beliefs: Beliefs, channel: int) -> Ints:
+        there = (
+            stayed
+            & (after.transformer == beliefs.transformer[channel])
+            & (after.phase == beliefs.phase[channel])
+        )
+        return np.flatnonzero(there & (after.feeder == beliefs.feeder[channel]) if moved[channel] else there)
+
     for meter_id in sorted({register.meter_ids[channel] for channel in np.flatnonzero(rephased | moved)}):
         channels = register.channels[meter_id]
-        channel = max(channels, key=lambda channel: rephased[channel])
-        if (before.phase[channels] < 0).any() or len(set(after.phase[channels])) < len(channels):
-            continue
-        places = (
-            stayed & (after.transformer == at.transformer[channel]) & (after.phase == at.phase[channel])
-            & ((after.feeder == at.feeder[channel]) | (not moved[channel]))
-            for at in (before, after)
-        )  # fmt: skip
-        if not (dating := date_change(past, channel, *map(np.flatnonzero, places))):
-            continue
-        source = before if moved[channel] else after
-        old = Connection(
-            source.transformer[channel], source.feeder[channel], tuple(before.phase[channels].tolist())
-        )
-        new = Connection(
-            after.transformer[channel], after.feeder[channel], tuple(after.phase[channels].tolist())
-        )
-        nearby = (
-            key
-            for key in events
-            if key[0] == new.feeder and abs(key[1] - dating.onset) <= CHANGES.hindsight_event
-        )
-        key = next(nearby, (new.feeder, dating.onset))
-        group = events.setdefault(key, stable_id(estimate.records.area, *key))
-        # The dating is a second look at the new answer, so it removes part of that one's doubt.
-        doubt = 1 - (after.feeder_confidence if moved[channel] else after.phase_confidence)[channel]
-        compare = estimate.names_compare(old.transformer, new.transformer)
-        yield Reconnection(
-            channels,
-            old,
-            new,
-            dating.onset,
-            dating.confidence * (1 - doubt / 4),
-            group,
-            dating.support,
-            compare,
-        )
+        if (before.phase[channels] >= 0).all() and len(set(after.phase[channels])) == len(channels):
+            changed = (channel for channel in channels if rephased[channel] or moved[channel])
+            datings = filter(None, (date_change(past, c, place(before, c), place(after, c)) for c in changed))
+            if dating := max(datings, key=lambda dating: dating.sigmas, default=None):
+                yield channels, bool(moved[channels].any()), dating

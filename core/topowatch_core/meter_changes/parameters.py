@@ -41,10 +41,14 @@ class ChangeParameters:
     """In what a meter at a site would read, beside that site's prediction."""
     new_load_variance: float = 6.0
     """What a new charger or new panels may multiply the error's variance by."""
-    most_way: float = 0.7
+    phase_contrast: tuple[float, float] = 0.4, 1.6
+    """The bounds on how far phases differ at one place, over the mean of its cable."""
+    most_way: float = 0.65
     """Both predictions err, so a meter that has moved may fit best this share of the way to the new one."""
     part_way: float = 0.3
     """A household whose habits resemble another phase's load drifts this share of the way to that phase."""
+    most_part_way_nats: float = 20.0
+    """More than this such a resemblance is not seen to gain."""
     part_way_share: float = -4.0
     poor_fit: float = -4.0
     """Log shares: of nuisances that do so, and of predictions that have leant so all along."""
@@ -113,8 +117,12 @@ class ChangeParameters:
     lateral_channels: int = 3
     along_phase_steps: float = 0.45
     """The share of a failed prediction's error that must be a mix of the differences between phases."""
-    hindsight_sigmas: float = 3.5
-    """By which the old place must fit better before the change, and the new one after it."""
+    hindsight_sigmas: tuple[float, float] = 3.5, 1.5
+    """By which the old place must fit better before the change, and the new one after it: for a
+    meter by itself,
+    and for one whose neighbour changed at the same moment."""
+    hindsight_search_nats: float = 2.0
+    """Taken off for having searched for that moment."""
     hindsight_likely: float = 0.85
     """The new answer need only be likely, since the dating tests it again."""
     hindsight_event: int = 48

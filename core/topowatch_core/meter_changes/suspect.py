@@ -3,7 +3,7 @@
 import numpy as np
 
 from topowatch_core.meter_changes.parameters import CHANGES
-from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, trailing_mean
+from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, slope_of, trailing_mean
 from topowatch_core.prediction.recent import Recent
 
 
@@ -62,6 +62,18 @@ class Suspect:
         means, leaning = self.recent.place_means(self.start, self.end), self.model.place_means @ self._leaning
         steps = self._as_read(means[places] - means[self.home], self.seen)
         return steps + (leaning[self.home] - leaning[places])[:, None] * self.missed
+
+    def phase_contrast(self) -> float:
+        """How far its place's phases differ, over the mean of its cable: little by the source, much
+        far out."""
+        if not len(self.other_phases):
+            return 1.0
+        means = self.recent.place_means(self.start, self.end)
+        middle = (means[self.home] + means[self.other_phases].sum(axis=0)) / (1 + len(self.other_phases))
+        slope, _ = slope_of(
+            np.diff(self._predicted[self.series] - middle), np.diff(means[self.home] - middle)
+        )
+        return self.model.step_share * min(max(slope, CHANGES.phase_contrast[0]), CHANGES.phase_contrast[1])
 
     def out_of_line(self, sites: Ints, readings: slice) -> tuple[Floats, Flags]:
         """The errors of these sites' own channels, less the suspect's doing, and which have failed."""

@@ -76,7 +76,9 @@ class MeterWatch:
             )
             findings += conclude(estimate, found, claim_of(estimate, found, in_doubt))
         elif found.was_elsewhere_all_along and not self.holds.apply("nothing found", series, now):
-            self.holds.add(Hold("nothing found", str(series), now + CHANGES.cleared))
+            # Just after a gap, a few more readings say much more.
+            wait = min(CHANGES.cleared, (where.readings_before + where.readings) * self.stride // 2)
+            self.holds.add(Hold("nothing found", str(series), now + wait))
             findings += from_earlier(estimate, found)
         if not findings and where.log_odds > CHANGES.follow_nats and found.rival >= 0:
             self._carry_forward(found)
