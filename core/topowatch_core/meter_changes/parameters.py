@@ -21,7 +21,7 @@ class ChangeParameters:
     """Errors are clipped at this many scales, so that one spike is not a suspect."""
     home_leeway: float = 2.5
     """Sites at home lean on the suspect, so one must fit this much better than its prediction to clear it."""
-    quick_lead_nats: float = 7.0
+    quick_lead_nats: float = 8.0
     """What the screen's rival must gain under the test's own likelihood,"""
     excuse_nats: float = 3.0
     """and what is taken off there for explaining it by a nuisance."""

@@ -147,7 +147,9 @@ class _Screen:
         misfit = (
             (0.6 * self.power[:channels] - self.count[:channels]) / np.sqrt(3 * self.count[:channels])
         ).T
-        sites = self._whiten(trailing_mean(self.recent.predicted(*self.rows)[model.landmarks], self.width))
+        sites = self._whiten(
+            trailing_mean(self.recent.predicted(*self.rows)[model.landmarks], self.width)
+        ).T.copy()
         for length, ends in spans.by_length:
             own = np.flatnonzero(spans.lengths == length)
             worst = misfit[own]
@@ -156,19 +158,21 @@ class _Screen:
             )
             if number:
                 chosen = np.argpartition(-worst, number - 1, axis=1)[:, :number]
-                lead, site, home = self._compare(sites, chosen, ends - length - spans.first, length)
                 sigmas = np.take_along_axis(worst, chosen, axis=1)
-                lead += CHANGES.nats_per_sigma * sigmas * (length <= CHANGES.sudden_rows * self.width)
-                better = (sigmas > CHANGES.misfit_sigmas) & (lead > CHANGES.site_lead_nats)
-                found[:, chosen, own[:, None]] = np.where(better, [site, home], -1)
+                credit = CHANGES.nats_per_sigma * sigmas * (length <= CHANGES.sudden_rows * self.width)
+                needed = np.where(sigmas > CHANGES.misfit_sigmas, CHANGES.site_lead_nats - credit, np.inf)
+                span, k, best = self._compare(sites, chosen, ends - length - spans.first, length, needed)
+                found[:, chosen[span, k], own[span]] = best
         return found
 
     def _whiten(self, rows: Floats) -> Floats:
         return rows[..., 1:] - self.memory * rows[..., :-1] if self.memory else rows[..., 1:]
 
-    def _compare(self, sites: Floats, chosen: Ints, begins: Ints, length: int) -> tuple[Floats, Ints, Ints]:
-        """All [spans, chosen]: the nats by which the best site elsewhere beats its own prediction, that site,
-        and the best other site at home."""
+    def _compare(
+        self, sites: Floats, chosen: Ints, begins: Ints, length: int, needed: Floats
+    ) -> tuple[Ints, Ints, Ints]:
+        """Where in [spans, chosen] a site elsewhere beats its own prediction by the `needed` nats; and for
+        those, [2, any], that site and the best other one at home."""
         own = sliding_window_view(self.missed, length, axis=1)[chosen, begins[:, None]]
         mine = self._whiten(sliding_window_view(self.voltage, length + 1, axis=1)[chosen, begins[:, None]])
         seen = ~np.isnan(own)
@@ -179,22 +183,31 @@ class _Screen:
             return (rows - rows.sum(axis=2, keepdims=True) / count) * seen
 
         own, mine = centred(own), centred(mine)
-        others = sliding_window_view(np.ascontiguousarray(sites[:, begins[0] :].T), length, axis=0)
-        others = others[begins - begins[0]].transpose(0, 2, 1)  # [spans, rows, sites]
-        others -= others.mean(axis=1, keepdims=True)
+        others = sliding_window_view(sites[begins[0] :], length, axis=0)[begins - begins[0]].transpose(
+            0, 2, 1
+        )
+        others -= others.mean(axis=1, keepdims=True)  # [spans, rows, sites]
         misfit = (-2 * mine) @ others
-        misfit += seen.astype(np.float32) @ (others * others)
-        model, total, series = self.model, (mine * mine).sum(axis=2), self.series[chosen][:, :, None]
-        at_home = model.place[model.landmarks] == model.place[series]
-        choices = (
+        misfit += seen.astype(np.float32) @ np.square(others, out=others)
+        total, stayed = (mine * mine).sum(axis=2), (own * own).sum(axis=2)
+        # The best site of all must do so much better, so most need no closer look.
+        allowed = np.exp(-2 * needed / count[:, :, 0])
+        span, k = np.nonzero(misfit.min(axis=2) + total < allowed * stayed)
+        model, series = self.model, self.series[chosen[span, k], None]
+        misfit, at_home = (
+            misfit[span, k] + total[span, k, None],
+            model.place[model.landmarks] == model.place[series],
+        )
+        elsewhere, home = (
             np.where(at_home, np.inf, misfit),
             np.where(at_home & (model.landmarks != series), misfit, np.inf),
         )
-        best = [choice.argmin(axis=2) for choice in choices]
-        elsewhere, home = (
-            np.take_along_axis(choice, k[:, :, None], axis=2)[:, :, 0] + total
-            for choice, k in zip(choices, best, strict=True)
+        at_best_home = home.min(axis=1)
+        better = elsewhere.min(axis=1) < allowed[span, k] * np.minimum(
+            stayed[span, k], CHANGES.home_leeway * at_best_home
         )
-        stayed = np.minimum((own * own).sum(axis=2), CHANGES.home_leeway * home)
-        lead = 0.5 * count[:, :, 0] * np.log(np.maximum(stayed, 1e-6) / elsewhere.clip(1e-6, 1e6))
-        return lead, model.landmarks[best[0]], np.where(home < np.inf, model.landmarks[best[1]], -1)
+        best = (
+            model.landmarks[elsewhere.argmin(axis=1)],
+            np.where(at_best_home < np.inf, model.landmarks[home.argmin(axis=1)], -1),
+        )
+        return span[better], k[better], np.stack(best)[:, better]

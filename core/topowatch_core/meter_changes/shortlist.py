@@ -37,7 +37,8 @@ def best_by_place(cost: Floats, place: Ints, wanted: list[int]) -> Ints:
     array([[1, 1, 1, 1, 1],
            [2, 0, 0, 0, 0]])
     """
-    order = np.lexsort((cost, place))
+    order = cost.argsort()
+    order = order[place[order].astype(np.int16).argsort(kind="stable")]
     order = order[np.isfinite(cost[order])]
     firsts = np.flatnonzero(np.diff(place[order], prepend=-1))
     lasts, ranked = np.append(firsts[1:], len(order)) - 1, cost[order[firsts]].argsort(kind="stable")

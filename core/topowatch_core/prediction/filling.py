@@ -28,10 +28,14 @@ def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) ->
     absent = np.bincount(transformer[channel] * length + row, minlength=len(members) * length)
     count = members.sum(axis=1, keepdims=True) - absent.reshape(-1, length)
     level = members @ filled / np.maximum(count, 1).astype(np.float32)
-    near, at = donors[channel], row[:, None]
-    weight = weights[channel] * ~missing.take(near * length + at)
-    above = filled.take(near * length + at) - level.take(transformer[near] * length + at)
-    guess = np.einsum("ij,ij->i", weight, above) / (weight.sum(axis=1) + 1e-12)
+    # Away from its transformer's level, and NaN where it cannot serve as a donor.
+    above = (rows - level[transformer]).take(
+        donors[channel] * np.int32(length) + row[:, None].astype(np.int32)
+    )
+    weight = np.where(above == above, weights[channel], np.float32(0))
+    guess = np.einsum("ij,ij->i", weight, np.where(weight != 0, above, np.float32(0))) / (
+        weight.sum(axis=1) + 1e-12
+    )
     filled[channel, row] = level[transformer[channel], row] + guess
     return filled
 

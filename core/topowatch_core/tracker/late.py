@@ -89,11 +89,12 @@ def _watch_some(
         return []
     recent.cover(day[0] // stride - model.look_back, spans.stop)
     meters = MeterWatch(knowledge.estimate, recent, holds, knowledge.schedule.first)
-    longest = {(found.end, found.series): found for found in screen(recent, spans, series)}
+    suspicions = screen(recent, spans, series)
     for end in np.unique(spans.ends).tolist():
         alerts += knowledge.accept(meters.follow(end), now)
-        for suspicion in (found for (at, _), found in longest.items() if at == end):
-            is_read = not np.isnan(recent.voltage(end - OVERLAP, end)[suspicion.series]).all()
-            if is_read and end * stride > first[suspicion.series]:
-                alerts += knowledge.accept(meters.consider(suspicion), now)
+        is_read = np.count_nonzero(~np.isnan(recent.voltage(end - OVERLAP, end)), axis=1)
+        found = [
+            s for s in suspicions if s.end == end and is_read[s.series] and end * stride > first[s.series]
+        ]
+        alerts += knowledge.accept(meters.consider(found), now)
     return alerts
