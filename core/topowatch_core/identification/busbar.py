@@ -26,35 +26,28 @@ def depths_of(quick: Floats, level: Floats) -> Floats:
 
 def weights_by_depth(depth: Floats, phase: Ints) -> Floats:
     """[channels, 3]: each phase's weights sum to 1, or to 0 if it has no channel."""
-    members = one_hot(phase, 3)
-    depth = depth - np.where(members > 0, depth[:, None], np.inf).min(axis=0)[phase]
-    weights = (
-        members / (depth + np.sort(depth)[min(len(depth) // 10 + 2, len(depth) - 1)] + 1e-9)[:, None] ** 2
-    )
+    depth = _beyond_nearest(depth, phase)
+    floor = np.sort(depth)[min(len(depth) // 10 + 2, len(depth) - 1)] + 1e-9
+    weights = one_hot(phase, 3) / (depth + floor)[:, None] ** 2
     return weights / (weights.sum(axis=0) + 1e-300)
 
 
-def busbar_weights(
-    covariance: Floats, phase: Ints, feeder: Ints | None = None, sharpness: float = 2
-) -> Floats:
-    """[channels, 3]: each phase's weights sum to 1, or to 0 if it has no channel.
+def busbar_weights(covariance: Floats, depth: Floats, phase: Ints, feeder: Ints, sharpness: float) -> Floats:
+    """The same, but finer: the mean of the nearest channels of every `feeder`, which counts from 0 up."""
+    weights, own = weights_by_depth(depth, phase), covariance.diagonal()
+    shared = covariance @ weights
+    variance = own + ((weights * shared).sum(axis=0) - 2 * shared)[np.arange(len(own)), phase]
+    variance = np.maximum(variance + _beyond_nearest(depth, phase), 1e-6 * own.mean() + 1e-12)
+    weights = one_hot(phase, 3) / (variance + 0.3 * np.sort(variance)[len(own) // 20])[:, None] ** sharpness
+    # No feeder may count for more than the middle one, or it would be taken for the busbar.
+    total = one_hot(feeder, feeder.max() + 1).T @ weights
+    middle = np.sort(total, axis=0)[len(total) - 1 - (total > 0).sum(axis=0) // 2, np.arange(3)]
+    weights *= (np.minimum(total, middle) / (total + 1e-300))[feeder]
+    return weights / (weights.sum(axis=0) + 1e-300)
 
-    With each channel's `feeder` (from 0 up), the busbar is the mean of every feeder's nearest channels.
-    """
-    members, own = one_hot(phase, 3), covariance.diagonal()
-    weights = members / np.maximum(members.sum(axis=0), 1)
-    for _ in range(4):
-        shared = covariance @ weights
-        variance = own + ((weights * shared).sum(axis=0) - 2 * shared)[np.arange(len(own)), phase]
-        variance = np.maximum(variance, 1e-6 * own.mean() + 1e-12)
-        weights = members / (variance + 0.3 * np.sort(variance)[len(own) // 20])[:, None] ** sharpness
-        if feeder is not None:
-            # No feeder may count for more than the middle one, or it would be taken for the busbar.
-            total = one_hot(feeder, feeder.max() + 1).T @ weights
-            middle = np.sort(total, axis=0)[len(total) - 1 - (total > 0).sum(axis=0) // 2, np.arange(3)]
-            weights *= (np.minimum(total, middle) / (total + 1e-300))[feeder]
-        weights /= weights.sum(axis=0) + 1e-300
-    return weights
+
+def _beyond_nearest(depth: Floats, phase: Ints) -> Floats:
+    return depth - np.where(phase[:, None] == np.arange(3), depth[:, None], np.inf).min(axis=0)[phase]
 
 
 def less_busbar(covariance: Floats, weights: Floats, phase: Ints) -> Floats:

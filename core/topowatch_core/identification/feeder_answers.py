@@ -35,7 +35,8 @@ def find_feeders(signals: Signals, votes: Votes) -> Placement:
     )
     prior = choices.prior(carried)
     evidence = drops.assign(prior[meters], guess, _by_meter(signals, votes, drops.meter)) - prior[meters]
-    return choices.placement(softmax(signals.spread(evidence[drops.meter]) + prior[signals.meter]))
+    certainty = _are_feeders(signals, evidence[drops.meter]) if choices.sparse else 1.0
+    return choices.placement(softmax(signals.spread(evidence[drops.meter]) + prior[signals.meter]), certainty)
 
 
 def find_depths(signals: Signals) -> Placement:
@@ -47,11 +48,21 @@ def find_depths(signals: Signals) -> Placement:
     return Placement(landmarks, {"depth": depth, "beside_busbar": beside_busbar})
 
 
+def _are_feeders(signals: Signals, evidence: Floats) -> float:
+    """The chance that groups which no records vouch for are feeders, from [landmarks, groups] nats."""
+    chance = signals.beyond_timing(evidence.argmax(axis=1))
+    if signals.history.baseline.sampling.is_polled and evidence.shape[1] > 1:
+        # What few moments polled meters share can be grouped in many ways, none of them clearly.
+        lead = np.median(np.diff(np.sort(evidence)[:, -2:]))
+        chance *= float(np.interp(lead, IDENTIFICATION.polled_feeder_nats, (0, 1)))
+    return chance
+
+
 def _drops(signals: Signals) -> tuple[Ints, Drops]:
     """The landmarks' meters, and their drops."""
     meters, meter = np.unique(signals.meter[signals.landmarks], return_inverse=True)
     phase = signals.estimate.beliefs.phase[signals.channels[signals.landmarks]]
-    return meters, Drops(signals.covariance, np.maximum(phase, 0), meter, signals.rows)
+    return meters, Drops(signals.covariance, signals.depth, np.maximum(phase, 0), meter, signals.rows)
 
 
 def _by_meter(signals: Signals, votes: Votes, meter: Ints) -> Floats:

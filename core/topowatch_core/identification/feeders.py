@@ -13,7 +13,7 @@ from topowatch_core.identification.busbar import busbar_weights, less_busbar
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.numerics import Floats, Ints, correlation_of, one_hot
 
-SEARCHES = ((1, (2, 1, 0, 0)), (2, (2, 1, 0, 0)), (2, (5, 3, 2, 1, 0)), (1, (0, 0)), (1.5, (4, 2, 0)))
+SEARCHES = ((2, (2, 1, 0)), (1, (0, 0)), (1.5, (4, 2, 0)))
 """Starting points of the search without records: how sharply the busbar is weighted, and spare groups."""
 
 
@@ -22,6 +22,7 @@ class Drops:
     """The covariance of one transformer's channels, and ways to look at it with the busbar removed."""
 
     covariance: Floats  # [channels, channels]
+    depth: Floats  # [channels], a rough first measure
     phase: Ints  # [channels]
     meter: Ints  # [channels], from 0 up
     rows: int
@@ -72,7 +73,7 @@ class Drops:
         return np.diag(self._drop(feeders, 2))
 
     def _drop(self, feeders: Ints, sharpness: float) -> Floats:
-        weights = busbar_weights(self.covariance, self.phase, feeders[self.meter] + 1, sharpness)
+        weights = busbar_weights(self.covariance, self.depth, self.phase, feeders[self.meter] + 1, sharpness)
         return less_busbar(self.covariance, weights, self.phase)
 
     def _affinity(self, drop: Floats, partial: bool) -> Floats:

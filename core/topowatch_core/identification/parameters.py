@@ -21,6 +21,9 @@ class IdentificationParameters:
     """Quick movements of a drop that are smaller than this cannot tell one feeder from another
     within hours."""
 
+    timing_excess: float = 0.15
+    """Groups count for nothing if so many more of their pairs sample alike than chance would have it."""
+
     # Transformers
     agreeing_neighbours: int = 4
     agreed_nats: float = 12.0
@@ -49,8 +52,8 @@ class IdentificationParameters:
     """Log odds per standard error of a correlation. Linear, not square, since most error is not sampling."""
     damped_share: float = 1 / 3
     """Of a branch's evidence. The rest is from plain correlations."""
-    slow_weight: float = 1.0
-    """Of polled meters' slow movements, beside their quick ones."""
+    slow_share: float = 0.5
+    """Of polled meters' covariance. The rest is from their quick movements."""
     opposition: float = 0.75
     """What strong opposition between two channels, which means one cable, adds to their being apart."""
     record_pull: float = 0.2
@@ -79,14 +82,16 @@ class IdentificationParameters:
     feeder_record_is_right: float = 0.92
     keep_nats: float = 0.5
     """A slight preference for the last answer, so that a meter beside the busbar does not flicker."""
-    ridge: float = 3.0
+    ridge: float = 5.0
     """Between plain and partial correlation: enough of the latter to discount similar loads elsewhere."""
-    feeder_nats_per_sigma: float = 1.3
-    feeder_vote_nats: float = 5.0
+    feeder_nats_per_sigma: float = 1.5
+    feeder_vote_nats: float = 7.0
     smallest_feeder: int = 4
     """Meters. Without records, a smaller group is more likely a few meters next to the busbar."""
     same_feeder_correlation: float = 0.1
     """Where nothing gives the number of feeders, groups are merged while their drops correlate this much."""
+    polled_feeder_nats: tuple[float, float] = 6.0, 15.0
+    """The usual meter's lead for its group, at which polled meters' groups are no feeders, and surely are."""
     unknown_count_certainty: float = 0.8
     """Without records or a switch table, a branch cannot be told from a feeder."""
 

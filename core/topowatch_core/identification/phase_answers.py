@@ -35,7 +35,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         settled = bool(np.percentile(beliefs.phase_confidence[channels], 5) > 0.99)
         hint = np.where(carried > 1, known, recorded)[landmarks]
         grouping = group_phases(
-            signals.phase_covariance(),
+            signals.covariance,
             signals.depth,
             signals.meter[landmarks],
             signals.rows,
@@ -69,7 +69,8 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         by_branch = grouping.certainty(prior[landmarks][:, naming.names], most)
         certainty[:] = np.median(by_branch)
         certainty[landmarks] = by_branch
-        certainty *= count_certainty[scores.argmax(axis=1)]
+        by_timing = signals.beyond_timing(grouping.scores.argmax(axis=1))
+        certainty *= by_timing * count_certainty[scores.argmax(axis=1)]
         posterior = per_meter_posterior(scores[:, np.argsort(naming.names)] + prior, signals.meter)
     phase = posterior.argmax(axis=1)
     unreliable = placeholders(

@@ -7,6 +7,7 @@ import numpy as np
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.identification.busbar import depths_of
 from topowatch_core.identification.parameters import IDENTIFICATION
+from topowatch_core.identification.timing import beyond_timing
 from topowatch_core.methods.interface import ChannelMethod, Sample, Verdict
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, less_trend, masked_mean, smallest, softmax
 from topowatch_core.prediction.filling import covariance_of
@@ -33,12 +34,18 @@ class Signals:
         quick = self._quick(history.filled[sites])
         self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // IDENTIFICATION.most_landmarks) == 0)
         self.depth = depths_of(quick, self._quick(self._shared_level()[None])[0])[self.landmarks]
+        power = float(np.median(np.einsum("ij,ij->j", quick[self.landmarks], quick[self.landmarks]))) + 1e-12
         self.signal = _even_out(quick)
         self.rows = self.signal.shape[1]
         seen = history.seen[sites[self.landmarks]][:, usable][
             :, IDENTIFICATION.trend_rows : -IDENTIFICATION.trend_rows
         ]
         self.covariance = covariance_of(self.signal[self.landmarks], seen)
+        sampling = history.baseline.sampling
+        self.moment = sampling.moment[self.channels[self.landmarks]]
+        if sampling.is_polled:
+            self.covariance = self._polled_covariance()
+        self.depth *= self.covariance.trace() / power
 
     @property
     def days(self) -> float:
@@ -49,21 +56,13 @@ class Signals:
         """Whether the area has enough other transformers' channels to give an outside level."""
         return len(self.history.outside(self.channels)) >= 3
 
-    @cached_property
-    def moment(self) -> Floats:
-        """[landmarks]: when in its row each samples."""
-        return self.history.baseline.sampling.moment[self.channels[self.landmarks]]
-
-    def phase_covariance(self) -> Floats:
-        """Polled meters share few quick movements, and those only if read within minutes of each other.
-
-        So each two are compared in the rows that are nearest in time, and slow movements count too.
-        """
-        if not self.history.baseline.sampling.is_polled:
-            return self.covariance
-        slow = _even_out(self.history.filled[self.sites][:, self.usable])
-        quick, slow = (_nearest_in_time(x[self.landmarks], self.moment) for x in (self.signal, slow))
-        return quick + IDENTIFICATION.slow_weight * slow * quick.trace() / (slow.trace() + 1e-12)
+    def beyond_timing(self, groups: Ints) -> float:
+        """The chance that these groups of [landmarks] are more than meters that sample alike."""
+        delay = self.history.baseline.sampling.delay[self.channels[self.landmarks]]
+        if not (np.ptp(self.moment) or np.ptp(delay)):
+            return 1.0
+        meters = np.unique(self.meter[self.landmarks], return_index=True)[1]
+        return beyond_timing(groups[meters], self.moment[meters], delay[meters])
 
     def correlation_from_outside(self) -> Floats:
         """[landmarks, landmarks]: against other transformers' level if there is one, else as read."""
@@ -111,6 +110,16 @@ class Signals:
         )
         chunks = np.array_split(self.signal, 1 + len(self.signal) // 1024)
         return np.concatenate([smallest(chunk @ -unit.T, 5) for chunk in chunks])
+
+    def _polled_covariance(self) -> Floats:
+        """Polled meters share few quick movements, and those only if read within minutes of each other.
+
+        So each two are compared in the rows that are nearest in time, and slow movements count too.
+        """
+        slow = _even_out(self.history.filled[self.sites][:, self.usable])
+        quick, slow = (_nearest_in_time(x[self.landmarks], self.moment) for x in (self.signal, slow))
+        share = IDENTIFICATION.slow_share
+        return (1 - share) * quick + share * slow * quick.trace() / (slow.trace() + 1e-12)
 
     def _shared_level(self) -> Floats:
         """[rows]: what the history's rows lack."""

@@ -22,6 +22,10 @@ from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.topology import Make
 
 PERIODS = np.array([1, 2, 4])
+FOLDS, MOST_ROWS = 6, 672
+HIDDEN_SPREAD = 0.22, 0.09
+"""Rows, for quarter-hourly meters and for slower ones. Regulators and habits alone make meters seem to
+sample about two thirds as far apart."""
 LATEST = 48
 """Intervals that show whether meters have come to be read less often."""
 
@@ -76,8 +80,10 @@ def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Samplin
     usual = periods == stride
     if np.subtract(*np.percentile(stamped[usual], [85, 15])) > PREDICTION.moment_spread:
         moment = stamped.astype(np.float32)
-    elif stride > 1:
-        moment = _hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual)
+    else:
+        moment = _hidden_moments(
+            in_rows(delayed(deviation, delay), stride)[-MOST_ROWS:], meter, usual, stride
+        )
     return Sampling(stride, delay, period, width, moment)
 
 
@@ -198,26 +204,28 @@ class _Steps:
         return fit.argmax(axis=0) * ((gain >= sigmas) & (fit.max(axis=0) > PREDICTION.shift_correlation))
 
 
-def _hidden_moments(rows: Floats, meter: Ints, usual: Flags) -> Floats:
+def _hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int) -> Floats:
     """[channels] from [rows, channels]. One that samples late in the row has a share of the level's
     next step."""
     variance, wander = own_variance(rows)
     steps = np.diff(rows, axis=0)
     seen, steps = ~np.isnan(steps), np.nan_to_num(steps)
     level = steps @ (1 / variance) / (seen @ (1 / variance) + 1e-9)
-    lean = np.gradient(level)
+    largest = 4 * np.abs(level).mean()  # for tap changes
+    lean = np.gradient(level.clip(-largest, largest))
     lean -= level * (lean @ level) / (level @ level + 1e-18)
 
-    def lateness(chosen: Flags) -> Floats:
-        terms = ((steps - level[:, None]) * seen).T @ (lean * chosen), seen.T @ (lean**2 * chosen)
-        along, power = (np.bincount(meter, term / variance)[meter] for term in terms)
-        return along / (power + 1e-9)
-
-    odd = np.arange(len(level)) // 6 % 2 == 1
-    halves = np.stack([lateness(odd), lateness(~odd)])[:, usual].clip(-2, 2)
-    if usual.sum() < 3 or np.cov(halves)[0, 1] < PREDICTION.moment_spread**2:
+    # Each fold's chance errors are its own, so what the folds agree on is real.
+    folds = one_hot(np.arange(len(level)) // 4 % FOLDS, FOLDS).T.astype(np.float32)
+    limit = 4 * np.sqrt(variance)
+    own = ((steps - level[:, None]) * seen).clip(-limit, limit)
+    along, power = (
+        np.stack([np.bincount(meter, fold / variance)[meter] for fold in terms])
+        for terms in (folds * lean @ own, folds * lean**2 @ seen)
+    )
+    if usual.sum() < 3 or not _spread_is_real((along / (power + 1e-9))[:, usual].clip(-2, 2), stride):
         return np.full(len(meter), 0.5, np.float32)
-    late = lateness(np.ones(len(level), bool))
+    late = along.sum(axis=0) / (power.sum(axis=0) + 1e-9)
     first, last = np.percentile(late[usual], [3, 97])
     bins = moment_bins(np.clip(0.5 + (late - (first + last) / 2) / max(last - first, 1), 0, 1))
     # The level's course through each row then shows far more closely which part of it a channel saw.
@@ -228,4 +236,15 @@ def _hidden_moments(rows: Floats, meter: Ints, usual: Flags) -> Floats:
         bins = (one_hot(meter, meter.max() + 1).T @ misfit).argmin(axis=1)[meter]
     if np.ptp(bins[usual]) == 0 or np.corrcoef(bins[usual], late[usual].clip(first, last))[0, 1] < 0.5:
         return np.full(len(meter), 0.5, np.float32)  # the bins have gathered places, not moments
-    return ((bins + 0.5) / PREDICTION.moment_bins).astype(np.float32)
+    # The bins show the order alone, and would spread over the whole row.
+    moment = (bins + 0.5) / PREDICTION.moment_bins
+    shrink = min(1, late[usual].clip(first, last).std() / moment[usual].std())
+    return (0.5 + (moment - 0.5) * shrink).astype(np.float32)
+
+
+def _spread_is_real(lateness: Floats, stride: int) -> bool:
+    """From [folds, channels]: whether the meters differ by more than habits and chance would make them."""
+    covariance = np.cov(lateness)
+    agreed = (covariance.sum() - covariance.trace()) / (FOLDS * (FOLDS - 1))
+    chance = (covariance.trace() / FOLDS - agreed) / FOLDS
+    return bool(agreed > max(HIDDEN_SPREAD[stride > 1] ** 2, chance * (0.7 if stride > 1 else 2)))
