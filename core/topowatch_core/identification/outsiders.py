@@ -1,52 +1,85 @@
-"""Finds the meters that fit nowhere in the area: most likely they belong to another."""
+"""Finds the meters that fit nowhere in the area: most likely they belong to another.
+
+A meter that its neighbours predict badly may only have a long cable. But then it still follows one phase
+of its busbar, where that parts from the other two. A stranger shares only the medium voltage's unbalance.
+"""
 
 import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Placement
+from topowatch_core.identification.busbar import weights_by_depth
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.votes import Votes
-from topowatch_core.numerics import Floats
+from topowatch_core.numerics import Flags, Floats, Ints, codes_of
 from topowatch_core.prediction.history import History
 
-FEWEST_ROWS, FEWEST_SITES = 180, 12
+FEWEST_ROWS, FEWEST_SITES, FEWEST_ON_PHASE = 180, 12, 4
+CONTRASTS = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])
 
 
 def find_outsiders(estimate: Estimate, history: History, votes: Votes, error: Floats) -> list[Placement]:
     """`error` [sites] is that of each one's prediction."""
     if len(history.intervals) < FEWEST_ROWS or len(history.sites) < FEWEST_SITES:
         return []
-    usual = max(float(np.median(error)), 0.05)
-    misfit = error / usual
-    outsider = np.zeros(len(error), bool)
-    for site in np.flatnonzero(misfit > IDENTIFICATION.poor_fit).tolist():
-        own = np.diff(history.filled[site])
-        # With the nearest sites of any transformer, in case it has only been taken for another's.
-        missed = own - np.diff(votes.weights[site] @ history.filled[votes.voters[site]])
-        if missed.var() > max(
-            (1 - IDENTIFICATION.most_explained) * own.var(), 2 * (IDENTIFICATION.poor_fit * usual) ** 2
-        ):
-            outsider[site] = misfit[site] > IDENTIFICATION.no_fit or not _may_follow_a_busbar(
-                estimate, history, site, own
-            )
-    blank = dict.fromkeys(("transformer_confidence", "feeder_confidence", "phase_confidence"), 0)
-    return [Placement(history.sites, {"outsider": outsider}), Placement(history.sites[outsider], blank)]
-
-
-def _may_follow_a_busbar(estimate: Estimate, history: History, site: int, own: Floats) -> bool:
     beliefs, channels = estimate.beliefs, history.sites
-    for phase in range(3):
-        mine = (beliefs.transformer[channels] == beliefs.transformer[channels[site]]) & (
-            beliefs.phase[channels] == phase
-        )
-        others = np.flatnonzero(mine & (np.arange(len(mine)) != site))
-        if len(others) < 3:
-            return True
-        nearest = others[
-            np.argsort(beliefs.depth[channels[others]], kind="stable")[: max(3, len(others) // 3)]
-        ]
-        busbar = np.diff(history.filled[nearest].mean(axis=0))
-        power = float(busbar @ busbar) + 1e-9
-        if (own @ busbar) / power + 3 * own.std() / np.sqrt(power) > IDENTIFICATION.follows_busbar:
-            return True
-    return False
+    misfit = error / max(float(np.median(error)), 0.05)
+    # A few strangers from one street predict each other.
+    apart = np.sqrt(history.proximity.distance[:, IDENTIFICATION.agreeing_neighbours - 1])
+    lonely = np.maximum(misfit, apart / max(float(np.median(apart)), 0.05))
+    poor, transformer = lonely > IDENTIFICATION.poor_fit, codes_of(beliefs.transformer[channels])[1]
+    nats = np.interp(lonely, *IDENTIFICATION.outsider_prior)
+    tested = np.zeros(len(channels), bool)
+    for code in np.unique(transformer[poor]):
+        sites = np.flatnonzero((transformer == code) & (beliefs.phase[channels] >= 0))
+        phase, depth = beliefs.phase[channels[sites]], beliefs.depth[channels[sites]]
+        known = ~poor[sites] & np.isfinite(depth)
+        if np.bincount(phase[known], minlength=3).min() >= FEWEST_ON_PHASE:
+            slope, doubt = busbar_slopes(np.diff(history.filled[sites]), phase, depth, known)
+            nats[sites[poor[sites]]] += _stranger_nats(slope, doubt, poor[sites])
+            tested[sites] = True
+    chance = np.where(poor & tested, 0.5 + 0.5 * np.tanh(nats / 2), 0)
+    for site in np.flatnonzero((misfit > IDENTIFICATION.no_fit) & (nats > -2)).tolist():
+        # With the nearest sites of any transformer, in case it has only been taken for another's.
+        own = np.diff(history.filled[site])
+        missed = own - np.diff(votes.weights[site] @ history.filled[votes.voters[site]])
+        if missed.var() > (1 - IDENTIFICATION.most_explained) * own.var():
+            chance[site] = max(chance[site], IDENTIFICATION.outsider_from)
+
+    # A meter's channels belong or not together.
+    meter = estimate.register.meter[channels]
+    chance = np.bincount(meter, chance)[meter] / np.bincount(meter)[meter]
+    values = {
+        name: getattr(beliefs, name)[channels] * (1 - chance)
+        for name in ("transformer_confidence", "feeder_confidence", "phase_confidence")
+    }
+    return [Placement(channels, values | {"outsider": chance >= IDENTIFICATION.outsider_from})]
+
+
+def busbar_slopes(steps: Floats, phase: Ints, depth: Floats, known: Flags) -> tuple[Floats, Floats]:
+    """[sites] twice: how far each moves with the busbar's phase that it follows most; its standard error.
+
+    The busbar is measured twice from the `known` of [sites, rows], so that their noise shrinks no slope.
+    """
+    order = np.flatnonzero(known)[np.lexsort((depth[known], phase[known]))]
+    one, other = (
+        weights_by_depth(depth[half], phase[half]).T.astype(np.float32) @ steps[half]
+        for half in (order[::2], order[1::2])
+    )
+    busbar = (one + other) / 2
+    unbalance, shared = CONTRASTS @ busbar, CONTRASTS @ one @ (CONTRASTS @ other).T
+    reading = 1.5 * CONTRASTS.T @ np.linalg.pinv((shared + shared.T) / 2) @ unbalance  # [phases, rows]
+    own = steps - busbar.mean(axis=0)
+    spread = np.sqrt(np.einsum("ij,ij->i", own, own) * (reading**2).mean())
+    return (own @ reading.T.astype(np.float32)).max(axis=1), spread
+
+
+def _stranger_nats(slope: Floats, doubt: Floats, poor: Flags) -> Floats:
+    """[poor sites]: against the slopes of the others. Behind a regulator those can be anything."""
+
+    def density(mean: Floats | float, spread: Floats | float) -> Floats:
+        variance = doubt[poor, None] ** 2 + np.square(spread)
+        return (np.exp(-((slope[poor, None] - mean) ** 2) / variance / 2) / np.sqrt(variance)).mean(axis=1)
+
+    mean, spread = IDENTIFICATION.stranger_slope
+    return np.log((density(mean, spread) + 1e-9) / (density(slope[~poor], spread) + 1e-3))

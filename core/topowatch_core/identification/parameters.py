@@ -104,8 +104,12 @@ class IdentificationParameters:
     """A site's prediction error over the area's usual one: worth a look, and beyond any service cable."""
     most_explained: float = 0.35
     """The share of its movement that the neighbours of an outsider may explain by chance."""
-    follows_busbar: float = 0.6
-    """Every meter moves one to one with its busbar. An outsider surely moves less than this with any."""
+    outsider_prior: tuple[tuple[float, float], tuple[float, float]] = (2.5, 8.0), (-4.0, -1.0)
+    """Log odds from that error alone: at these two sizes of it, so many."""
+    stranger_slope: tuple[float, float] = 0.2, 0.12
+    """How far a stranger moves with the phase that it follows most, and the spread of that."""
+    outsider_from: float = 0.9
+    """The chance from which it is reported."""
 
 
 IDENTIFICATION = IdentificationParameters()
