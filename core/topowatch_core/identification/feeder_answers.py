@@ -9,7 +9,7 @@ from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.signals import Signals
 from topowatch_core.identification.votes import Votes
 from topowatch_core.methods.interface import ChannelMethod
-from topowatch_core.numerics import Floats, Ints, codes_of, one_hot, softmax
+from topowatch_core.numerics import Flags, Floats, Ints, codes_of, one_hot, softmax
 
 
 def ask_feeders(signals: Signals, method: ChannelMethod) -> Placement | None:
@@ -35,6 +35,10 @@ def find_feeders(signals: Signals, votes: Votes) -> Placement:
     )
     prior = choices.prior(carried)
     evidence = drops.assign(prior[meters], guess, _by_meter(signals, votes, drops.meter)) - prior[meters]
+    unwired = np.array([name not in signals.estimate.arrangement.circuits for name in choices.names])
+    if not choices.sparse and unwired.any():
+        series = drops.in_series(guess, len(unwired)) & (unwired | unwired[:, None])
+        evidence = _blur_within(evidence, series)
     certainty = _are_feeders(signals, evidence[drops.meter]) if choices.sparse else 1.0
     return choices.placement(softmax(signals.spread(evidence[drops.meter]) + prior[signals.meter]), certainty)
 
@@ -46,6 +50,13 @@ def find_depths(signals: Signals) -> Placement:
     depth = drops.depths(codes_of(list(map(estimate.arrangement.circuit, feeders)))[1])
     beside_busbar = depth < 1.1 * np.percentile(depth, 3) + IDENTIFICATION.busbar_volts**2
     return Placement(landmarks, {"depth": depth, "beside_busbar": beside_busbar})
+
+
+def _blur_within(evidence: Floats, series: Flags) -> Floats:
+    """Voltage cannot see where one section ends and the next begins, so there the records stand."""
+    best = evidence.argmax(axis=1)
+    floor = evidence.max(axis=1, keepdims=True) - IDENTIFICATION.series_nats
+    return np.where(series[best], np.maximum(evidence, floor), evidence)
 
 
 def _are_feeders(signals: Signals, evidence: Floats) -> float:

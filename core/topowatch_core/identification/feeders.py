@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import linkage
 
 from topowatch_core.identification.busbar import busbar_weights, less_busbar
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.numerics import Floats, Ints, correlation_of, one_hot
+from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
 
 SEARCHES = ((2, (2, 1, 0)), (1, (0, 0)), (1.5, (4, 2, 0)))
 """Starting points of the search without records: how sharply the busbar is weighted, and spare groups."""
@@ -67,6 +67,16 @@ class Drops:
         # Merging two feeders would leak less, so only groupings with the most of them compete.
         most = max(len(np.unique(feeders)) for feeders in found) if count else 0
         return min((feeders for feeders in found if len(np.unique(feeders)) >= most), key=self._leak)
+
+    def in_series(self, feeders: Ints, count: int) -> Flags:
+        """[count, count]: whether two share their drops almost as each does within itself."""
+        members, sizes = one_hot(feeders, count), np.bincount(self.meter)
+        pairs = np.outer(sizes @ members, sizes @ members) - np.diag(sizes**2 @ members)
+        shared = (
+            members.T @ self._affinity(self._drop(feeders, 2), partial=False) @ members / np.maximum(pairs, 1)
+        )
+        within = np.sqrt(np.maximum(shared.diagonal(), IDENTIFICATION.same_feeder_correlation))
+        return shared > IDENTIFICATION.series_share * np.outer(within, within)
 
     def depths(self, feeders: Ints) -> Floats:
         """[channels]: the variance of each channel's drop."""

@@ -51,14 +51,18 @@ def name_groups(groups: Floats, own: Witnesses, others: Witnesses | None = None)
     renamed = groups[:, np.argsort(RENAMINGS, axis=1)]  # [channels, renamings, phases]
     fit = np.log(np.einsum("qcp,crp->qrc", likelihood, renamed)) @ weight + reliability[:, None]
     seen = one_hot(np.where(own.confirmed, own.recorded, -1), 3)
-    by_field = IDENTIFICATION.field_nats * np.einsum("cp,crp->r", seen, renamed)
+    by_field = IDENTIFICATION.field_nats * np.einsum("c,cp,crp->r", weight, seen, renamed)
     by_records = log_sum(fit, axis=0)
     # Renamings that differ only on groups without a member are one naming.
     occupied = np.unique(groups.argmax(axis=1))
     same = (RENAMINGS[:, None, occupied] == RENAMINGS[:, occupied]).all(axis=2)
 
     if own.confirmed.any():
-        by_records = np.maximum(by_records - by_records.max(), -IDENTIFICATION.most_record_nats)
+        against = (seen * (1 - renamed[:, by_records.argmax()])).sum(axis=1) @ np.where(
+            own.polyphase, 1 / 3, 1
+        )
+        most = IDENTIFICATION.most_record_nats[bool(against > 1.5)]
+        by_records = np.maximum(by_records - by_records.max(), -most)
     posterior = same @ softmax(by_field + by_records)
     renaming, certainty = int(posterior.argmax()), float(posterior.max())
     basis: NameBasis = "nothing"

@@ -37,9 +37,16 @@ def place_by_sites(
         support = chance * members[:, best].T + 1e-12
         return choices[best], posterior.max(axis=1) * (support @ trust) / support.sum(axis=1)
 
-    feeder, sure_of_feeder = vote(
-        beliefs.feeder[sites], register.feeder[channels], beliefs.feeder_confidence[sites]
+    # Voltage cannot see a closed switch: within a circuit the record stands, or else the nearest site's.
+    circuits, recorded = (
+        np.array(list(map(estimate.arrangement.circuit, names)), object)
+        for names in (beliefs.feeder[sites], register.feeder[channels])
     )
+    circuit, sure_of_feeder = vote(circuits, recorded, beliefs.feeder_confidence[sites])
+    nearest = beliefs.feeder[sites[np.where(circuits == circuit[:, None], -misfit, -np.inf).argmax(axis=1)]]
+    first = np.unique(meter, return_index=True)[1][meter]
+    stands = (recorded == circuit) & ~beliefs.moved[channels]
+    feeder = np.where(stands, register.feeder[channels], nearest[first])
     found, sure = vote(
         beliefs.transformer[sites], register.transformer[channels], beliefs.transformer_confidence[sites]
     )

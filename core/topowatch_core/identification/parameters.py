@@ -75,8 +75,9 @@ class IdentificationParameters:
     many_records: int = 15
     field_nats: float = 5.0
     """The weight of one confirmation in the field."""
-    most_record_nats: float = 6.0
-    """Against confirmations: all other records together outweigh one, which may be a slip, but not two."""
+    most_record_nats: tuple[float, float] = 15.0, 6.0
+    """What all records together weigh against one meter's confirmation, which may be a slip, and against
+    more."""
 
     # Feeders
     feeder_record_is_right: float = 0.92
@@ -90,6 +91,10 @@ class IdentificationParameters:
     """Meters. Without records, a smaller group is more likely a few meters next to the busbar."""
     same_feeder_correlation: float = 0.1
     """Where nothing gives the number of feeders, groups are merged while their drops correlate this much."""
+    series_share: float = 0.6
+    series_nats: float = 1.0
+    """Two feeders that share so much of their drops are sections of one cable, and voltage says no more
+    than this for either."""
     polled_feeder_nats: tuple[float, float] = 6.0, 15.0
     """The usual meter's lead for its group, at which polled meters' groups are no feeders, and surely are."""
     unknown_count_certainty: float = 0.8

@@ -69,17 +69,19 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         by_branch = grouping.certainty(prior[landmarks][:, naming.names], most)
         certainty[:] = np.median(by_branch)
         certainty[landmarks] = by_branch
-        by_timing = signals.beyond_timing(grouping.scores.argmax(axis=1))
-        certainty *= by_timing * count_certainty[scores.argmax(axis=1)]
+        if naming.basis == "nothing":  # records that agree with the groups know nothing of timing
+            certainty *= signals.beyond_timing(grouping.scores.argmax(axis=1))
+        certainty *= count_certainty[scores.argmax(axis=1)]
         posterior = per_meter_posterior(scores[:, np.argsort(naming.names)] + prior, signals.meter)
     phase = posterior.argmax(axis=1)
     unreliable = placeholders(
         [register.records[c].phase for c in channels], (recorded >= 0) & (recorded != phase), own.polyphase
     )
     values |= {"phase": phase, "phase_confidence": posterior.max(axis=1) * certainty}
-    return Placement(
-        channels, values, {signals.transformer: PhaseNames(naming.basis, naming.certainty, unreliable)}
-    )
+    names = PhaseNames(naming.basis, naming.certainty, unreliable)
+    if naming.basis == "nothing" and fresh.mean() > 0.5:
+        names = estimate.names(signals.transformer)  # the groups have kept the names that they had
+    return Placement(channels, values, {signals.transformer: names})
 
 
 def _count_phases(signals: Signals, grouping: Grouping) -> tuple[Grouping, Floats]:

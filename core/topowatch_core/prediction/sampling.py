@@ -22,12 +22,13 @@ from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.topology import Make
 
 PERIODS = np.array([1, 2, 4])
-FOLDS, MOST_ROWS = 6, 672
-HIDDEN_SPREAD = 0.22, 0.09
-"""Rows, for quarter-hourly meters and for slower ones. Regulators and habits alone make meters seem to
-sample about two thirds as far apart."""
 LATEST = 48
 """Intervals that show whether meters have come to be read less often."""
+FOLDS, MOST_ROWS = 6, 672
+HIDDEN_SPREAD = 0.22, 0.1
+"""Rows, for quarter-hourly meters and for slower ones. Regulators that lag reach two thirds of the first."""
+HIDDEN_CORRELATION = 0.13
+"""Of the usual meter's own steps with the level's lean. Daily habits alone seldom give more."""
 
 
 @dataclass(frozen=True)
@@ -223,7 +224,9 @@ def _hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int) -> Flo
         np.stack([np.bincount(meter, fold / variance)[meter] for fold in terms])
         for terms in (folds * lean @ own, folds * lean**2 @ seen)
     )
-    if usual.sum() < 3 or not _spread_is_real((along / (power + 1e-9))[:, usual].clip(-2, 2), stride):
+    by_habit = HIDDEN_CORRELATION * np.median(own.std(axis=0)[usual]) / (lean.std() + 1e-12)
+    least = max(HIDDEN_SPREAD[stride > 1], by_habit)
+    if usual.sum() < 3 or not _spread_exceeds((along / (power + 1e-9))[:, usual].clip(-2, 2), least):
         return np.full(len(meter), 0.5, np.float32)
     late = along.sum(axis=0) / (power.sum(axis=0) + 1e-9)
     first, last = np.percentile(late[usual], [3, 97])
@@ -242,9 +245,9 @@ def _hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int) -> Flo
     return (0.5 + (moment - 0.5) * shrink).astype(np.float32)
 
 
-def _spread_is_real(lateness: Floats, stride: int) -> bool:
-    """From [folds, channels]: whether the meters differ by more than habits and chance would make them."""
+def _spread_exceeds(lateness: Floats, least: float) -> bool:
+    """From [folds, channels]: whether the meters differ by so many rows, and by more than chance."""
     covariance = np.cov(lateness)
     agreed = (covariance.sum() - covariance.trace()) / (FOLDS * (FOLDS - 1))
     chance = (covariance.trace() / FOLDS - agreed) / FOLDS
-    return bool(agreed > max(HIDDEN_SPREAD[stride > 1] ** 2, chance * (0.7 if stride > 1 else 2)))
+    return bool(agreed > max(least**2, chance))
