@@ -1,8 +1,12 @@
 """Where the monitor puts meters when nothing changes, whatever the records say."""
 
+from dataclasses import replace
+from statistics import mean
+
 import pytest
 
 from tests.tracking.towns import town, watch
+from topowatch_core import AreaMonitor
 from topowatch_core.scoring import calibrate
 
 ALL_RECORDED = {"phase_blank": 0, "phase_wrong": 0}
@@ -102,3 +106,18 @@ def test_a_newcomer_is_placed_within_two_days():
     assert len(joined) == 4
     assert places(outcome.topology.channels) == places(outcome.area.truth().channels)
     assert outcome.score.false_changes == []
+
+
+def test_without_a_switch_table_the_records_of_sections_in_series_stand():
+    area = town(days=6, records={"feeder_wrong": 0})
+    monitor = AreaMonitor(replace(area.records, switches=()))
+    alerts = [alert for day in area.days() for alert in monitor.update(day.readings)] + monitor.flush()
+    assert [alert for alert in alerts if alert.field == "feeder"] == []
+
+
+def test_a_polled_village_gets_its_phases_and_no_polling_minutes_for_feeders():
+    outcomes = [watch(town(kind="field-weak-village", seed=seed)) for seed in (1, 2, 3)]
+    channels = [channel for outcome in outcomes for channel in outcome.topology.channels]
+    assert mean(outcome.figures["phase"] for outcome in outcomes) >= 97
+    assert mean(channel.phase_confidence >= 0.99 for channel in channels) >= 0.5
+    assert mean(bool(channel.feeder) for channel in channels) <= 0.05

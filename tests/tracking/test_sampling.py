@@ -1,0 +1,40 @@
+"""When meters really sample, learnt from a level that wanders by the minute."""
+
+import numpy as np
+import pytest
+
+from topowatch_core.prediction.sampling import find_sampling
+
+METERS, DAYS = 60, 10
+
+
+def sampled(minutes, every, seed=0):
+    """Meters that report `every` so many intervals, each so many `minutes` after its stamp."""
+    rng = np.random.default_rng(seed)
+    level = 1e-4 * rng.standard_normal(DAYS * 1440 + 120).cumsum()
+    deviation = level[np.arange(0, DAYS * 1440, 15)[:, None] + minutes]
+    deviation += 1e-4 * rng.standard_normal(deviation.shape)
+    deviation[np.arange(len(deviation)) % every > 0] = np.nan
+    return find_sampling(deviation.astype(np.float32), [0] * METERS, np.arange(METERS))
+
+
+@pytest.mark.parametrize(("every", "span"), [(1, 15), (2, 30), (4, 60), (4, 25)])
+def test_hidden_minutes_are_learnt_in_their_order_and_size(every, span):
+    minutes = np.arange(METERS) * 7 % span
+    sampling = sampled(minutes, every)
+    learnt = 15 * (every * sampling.moment - sampling.delay)
+    assert sampling.stride == every
+    assert np.corrcoef(learnt, minutes)[0, 1] > 0.9
+    assert learnt.std() == pytest.approx(minutes.std(), rel=0.4)
+
+
+@pytest.mark.parametrize("every", [1, 4])
+def test_meters_that_sample_together_are_not_taken_for_polled(every):
+    assert not any(sampled(np.zeros(METERS, int), every, seed).is_polled for seed in range(5))
+
+
+def test_a_make_that_stamps_an_interval_earlier_is_held_back():
+    early = np.arange(METERS) % 3 == 0
+    sampling = sampled(15 * early, 1)
+    assert sampling.delay.tolist() == early.astype(int).tolist()
+    assert not sampling.is_polled
