@@ -4,6 +4,7 @@ import pytest
 
 from tests.files.reading import epoch, write
 from topowatch.cli import main
+from topowatch.replay.fitness import Qualities
 
 START = epoch("2026-01-05T00:00Z")
 
@@ -121,6 +122,20 @@ def test_inspect_lists_the_makes_by_how_they_sample(inspect):
         "15 channels: every 15 min or less, stamped 15 min later",
         "15 channels: every 60 min, means",
     }
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"days": 3}, "about 14 days"),
+        ({"channels": 4, "days": 3}, "fewer than 9 usable channels"),
+        ({"is_polled": True}, "read at its own minute"),
+        ({}, "not clear enough, given a long interval"),
+    ],
+)
+def test_the_reason_for_a_blank_is_the_first_that_applies(change, words):
+    data = {"channels": 50, "days": 20, "interval": 60, "resolution": 0.1, "coverage": 0.9} | change
+    assert words in Qualities(**data).why_blank("feeder")
 
 
 def test_a_gap_is_named(inspect):

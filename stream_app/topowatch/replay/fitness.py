@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from topowatch.replay.area import AreaResult
-from topowatch_core import Status
 
 LONGEST_INTERVAL_MINUTES = 60
 COARSEST_VOLTS = 1.0
@@ -30,7 +29,8 @@ class Qualities:
     is_polled: bool = False
 
     @classmethod
-    def of(cls, status: Status) -> "Qualities":
+    def of(cls, area: AreaResult) -> "Qualities":
+        status, is_polled = area.status, any(make.is_polled for make in area.topology.makes)
         used = status.readings - status.pending - sum(status.unused.values())
         days = (
             used
@@ -39,7 +39,7 @@ class Qualities:
             / max(status.channels * max(status.coverage, LEAST_COVERAGE), 1)
         )
         minutes = status.interval and status.interval / 60
-        return cls(status.channels, days, minutes, status.resolution, status.coverage)
+        return cls(status.channels, days, minutes, status.resolution, status.coverage, is_polled)
 
     def obstacle(self) -> str:
         """What more days would not mend."""
@@ -74,6 +74,8 @@ class Qualities:
             return obstacle
         if needed := self.days_lacking(task):
             return f"it takes about {needed} days of readings"
+        if self.is_polled and task != "state":
+            return f"each meter is read at its own minute, so the voltages may group by that, not by {task}"
         handicap = self.handicap()
         return "the voltages are not clear enough" + f", given {handicap}" * bool(handicap)
 
@@ -90,5 +92,5 @@ def blank_reasons(areas: Iterable[AreaResult], task: str) -> Counter[str]:
     reasons: Counter[str] = Counter()
     for area in areas:
         if blank := sum(not answer for answer, _ in answers(area, task)):
-            reasons[Qualities.of(area.status).why_blank(task)] += blank
+            reasons[Qualities.of(area).why_blank(task)] += blank
     return reasons
