@@ -19,62 +19,74 @@ from tests.live.case import Case
 from tests.live.worker import Worker, read_messages
 from topowatch.broker.sender import Sender
 from topowatch.broker.settings import KafkaSettings
+from topowatch.files.records import load_records
 from topowatch.live.batches import partition_of
 from topowatch.live.checkpoints import AreaNote, Checkpoint, TablePartition
+from topowatch.live.hosted_partition import UNSAVED_READINGS_PER_CHANNEL
 from topowatch.live.publisher import publish
 from topowatch.live.service import prepare_topics
-from topowatch_core import AreaMonitor, Readings
+from topowatch_core import AreaMonitor, AreaRecords, Readings
+from topowatch_core.network.layout import Layout
 from topowatch_core.state.pieces import Group, from_pieces, to_pieces
 from topowatch_sim import SCENARIOS
 
 WARM_DAYS, SESSION_SECONDS = 29, 10
+SAVED_INTERVALS = UNSAVED_READINGS_PER_CHANNEL + 1
 TOWN = "area-1"
 IDS = re.compile(rf"\b({TOWN}|M\d|T\d)")
 """The town's name, and the start of its meters' and transformers' ids."""
 
 
 def measure(broker: str, prefix: str, folder: Path, meters: int) -> dict[str, float]:
-    case = Case.of(SCENARIOS["town-winter"].but(days=WARM_DAYS + 1), folder)
+    case = Case.of(SCENARIOS["town-winter"].but(days=WARM_DAYS + 2), folder)
     monitor = AreaMonitor(case.records[TOWN])
     monitor.update(case.readings.take(case.day < WARM_DAYS))
     names = [f"{number}_{TOWN}" for number in range(-(-meters // len(case.readings.meter_ids)))]
     settings, pieces = KafkaSettings(broker=broker, prefix=prefix), monitor.export()
-    _store(settings, pieces, names)
     for path in case.record_files:
         header, rows = path.read_text().split("\n", 1)
         path.write_text(header + "\n" + "".join(_as_in(name, rows) for name in names))
+    _store(settings, pieces, load_records(*case.record_files))
     channels = len(monitor.channels) * len(names)
     state_bytes = sum(map(len, pieces.values())) * len(names)
     figures: dict[str, float] = {"meters": len(case.readings.meter_ids) * len(names), "channels": channels}
     print(f"{figures['meters']:,} meters, {channels:,} channels, {len(names)} areas")
 
-    day = case.readings.take(case.day == WARM_DAYS)
-    last = day.time == day.time[-1]
-    with Worker(broker, prefix, *case.record_files, ["--session-seconds", str(SESSION_SECONDS)]) as worker:
+    day, next_day = (case.readings.take(case.day == WARM_DAYS + ahead) for ahead in (0, 1))
+    intervals = [next_day.take(next_day.time == time) for time in np.unique(next_day.time)]
+    options = ["--session-seconds", str(SESSION_SECONDS), "--idle-seconds", "3"]
+    with Worker(broker, prefix, *case.record_files, options) as worker:
         worker.wait_ready()
-        for span, readings in {"day": day.take(~last), "interval": day.take(last)}.items():
+        # The second span lasts from one checkpoint to the next.
+        for span, deliveries in {"day": [day], "hours": intervals[:SAVED_INTERVALS]}.items():
             started, began = worker.metric(CPU), time.time()
-            _deliver(readings, names, settings, worker)
-            spent, count = worker.metric(CPU) - started, len(readings) * len(names)
+            for readings in deliveries:
+                _deliver(readings, names, settings, worker)
+            _wait_for_checkpoints(worker)
+            spent, count = worker.metric(CPU) - started, sum(map(len, deliveries)) * len(names)
             figures |= {f"{span}_cpu_seconds": spent, f"{span}_readings": count}
             figures[f"{span}_changelog_bytes"] = written = _changelog_bytes(settings, began)
-            print(
-                f"  one {span}, {count:,} readings: {spent:.1f} CPU-seconds, "
-                f"changelog {written / channels:,.0f} B a channel"
-            )
+            print(f"  {span}, {count:,} readings: {spent:.1f} CPU-seconds, changelog {written / 1e6:.0f} MB")
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
         figures["peak_bytes"] = peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
         print(f"  state {state_bytes / channels:,.0f} B a channel; peak memory {peak / 1e9:.2f} GB")
+
+        # At the worst moment, just before the next checkpoint.
+        unsaved = np.isin(next_day.time, np.unique(next_day.time)[SAVED_INTERVALS : 2 * SAVED_INTERVALS - 2])
+        _deliver(next_day.take(unsaved), names, settings, worker)
         worker.kill()
         time.sleep(SESSION_SECONDS + 1)
         began = time.monotonic()
         worker.start().wait_ready()
         figures["ready_seconds"] = waited = time.monotonic() - began
         print(f"  ready {waited:.1f} s after a restart from kill -9 ({worker.metric(CPU):.1f} CPU-seconds)")
+        _wait_until_judged(next_day.time[unsaved][-1], worker)
+        figures["caught_up_seconds"] = waited = time.monotonic() - began
+        print(f"  caught up after {waited:.1f} s ({worker.metric(CPU):.1f} CPU-seconds)")
     return figures
 
 
-def _store(settings: KafkaSettings, pieces: Mapping[str, bytes], names: list[str]) -> None:
+def _store(settings: KafkaSettings, pieces: Mapping[str, bytes], areas: Mapping[str, AreaRecords]) -> None:
     partitions, sender, groups = prepare_topics(settings), Sender(settings), from_pieces(TOWN, pieces)
 
     def write(number: int, entries: Mapping[str, bytes | None]) -> None:
@@ -83,9 +95,10 @@ def _store(settings: KafkaSettings, pieces: Mapping[str, bytes], names: list[str
         sender.flush()
 
     for number in range(partitions):
-        own = [name for name in names if partition_of(name, partitions) == number]
+        own = [name for name in areas if partition_of(name, partitions) == number]
         renamed = {
-            name: to_pieces(name, {key: _renamed(one, name) for key, one in groups.items()}) for name in own
+            name: to_pieces(name, {key: _renamed(one, areas[name]) for key, one in groups.items()})
+            for name in own
         }
         checkpoint = Checkpoint(0, partitions, {name: AreaNote(0) for name in own}, renamed)
         TablePartition("").save(checkpoint, sender.flush, partial(write, number), lambda _: True)
@@ -95,18 +108,18 @@ def _as_in(area: str, text: str) -> str:
     return IDS.sub(area.removesuffix(TOWN) + r"\1", text)
 
 
-def _renamed(group: Group, name: str) -> Group:
+def _renamed(group: Group, records: AreaRecords) -> Group:
     if group.deflated:  # voltages
         return group
-    arrays = group.arrays()
-    texts = {key: array for key, array in arrays.items() if array.dtype.kind == "U" and array.size}
-    return Group.of(
-        arrays
-        | {
-            key: np.vectorize(partial(_as_in, name), [object])(array).astype(str)
-            for key, array in texts.items()
-        }
-    )
+    arrays, rename = group.arrays(), partial(_as_in, records.area)
+    for key, array in arrays.items():
+        if key == "tracker.links.graph":
+            arrays[key] = np.asarray(Layout(records).digest)
+        elif array.dtype.kind == "U" and array.size:
+            arrays[key] = np.vectorize(rename, [object])(array).astype(str)
+        elif array.dtype == np.uint8 and array.tobytes().startswith((b'{"', b"[")):
+            arrays[key] = np.frombuffer(rename(array.tobytes().decode()).encode(), np.uint8)
+    return Group.of(arrays)
 
 
 def _deliver(readings: Readings, names: list[str], settings: KafkaSettings, worker: Worker) -> None:
@@ -119,12 +132,18 @@ def _deliver(readings: Readings, names: list[str], settings: KafkaSettings, work
 
     hours = (readings.take(readings.time // 3600 == hour) for hour in np.unique(readings.time // 3600))
     publish(map(in_every_area, hours), settings, area_of)
+    _wait_until_judged(readings.time[-1], worker)
 
+
+def _wait_until_judged(stamp: int, worker: Worker) -> None:
     def is_judged() -> bool:
         assert "is set aside" not in worker.log, worker.log
-        return {one.value for one in worker.samples("topowatch_stream_time_seconds")} == {readings.time[-1]}
+        return {one.value for one in worker.samples("topowatch_stream_time_seconds")} == {stamp}
 
     wait_until(is_judged, "the readings to be judged", 1800, pause=4)
+
+
+def _wait_for_checkpoints(worker: Worker) -> None:
     saves = [-1.0]
     while saves[-1] != (count := worker.metric("topowatch_stage_runs_total", stage="checkpoint")):
         saves.append(count)

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 import polars as pl
 
 from benchmarks.live.__main__ import PARTS, measure
+from benchmarks.live.size import SAVED_INTERVALS
 from benchmarks.timing.running import Bench, Row
 
 
@@ -23,7 +24,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def _speed(rates: Mapping[str, float], simulated: float) -> Iterator[Row]:
     yield Row("A plain Faust agent that only decodes", _rate(rates["plain"]))
-    for what, name, least in (("One reading a message", "singles", 20), ("Arrays of readings", "arrays", 40)):
+    for what, name, least in (("One reading a message", "singles", 30), ("Arrays of readings", "arrays", 50)):
         factor = rates[name] / rates["plain"]
         yield Row(what, f"{_rate(rates[name])}, {factor:.0f}× the agent", f"≥ {least}×", factor >= least)
     yield Row("`simulate`", _rate(simulated), "≥ the worker", simulated >= rates["arrays"])
@@ -44,14 +45,19 @@ def _waits(latency: Mapping[str, float], recovery: Mapping[str, float]) -> Itera
 def _size(size: Mapping[str, float]) -> Iterator[Row]:
     gigabytes = size["peak_bytes"] / 1e9
     what = f"Peak memory, {size['meters']:,.0f} meters with {size['channels']:,.0f} channels"
-    yield Row(what, f"{gigabytes:.2f} GB", "< 2 GB", gigabytes < 2)
+    yield Row(what, f"{gigabytes:.2f} GB", "< 1.5 GB", gigabytes < 1.5)
     for what, span in (
         ("… a day's readings at once", "day"),
-        ("… one interval, with a checkpoint", "interval"),
+        (f"… {SAVED_INTERVALS} intervals one by one, with their checkpoint", "hours"),
     ):
         cpu, changelog = size[f"{span}_cpu_seconds"], size[f"{span}_changelog_bytes"]
         yield Row(what, f"{cpu:.1f} s, {changelog / 1e6:.0f} MB of changelog")
-    yield Row("… ready again after `kill -9`", f"{size['ready_seconds']:.0f} s")
+    # A day's readings at once also write what changes only at midnight.
+    daily = (size["day_changelog_bytes"] + size["hours_changelog_bytes"] * 96 / SAVED_INTERVALS) / 1e9
+    yield Row("… changelog of a day, from those two", f"{daily:.2f} GB", "≤ 1 GB", daily <= 1)
+    ready, caught_up = size["ready_seconds"], size["caught_up_seconds"]
+    waits = f"{ready:.0f} s; {caught_up:.0f} s with the unsaved readings"
+    yield Row("… ready again after `kill -9`", waits, "≤ 30 s", ready <= 30)
 
 
 def _rate(readings: float) -> str:

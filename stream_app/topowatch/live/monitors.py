@@ -14,8 +14,8 @@ from topowatch.live.records_watch import RecordsWatch
 from topowatch.live.settings import ServiceSettings
 from topowatch.process import return_freed_memory
 
-MAX_UNSAVED_WORK_SECONDS = 30
-"""While catching up, checkpoints come this often, so that a crash does not repeat much."""
+MAX_UNSAVED_WORK_SECONDS = 60
+"""Of CPU time. While catching up, checkpoints come this often, so that a crash does not repeat much."""
 CROWDED_METERS = 40_000
 """Past this many, trackers give up their caches, which take 7 kB a meter."""
 
@@ -81,10 +81,10 @@ class Monitors:
         # A confirmation that waited for `tend` could miss the daily pass that these readings set off.
         hosted.set_records(self._applied)
         if offset == hosted.next:
-            started = time.monotonic()
+            started = time.thread_time()
             with self._outlets.metrics.stage("monitor"):
                 hosted.take(packed)
-            self._unsaved_work += time.monotonic() - started
+            self._unsaved_work += time.thread_time() - started
         return offset < hosted.next and not hosted.needs_its_pieces()
 
     def positions(self) -> dict[int, int]:
