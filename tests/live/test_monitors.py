@@ -172,14 +172,18 @@ def test_a_switching_pages_on_time_though_a_tenth_of_the_meters_come_two_days_la
     assert values(metrics, "late_meters") == {(): 6}
 
 
-def test_steady_readings_are_saved_every_three_hours_and_not_at_every_pause() -> None:
-    metrics = Metrics(900, News(HOUR))
-    monitors = running_monitors(store_with(), metrics)
-    give(monitors, hours_of_readings(START, 24, time.time()))
-    monitors.tend()
-    for interval in range(27):
-        give(monitors, hours_of_readings(START + DAY + 900 * interval, 0.25, time.time()))
+@pytest.mark.parametrize("pauses", [True, False], ids=["input pauses", "it never does"])
+def test_steady_readings_are_saved_every_three_hours(pauses: bool) -> None:
+    metrics, now = Metrics(900, News(HOUR)), [float(START + DAY)]
+    with patch("time.time", lambda: now[0]), patch("time.monotonic", lambda: now[0]):
+        monitors = running_monitors(store_with(), metrics)
+        give(monitors, hours_of_readings(START, 24, now[0]))
         monitors.tend()
+        for start in range(START + DAY, START + DAY + 7 * HOUR, 900):
+            now[0] += 900
+            *deliveries, idle = hours_of_readings(start, 0.25, now[0])
+            give(monitors, [*deliveries, idle if pauses else pack(Mark(start, now[0], idle=False))])
+            monitors.tend()
     assert values(metrics, "stage_runs_total", "stage")["checkpoint",] == 1 + 2
 
 

@@ -205,7 +205,7 @@ class HostedArea:
         with self._guard():
             if self._monitor and self._status and (pending := self._status.pending):
                 alerts = self._monitor.advance(until)
-                if self._monitor.status().pending != pending:
+                if alerts or self._monitor.status().pending != pending:
                     self._report(self._monitor, alerts)
 
     def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:

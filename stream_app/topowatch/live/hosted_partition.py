@@ -29,7 +29,9 @@ FAR_BEHIND_SECONDS = 60
 CATCH_UP_SHOW_SECONDS = 15
 """While catching up, what the review page is given soon goes stale."""
 UNSAVED_READINGS_PER_CHANNEL = 12
-"""A pause brings a checkpoint only after three hours' readings: most of its size does not depend on them."""
+"""A checkpoint waits for three hours' readings, since most of its size does not depend on them."""
+BUSY_CHECKPOINT_SECONDS = 60
+"""While catching up, checkpoints come this often, so that a crash does not repeat much."""
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +52,7 @@ class HostedPartition:
         self._unlisted = Unlisted(checkpoint.pieces.get(UNLISTED, {}))
         self._watermark, self._waiting, self._fed_at = HOLD_ALL, 0, 0.0
         self._delivered_at = self._read_until = self._shown_at = 0.0
-        self._commits = checkpoint.commits
+        self._commits, self._saved_at = checkpoint.commits, time.monotonic()
 
     @property
     def meters(self) -> int:
@@ -117,13 +119,15 @@ class HostedPartition:
     def needs_its_pieces(self) -> bool:
         return any(area.needs_its_pieces for area in self.areas.values())
 
-    def has_settled(self) -> bool:
-        """Input has paused, and there is enough to save."""
-        areas = self.areas.values()
+    def needs_checkpoint(self) -> bool:
+        areas, age = self.areas.values(), time.monotonic() - self._saved_at
         enough = UNSAVED_READINGS_PER_CHANNEL * sum(area.channels for area in areas)
-        return self.is_idle and sum(area.unsaved_readings for area in areas) > enough
+        has_enough = sum(area.unsaved_readings for area in areas) > enough
+        is_overdue = age > self._hosting.settings.checkpoint_seconds
+        return is_overdue or (has_enough and (self.is_idle or age > BUSY_CHECKPOINT_SECONDS))
 
     def checkpoint(self) -> Checkpoint:
+        self._saved_at = time.monotonic()
         for name, area in list(self.areas.items()):
             area.save()
             if name not in self._records and time.time() - (area.note.heard_at or 0) > RETENTION_SECONDS:

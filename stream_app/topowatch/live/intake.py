@@ -28,6 +28,8 @@ from topowatch_core import Readings, UnknownMeters
 from topowatch_core.quality.findings import meter_alerts
 
 POLL_SECONDS = 0.25
+STEADY_POLL_SECONDS, STEADY_AFTER_SECONDS = 1.5, 10
+"""A trickle that never pauses is read in fewer polls: each makes messages that a recovery must read again."""
 REGISTRY_RETRY_SECONDS = 2
 POLL_BYTES, POLL_MESSAGES = 8 * 2**20, 50_000
 MAX_READINGS_AHEAD = 2_000_000
@@ -83,9 +85,15 @@ class Intake:
 
     def run(self, stopping: Event) -> None:
         self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
+        paused_at = time.monotonic()
         try:
             while not stopping.is_set():
-                polled = self._consumer.consume(self._poll_size, POLL_SECONDS)
+                is_steady = time.monotonic() - paused_at > STEADY_AFTER_SECONDS
+                polled = self._consumer.consume(
+                    self._poll_size, STEADY_POLL_SECONDS if is_steady else POLL_SECONDS
+                )
+                if not polled:
+                    paused_at = time.monotonic()
                 try:
                     self._take_poll(polled)
                 except RegistryDown as problem:

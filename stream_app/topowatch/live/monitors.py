@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -14,8 +13,6 @@ from topowatch.live.records_watch import RecordsWatch
 from topowatch.live.settings import ServiceSettings
 from topowatch.process import return_freed_memory
 
-MAX_UNSAVED_WORK_SECONDS = 60
-"""Of CPU time. While catching up, checkpoints come this often, so that a crash does not repeat much."""
 CROWDED_METERS = 40_000
 """Past this many, trackers give up their caches, which take 7 kB a meter."""
 
@@ -33,7 +30,6 @@ class Monitors:
         self._commit: Callable[[int, int], bool] | None = None
         """None from the start of a rebalance until recovery has ended."""
         self._applied = records.areas
-        self._saved_at, self._unsaved_work = time.monotonic(), 0.0
 
     def keep_only(self, numbers: set[int]) -> None:
         for number in self._hosted.keys() - numbers:
@@ -81,10 +77,8 @@ class Monitors:
         # A confirmation that waited for `tend` could miss the daily pass that these readings set off.
         hosted.set_records(self._applied)
         if offset == hosted.next:
-            started = time.thread_time()
             with self._outlets.metrics.stage("monitor"):
                 hosted.take(packed)
-            self._unsaved_work += time.thread_time() - started
         return offset < hosted.next and not hosted.needs_its_pieces()
 
     def positions(self) -> dict[int, int]:
@@ -100,12 +94,7 @@ class Monitors:
         gc.collect(0)  # it seldom runs by itself here, and a monitor's cycles can hold large arrays
         if self._hosting.is_crowded:
             return_freed_memory()
-        overdue = time.monotonic() - self._saved_at > self._settings.checkpoint_seconds
-        if overdue or self._unsaved_work > MAX_UNSAVED_WORK_SECONDS:
-            self._save(list(self._hosted))
-            self._saved_at, self._unsaved_work = time.monotonic(), 0.0
-        else:
-            self._save([number for number, hosted in self._hosted.items() if hosted.has_settled()])
+        self._save([number for number, hosted in self._hosted.items() if hosted.needs_checkpoint()])
 
     def _open(self, number: int, table: TablePartition, start: int) -> None:
         checkpoint = table.load() or Checkpoint(start, self._partitions)
