@@ -12,7 +12,7 @@ from topowatch.settings import CommandSettings
 if TYPE_CHECKING:
     from topowatch.broker.tokens import Tokens
 
-TopicRole = Literal["readings", "alerts", "rejected", "batches", "state", "review", "decisions"]
+TopicRole = Literal["readings", "alerts", "rejected", "batches", "state", "review", "decisions", "excerpts"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 
 

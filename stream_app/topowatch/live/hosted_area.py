@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from topowatch.errors import Failure
 from topowatch.live.batches import HOLD_ALL, Batch, Mark, readings_of
+from topowatch.live.border_exchange import BorderExchange
 from topowatch.live.cadence import GRACE
 from topowatch.live.checkpoints import AreaNote
 from topowatch.live.outlets import Outlets
@@ -29,6 +30,7 @@ class Hosting:
     factory: MonitorFactory
     outlets: Outlets
     settings: ServiceSettings
+    borders: BorderExchange | None = None
     is_crowded: bool = False
     """Memory is short, so trackers give up their caches after each use."""
 
@@ -138,7 +140,9 @@ class HostedArea:
 
     def show(self, at_once: bool = False) -> None:
         """Give the review page and the metrics the area's present topology."""
-        review = self._outlets.review
+        review, borders = self._outlets.review, self._hosting.borders
+        if borders and borders.has_news(self.name):
+            self._shown = False
         if (
             self._monitor
             and self._records
@@ -147,9 +151,16 @@ class HostedArea:
         ):
             with self._guard():
                 monitor = self._monitor
+                topology, alerts = (
+                    borders.exchange(monitor, self._outlets.earlier_alerts)
+                    if borders
+                    else (monitor.topology(), [])
+                )
+                if alerts:
+                    self._report(monitor, alerts)
                 self._outlets.metrics.settle(monitor)
                 review.add_snapshot(
-                    Snapshot.taken(self._records, monitor.topology(), monitor.status(), monitor.voltages())
+                    Snapshot.taken(self._records, topology, monitor.status(), monitor.voltages())
                 )
             self._shown = True
 
@@ -172,6 +183,8 @@ class HostedArea:
     def release(self) -> None:
         self._monitor = None
         self._outlets.metrics.release(self.name)
+        if self._hosting.borders:
+            self._hosting.borders.release(self.name)
 
     def _takes(self, offset: int) -> bool:
         return offset >= self.note.offset and not self._is_set_aside

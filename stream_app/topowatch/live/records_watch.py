@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from threading import Event
 
 from topowatch.errors import BadInput
+from topowatch.gis.borders import find_borders
 from topowatch.gis.geography import Geography
+from topowatch.live.border_exchange import PackedBorders
 from topowatch.live.packed_records import PackedAreas, PackedRecords
 from topowatch.options.records import RecordsSettings
 from topowatch.process import return_freed_memory
@@ -25,6 +27,7 @@ class RecordsWatch:
     """`areas` is replaced whole, so any thread may read it."""
 
     areas: PackedRecords
+    borders: PackedBorders
     geography: PackedAreas[Geography]
 
     def __init__(self, settings: RecordsSettings) -> None:
@@ -37,6 +40,7 @@ class RecordsWatch:
         for note in records.notes:
             logger.info("%s", note)
         self.areas, self.geography = PackedRecords(records.areas), PackedAreas(records.geography(), Geography)
+        self.borders = PackedBorders(find_borders(records))
         return records.areas
 
     def run(self, review: ReviewStore, stopping: Event) -> None:

@@ -15,6 +15,7 @@ from topowatch.broker.settings import KafkaSettings
 from topowatch.broker.topics import COMPACTED, ensure_topics
 from topowatch.errors import Failure
 from topowatch.live.batches import RETENTION_SECONDS
+from topowatch.live.border_exchange import BorderExchange
 from topowatch.live.decoding import Decoder
 from topowatch.live.faust_host import FaustHost
 from topowatch.live.hosted_area import Hosting
@@ -55,7 +56,8 @@ class Service:
         self._timekeeper = Timekeeper(settings, partitions)
         outlets = Outlets(settings, self._metrics, self._review)
         self._intake = Intake(settings, decoder, lambda: self._records.areas, outlets, self._timekeeper)
-        hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings)
+        self._borders = BorderExchange(settings, lambda: self._records.borders)
+        hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings, self._borders)
         self._monitors = Monitors(settings, partitions, self._records, hosting)
         self._stopping = Event()
 
@@ -77,6 +79,7 @@ class Service:
             await asyncio.to_thread(self._review.start)
             threads = [
                 self._in_thread("intake", self._intake.run),
+                self._in_thread("borders", self._borders.run),
                 self._in_thread("timekeeper", self._timekeeper.run),
                 self._in_thread("records", partial(self._records.run, self._review)),
             ]
