@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from topowatch.errors import BadInput
-from topowatch.files.switching_log import Switching
 from topowatch.metrics.news import News, event_of, is_announced
 from topowatch_core.alerts import Alert, iso_time
+from topowatch_core.records import Work
 
 HOUR = 3600
 CHANGED = 1_769_860_800
@@ -28,7 +28,7 @@ HEADER = "switch_id,timestamp,state\n"
     ],
 )
 def test_only_the_operation_in_the_log_is_announced(entries, announced):
-    log = [Switching(switch, CHANGED + int(hours * HOUR), state) for switch, hours, state in entries]
+    log = [Work(switch, CHANGED + int(hours * HOUR), "state", state) for switch, hours, state in entries]
     assert is_announced(OPENED, log) == announced
 
 
@@ -57,8 +57,22 @@ def test_a_missing_log_is_refused_at_the_start(tmp_path):
         News(HOUR, tmp_path / "log.csv")
 
 
-def test_a_withdrawal_is_news_of_its_own_kind_and_what_it_withdraws_is_none():
-    fault = replace(OPENED, kind="data_quality", field="supply_fault")
-    withdrawals = [replace(one, kind="withdrawal", withdraws=one.id) for one in (OPENED, fault)]
-    news = News(HOUR).among([OPENED, fault, *withdrawals], OPENED.detected_at)
-    assert list(map(event_of, news)) == ["withdrawal"] * 2
+def test_only_a_changes_withdrawal_is_news_and_what_is_withdrawn_is_none():
+    alerts = [
+        OPENED,
+        replace(OPENED, kind="data_quality", field="supply_fault"),
+        replace(OPENED, kind="record_mismatch"),
+    ]
+    withdrawals = [alert.withdrawn(alert.detected_at) for alert in alerts]
+    assert News(HOUR).among([*alerts, *withdrawals], OPENED.detected_at) == withdrawals[:1]
+    assert event_of(withdrawals[0]) == "withdrawal"
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "announced"),
+    [("phase", "B", True), ("", "", True), ("phase", "C", False), ("feeder", "B", False)],
+)
+def test_work_on_a_meter_announces_its_move(field, value, announced):
+    moved = replace(OPENED, kind="phase_change", subject="M1", field="phase", before="A", after="B")
+    assert is_announced(moved, [Work("M1", CHANGED, field, value)]) == announced
+    assert is_announced(replace(moved, expected=True), [])
