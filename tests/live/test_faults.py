@@ -1,6 +1,7 @@
 """One bad thing stops nothing else."""
 
 import json
+import re
 import shutil
 import sys
 import time
@@ -138,7 +139,10 @@ def test_records_change_without_a_restart_and_a_bad_file_is_refused(
         wait_until(lambda: worker.metric("topowatch_stage_runs_total", stage="checkpoint"), "a checkpoint")
         replace_records("serial;colour\n", "the old ones stay in force")
         assert areas() == set(case.records)
-        replace_records(whole.replace(f",{dropped},", ",renamed,"), "New records are in force")
+        # Its meters leave with it, or their history would follow them.
+        replace_records(
+            re.sub(f"(?m)^(.*),{dropped},", r"other-\1,renamed,", whole), "New records are in force"
+        )
         wait_until(lambda: dropped not in areas(), "the area to go")
         # This meter's readings come before its record, and wait for it.
         head_end.send(
@@ -150,6 +154,8 @@ def test_records_change_without_a_restart_and_a_bad_file_is_refused(
         head_end.send(case.readings.take(case.day >= 5))
         case.wait_until_judged([worker])
         assert worker.stop() == 0
+    told = [one["kind"] for one in read_topic(broker, f"{prefix}.alerts") if one["subject"] == "newcomer"]
+    assert told[:2] == ["data_quality", "withdrawal"]
     case.assert_nothing_is_lost(broker, prefix)
 
 

@@ -17,7 +17,7 @@ from topowatch.live.batches import Batch, Commit, Expiry, Mark, pack_deliveries,
 from topowatch.live.cadence import Cadence
 from topowatch.live.checkpoints import TablePartition
 from topowatch.live.formats import pack
-from topowatch.live.hosted_area import Hosting
+from topowatch.live.hosting import Hosting
 from topowatch.live.monitors import Monitors
 from topowatch.live.packed_records import PackedRecords
 from topowatch.live.settings import ServiceSettings

@@ -69,6 +69,16 @@ class Expiry(msgspec.Struct, tag="expiry"):
     at: float
 
 
+class Handover(msgspec.Struct, tag="handover"):
+    """Part of the history of meters that new records have put into this area."""
+
+    area: str
+    meter_id: str
+    """One of them."""
+    parcel: bytes
+    at: float
+
+
 class Mark(msgspec.Struct, tag="mark"):
     """What is known of the whole public topic. All deliveries that it speaks of come before it."""
 

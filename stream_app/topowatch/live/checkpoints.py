@@ -29,6 +29,8 @@ class AreaNote(msgspec.Struct):
     cadence: Cadence = msgspec.field(default_factory=Cadence)
     delivered_from: int | None = None
     """The area's stream time when its last delivery began."""
+    regrouped_at: float = 0
+    """When it last gave meters to other areas, by the wall clock."""
 
 
 class Checkpoint(msgspec.Struct):

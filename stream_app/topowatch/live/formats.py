@@ -7,7 +7,7 @@ import msgspec
 from topowatch.errors import Failure
 
 FORMAT_VERSION = 2
-"""Version 2 only adds to 1: a kind of message, and fields that have defaults."""
+"""Version 2 only adds to 1: two kinds of message, and fields that have defaults."""
 
 
 def pack(content: Any) -> bytes:

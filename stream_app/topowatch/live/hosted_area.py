@@ -2,37 +2,21 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from topowatch.errors import Failure
 from topowatch.live.batches import HOLD_ALL, Batch, Mark, readings_of
-from topowatch.live.border_exchange import BorderExchange
 from topowatch.live.cadence import GRACE
 from topowatch.live.checkpoints import AreaNote
-from topowatch.live.outlets import Outlets
-from topowatch.live.settings import ServiceSettings
+from topowatch.live.hosting import Hosting
 from topowatch.metrics.collector import Pace
-from topowatch.monitor_factory import MonitorFactory
 from topowatch.review.snapshot import Snapshot
 from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError, Status
 from topowatch_core.quality.findings import quality_alert
 from topowatch_core.state.pieces import RELEASED
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(slots=True)
-class Hosting:
-    """What all areas of a worker share."""
-
-    factory: MonitorFactory
-    outlets: Outlets
-    settings: ServiceSettings
-    borders: BorderExchange | None = None
-    is_crowded: bool = False
-    """Memory is short, so trackers give up their caches after each use."""
 
 
 class HostedArea:
@@ -51,13 +35,14 @@ class HostedArea:
         self._hosting, self._outlets = hosting, hosting.outlets
         self._monitor: AreaMonitor | None = None
         self._status: Status | None = None
-        self._records: AreaRecords | None = None
+        self.records: AreaRecords | None = None
         self._confirmations: tuple = ()
         self._is_set_aside = False
         self._saved_offset = note.offset
         self._waiting: list[Batch] = []
         self._watermark: int | None = -1
         self._shown = False
+        self._are_pieces_stored = True
 
     @property
     def is_running(self) -> bool:
@@ -71,12 +56,12 @@ class HostedArea:
         """Cheap if nothing is new. New records also give an area that is set aside another try."""
         review = self._outlets.review
         confirmations = review.confirmations(self.name)
-        if records is self._records and confirmations == self._confirmations:
+        if records is self.records and confirmations == self._confirmations:
             return
         if records is None:
             self.save()
             self.release()
-        self._records, self._confirmations = records, confirmations
+        self.records, self._confirmations = records, confirmations
         if records is None:
             return
         with self._guard():
@@ -87,6 +72,25 @@ class HostedArea:
                 self.needs_its_pieces = True
             else:
                 self._open(review.confirmed(records))
+
+    def hand_over(self, successor: AreaRecords) -> list[bytes]:
+        if self._waiting:
+            self.feed(HOLD_ALL)
+        with self._guard():
+            return self._monitor.hand_over(successor) if self._monitor else []
+        return []
+
+    def take_over(self, meter_id: str, parcel: bytes) -> bool:
+        """False if it must wait for records that list this meter."""
+        if self._monitor and any(meter.meter_id == meter_id for meter in self._monitor.records.meters):
+            with self._guard():
+                self._report(self._monitor, self._monitor.take_over(parcel))
+                return True
+        return False
+
+    def replace_pieces(self, pieces: Mapping[str, bytes]) -> None:
+        """Of an area that is not running."""
+        self.pieces, self._are_pieces_stored = dict(pieces), False
 
     def take_batch(self, offset: int, batch: Batch, at: float) -> None:
         if not self._takes(offset):
@@ -124,7 +128,7 @@ class HostedArea:
         """Skip what the inner topic no longer has."""
         if start <= self.note.offset <= end:
             return
-        if self._records:
+        if self.records:
             now = int(time.time())
             since = (self._status and self._status.stream_time) or int(self.note.heard_at or now)
             self._alert("batches_expired", f"from offset {self.note.offset}", since, max(since, now))
@@ -136,6 +140,7 @@ class HostedArea:
         waiting, self._waiting, self._watermark = self._waiting, [], watermark
         received_at = int(self.note.heard_at) if waiting and self.note.heard_at else None
         with self._guard():
+            self._monitor.announce(self._hosting.work())
             self._report(self._monitor, self._monitor.update(readings_of(waiting), watermark, received_at))
 
     def show(self, at_once: bool = False) -> None:
@@ -143,12 +148,7 @@ class HostedArea:
         review, borders = self._outlets.review, self._hosting.borders
         if borders and borders.has_news(self.name):
             self._shown = False
-        if (
-            self._monitor
-            and self._records
-            and not self._shown
-            and (at_once or review.snapshot_due(self.name))
-        ):
+        if self._monitor and self.records and not self._shown and (at_once or review.snapshot_due(self.name)):
             with self._guard():
                 monitor = self._monitor
                 topology, alerts = (
@@ -160,7 +160,7 @@ class HostedArea:
                     self._report(monitor, alerts)
                 self._outlets.metrics.settle(monitor)
                 review.add_snapshot(
-                    Snapshot.taken(self._records, topology, monitor.status(), monitor.voltages())
+                    Snapshot.taken(self.records, topology, monitor.status(), monitor.voltages())
                 )
             self._shown = True
 
@@ -174,8 +174,11 @@ class HostedArea:
         if self._monitor and self.note.offset > self.note.failed_offset:
             self.note.failed_at = None
         self._saved_offset, self.changed, self.unsaved_readings = self.note.offset, False, 0
+        self._are_pieces_stored = True  # by the time that `release_saved` is called
 
     def release_saved(self) -> dict[str, bytes]:
+        if not self._are_pieces_stored:
+            return {}
         if self._monitor:
             self.pieces = self._monitor.release_saved()
         return self.pieces

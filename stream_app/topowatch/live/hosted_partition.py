@@ -9,6 +9,7 @@ from topowatch.live.batches import (
     Batch,
     Delivery,
     Expiry,
+    Handover,
     Mark,
     partition_of,
     readings_of,
@@ -16,9 +17,11 @@ from topowatch.live.batches import (
 from topowatch.live.checkpoints import AreaNote, Checkpoint
 from topowatch.live.expiry import loss_of
 from topowatch.live.formats import unpack
-from topowatch.live.hosted_area import HostedArea, Hosting
+from topowatch.live.handovers import HANDOVERS, WaitingHandovers, hand_over
+from topowatch.live.hosted_area import HostedArea
+from topowatch.live.hosting import Hosting
 from topowatch.live.packed_records import UNLISTED, PackedRecords
-from topowatch.live.unlisted import Unlisted
+from topowatch.live.unlisted import Unlisted, withdrawals
 from topowatch_core import AreaRecords
 
 MAX_WAITING_READINGS = 200_000
@@ -26,6 +29,8 @@ BEHIND_SECONDS, GATHER_SECONDS = 2, 4
 """A worker that is this far behind gathers batches for this long, since large ones cost less a reading."""
 FAR_BEHIND_SECONDS = 60
 """From here on it gathers across the pauses of the input too."""
+RECORDS_SKEW_SECONDS = 600
+"""For this long after one worker has new records, others may still address readings by the old ones."""
 CATCH_UP_SHOW_SECONDS = 15
 """While catching up, what the review page is given soon goes stale."""
 UNSAVED_READINGS_PER_CHANNEL = 12
@@ -50,6 +55,7 @@ class HostedPartition:
         self._fleet: PackedRecords | None = None
         self._records: dict[str, AreaRecords] = {}  # of this partition's areas
         self._unlisted = Unlisted(checkpoint.pieces.get(UNLISTED, {}))
+        self._handovers = WaitingHandovers(checkpoint.pieces.get(HANDOVERS, {}))
         self._watermark, self._waiting, self._fed_at = HOLD_ALL, 0, 0.0
         self._delivered_at = self._read_until = self._shown_at = 0.0
         self._commits, self._saved_at = checkpoint.commits, time.monotonic()
@@ -68,12 +74,19 @@ class HostedPartition:
             self._records = {
                 name: before[name] if before.get(name) == new else new for name, new in own.items()
             }
+            for name, area in self.areas.items():
+                if area.records is None or area.records is not self._records.get(name):
+                    hand_over(area, records, self._hosting, self._partitions)
+            if self.number == partition_of(UNLISTED, self._partitions):
+                outlets = self._hosting.outlets
+                outlets.alert(withdrawals(outlets.review.standings(UNLISTED), records, int(time.time())))
             for name in own:
                 self._area(name)
             for listed in self._unlisted.take_listed(records, time.time()):
                 self._hosting.outlets.deliver([listed], self._partitions, time.time())
         for name, area in self.areas.items():
             area.set_records(self._records.get(name))
+        self._handovers.give_to(self.areas)
         self.next = min([self.next, *(area.note.offset for area in self.areas.values() if area.is_running)])
 
     def keep_within(self, start: int, end: int) -> None:
@@ -92,7 +105,7 @@ class HostedPartition:
         """Take the message at offset `next`."""
         offset = self.next
         try:
-            message = unpack(packed, Delivery | Mark | Expiry, "the inner topic")
+            message = unpack(packed, Delivery | Mark | Expiry | Handover, "the inner topic")
         except ValueError as error:
             logger.error(
                 "Offset %d of the inner topic's partition %d is skipped: %s", offset, self.number, error
@@ -104,6 +117,9 @@ class HostedPartition:
             self._take_mark(offset, message)
         elif isinstance(message, Expiry):
             self._take_expiry(message)
+        elif isinstance(message, Handover):
+            self._handovers.add(message)
+            self._handovers.give_to(self.areas)
         for area in self.areas.values():
             area.passed(offset)
         self.next += 1
@@ -130,12 +146,13 @@ class HostedPartition:
         self._saved_at = time.monotonic()
         for name, area in list(self.areas.items()):
             area.save()
-            if name not in self._records and time.time() - (area.note.heard_at or 0) > RETENTION_SECONDS:
+            last_used = max(area.note.heard_at or 0, area.note.regrouped_at)
+            if name not in self._records and time.time() - last_used > RETENTION_SECONDS:
                 del self.areas[name]
         notes = {name: area.note for name, area in self.areas.items()}
         pieces = {name: area.pieces for name, area in self.areas.items()}
-        if unlisted := self._unlisted.pieces(time.time()):
-            pieces[UNLISTED] = unlisted
+        others = {UNLISTED: self._unlisted.pieces(time.time()), HANDOVERS: self._handovers.pieces()}
+        pieces |= {name: own for name, own in others.items() if own}
         return Checkpoint(self._furthest, self._partitions, notes, pieces, self._commits)
 
     def _area(self, name: str) -> HostedArea:
@@ -146,23 +163,29 @@ class HostedPartition:
     def _take_delivery(self, offset: int, delivery: Delivery) -> None:
         self.is_idle, self._delivered_at = False, delivery.at
         for batch in delivery.batches:
-            if batch.area != UNLISTED:
-                self._area(batch.area).take_batch(offset, batch, delivery.at)
-                self._waiting += len(batch)
-            elif self._fleet and offset >= self._furthest:
-                self._take_unlisted(batch, self._fleet, delivery.at)
+            if batch.area == UNLISTED:
+                if offset >= self._furthest and (still := self._readdress(batch, delivery.at)):
+                    self._unlisted.keep(still, delivery.at)
+                continue
+            area = self._area(batch.area)
+            is_outdated = (
+                offset >= area.note.offset and delivery.at < area.note.regrouped_at + RECORDS_SKEW_SECONDS
+            )
+            if own := self._readdress(batch, delivery.at) if is_outdated else batch:
+                area.take_batch(offset, own, delivery.at)
+                self._waiting += len(own)
         if self._waiting > MAX_WAITING_READINGS:
             for area in self.areas.values():
                 area.feed(self._watermark)
             self._waiting, self._fed_at = 0, time.time()
 
-    def _take_unlisted(self, batch: Batch, records: PackedRecords, at: float) -> None:
-        # This worker may have had new records before the intake that sent these.
-        for area, _, readings in records.by_area(readings_of([batch])):
-            if area == UNLISTED:
-                self._unlisted.keep(Batch.of(area, readings), at)
-            else:
-                self._hosting.outlets.deliver([(area, readings)], self._partitions, at)
+    def _readdress(self, batch: Batch, at: float) -> Batch | None:
+        """Pass on what this worker's records put in other areas than the sender's did; return the rest."""
+        assert self._fleet
+        areas = {area: readings for area, _, readings in self._fleet.by_area(readings_of([batch]))}
+        own = areas.pop(batch.area, None)
+        self._hosting.outlets.deliver(areas.items(), self._partitions, at)
+        return Batch.of(batch.area, own) if own else None
 
     def _take_expiry(self, expiry: Expiry) -> None:
         topic, outlets = self._hosting.settings.topic("readings"), self._hosting.outlets

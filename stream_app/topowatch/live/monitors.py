@@ -7,8 +7,8 @@ from functools import partial
 
 from topowatch.errors import Failure
 from topowatch.live.checkpoints import Checkpoint, TablePartition
-from topowatch.live.hosted_area import Hosting
 from topowatch.live.hosted_partition import HostedPartition
+from topowatch.live.hosting import Hosting
 from topowatch.live.records_watch import RecordsWatch
 from topowatch.live.settings import ServiceSettings
 from topowatch.process import return_freed_memory

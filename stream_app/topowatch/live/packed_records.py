@@ -74,6 +74,12 @@ class PackedRecords(PackedAreas[AreaRecords]):
         [recorded], [position] = self._find([text])
         return None if position == _NOT_FOUND else recorded
 
+    def areas_of(self, meter_ids: Sequence[str]) -> dict[str, str]:
+        """Of those that are listed in this very spelling."""
+        positions = self._exact.positions(meter_ids)
+        areas = np.searchsorted(self._ends, positions, "right").tolist()
+        return {meter_ids[n]: self._names[areas[n]] for n in np.flatnonzero(positions >= 0).tolist()}
+
     def by_area(self, readings: Readings) -> Iterator[tuple[str, NDArray[np.intp], Readings]]:
         """Each area, its rows, and those readings with only its own ids, spelt as in the records."""
         ids, positions = self._find(readings.meter_ids)

@@ -18,7 +18,7 @@ from topowatch.live.batches import RETENTION_SECONDS
 from topowatch.live.border_exchange import BorderExchange
 from topowatch.live.decoding import Decoder
 from topowatch.live.faust_host import FaustHost
-from topowatch.live.hosted_area import Hosting
+from topowatch.live.hosting import Hosting
 from topowatch.live.intake import Intake
 from topowatch.live.monitors import Monitors
 from topowatch.live.outlets import Outlets
@@ -57,7 +57,9 @@ class Service:
         outlets = Outlets(settings, self._metrics, self._review)
         self._intake = Intake(settings, decoder, lambda: self._records.areas, outlets, self._timekeeper)
         self._borders = BorderExchange(settings, lambda: self._records.borders)
-        hosting = Hosting(factory, Outlets(settings, self._metrics, self._review), settings, self._borders)
+        hosting = Hosting(
+            factory, Outlets(settings, self._metrics, self._review), settings, self._borders, news.work
+        )
         self._monitors = Monitors(settings, partitions, self._records, hosting)
         self._stopping = Event()
 

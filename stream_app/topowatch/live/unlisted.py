@@ -1,13 +1,14 @@
 """Keeps the readings of meters that the records do not list, in case their records are only late."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 
 from topowatch.live.batches import Batch, Delivery, pack_deliveries, readings_of
 from topowatch.live.formats import unpack
 from topowatch.live.packed_records import UNLISTED, PackedRecords
-from topowatch_core import Readings
+from topowatch.review.standing import WAITING, Standing
+from topowatch_core import Alert, Readings
 
 KEPT_SECONDS = 7 * 86_400
 MAX_BYTES = 100 * 2**20
@@ -58,6 +59,14 @@ class Unlisted:
     def _store(self, readings: Readings, at: float) -> None:
         for piece in pack_deliveries([(UNLISTED, readings)], at):
             self._pieces[f"{at} {sha256(piece).hexdigest()[:12]}"] = piece
+
+
+def withdrawals(standings: Iterable[Standing], records: PackedRecords, now: int) -> list[Alert]:
+    """For the alerts about unlisted meters that the records have now."""
+    standing = (
+        one.alert for one in standings if one.status in WAITING and one.alert.field == "unknown_meter"
+    )
+    return [alert.withdrawn(now) for alert in standing if records.match(alert.subject)]
 
 
 def _at(name: str) -> float:
