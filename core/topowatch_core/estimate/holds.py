@@ -1,16 +1,17 @@
 """All waiting: what is left alone, why, and until when."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-Reason = Literal["switch in doubt", "neighbour moved", "nothing found", "not proved yet", "rearranged"]
+Reason = Literal["switch in doubt", "nothing found", "not proved yet", "rearranged"]
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
     reason: Reason
     scope: str
-    """By the reason: a feeder, a channel, a series and a span, a series, or a transformer."""
+    """By the reason: a feeder, a series and a span, a series, or a transformer."""
     until: int  # an interval
     onset: int = 0
     """For a change that is not proved yet: the interval in which it seems to have begun,"""
@@ -22,24 +23,29 @@ class Hold:
 
 class Holds:
     def __init__(self, holds: tuple[Hold, ...] = ()) -> None:
-        self._holds = {(hold.reason, hold.scope): hold for hold in holds}
+        self._holds: dict[Reason, dict[str, Hold]] = defaultdict(dict)
+        for hold in holds:
+            self.add(hold)
 
     def add(self, hold: Hold) -> None:
-        self._holds[hold.reason, hold.scope] = hold
+        self._holds[hold.reason][hold.scope] = hold
 
     def apply(self, reason: Reason, scope: object, now: int) -> bool:
-        hold = self._holds.get((reason, str(scope)))
+        hold = self._holds[reason].get(str(scope))
         return hold is not None and now < hold.until
 
     def lead_needed(self, reason: Reason, scope: str, now: int) -> float:
-        return self._holds[reason, scope].lead_needed if self.apply(reason, scope, now) else 0.0
+        return self._holds[reason][scope].lead_needed if self.apply(reason, scope, now) else 0.0
 
     def release(self, reason: Reason, scope: object) -> None:
-        self._holds.pop((reason, str(scope)), None)
+        self._holds[reason].pop(str(scope), None)
+
+    def any_ended(self, reason: Reason, now: int) -> bool:
+        return any(hold.until <= now for hold in self._holds[reason].values())
 
     def take_ended(self, reason: Reason, now: int) -> list[Hold]:
-        ended = [key for key, hold in self._holds.items() if hold.until <= now and hold.reason == reason]
-        return [self._holds.pop(key) for key in sorted(ended)]
+        holds = self._holds[reason]
+        return [holds.pop(scope) for scope in sorted(holds) if holds[scope].until <= now]
 
     def all(self) -> tuple[Hold, ...]:
-        return tuple(self._holds[key] for key in sorted(self._holds))
+        return tuple(holds[scope] for _, holds in sorted(self._holds.items()) for scope in sorted(holds))

@@ -23,6 +23,7 @@ class Suspicion(NamedTuple):
 def screen(recent: Recent, spans: Spans, series: Ints) -> list[Suspicion]:
     """Of these series, in order of time."""
     model, found = recent.model, []
+    series = series if len(spans.ends) else series[:0]
     sampling = model.period[series] + 8 * model.width[series]
     for alike in (series[sampling == kind] for kind in np.unique(sampling)):
         rivals = _Screen(recent, spans, alike)

@@ -22,6 +22,7 @@ class MeterWatch:
         """`first` is the first interval watched."""
         self.estimate, self.recent, self.holds, self.first = estimate, recent, holds, first
         self.model, self.stride = recent.model, recent.model.baseline.stride
+        self._examined: dict[int, int] = {}  # a subject's first series -> the interval
 
     def follow(self, end: int) -> Iterator[Finding]:
         """Brings each unproved change's lead up to this row, and examines it again once that has grown."""
@@ -44,11 +45,20 @@ class MeterWatch:
         for subject, found in by_subject.items():
             series, now = self._series_of(subject), found[0].end * self.stride
             # Rewiring a meter changes two of its terminals or more.
-            is_enough = len({suspicion.series for suspicion in found}) >= min(len(series), 2)
-            if is_enough and not any(self.holds.apply("not proved yet", one, now) for one in series):
-                news = [s for s in sorted(found, key=lambda s: -s.lead) if self._is_news(subject, s)]
-                if news:
-                    yield from self._examine(max(news, key=lambda suspicion: suspicion.span))
+            if (
+                len({suspicion.series for suspicion in found}) < min(len(series), 2)
+                or self._examined.get(subject) == now
+            ):
+                continue
+            # One that is being followed may have been followed to the wrong place.
+            needed = max(self.holds.lead_needed("not proved yet", str(one), now) for one in series)
+            news = [
+                s
+                for s in sorted(found, key=lambda s: -s.lead)
+                if s.lead > needed and self._is_news(subject, s)
+            ]
+            if news:
+                yield from self._examine(max(news, key=lambda suspicion: suspicion.span))
 
     def _is_news(self, subject: int, suspicion: Suspicion) -> bool:
         """Whether it leads by more than this span lately did in vain. From now on that is its own lead."""
@@ -61,9 +71,12 @@ class MeterWatch:
 
     def _examine(self, suspicion: Suspicion) -> Iterator[Finding]:
         estimate, now = self.estimate, suspicion.end * self.stride
-        is_early = now - self.first < CHANGES.watch_from
-        if is_early or not (
-            found := examine(estimate, self.recent, suspicion, self._series_of(suspicion.series))
+        own = self._series_of(suspicion.series)
+        self._examined[own[0]] = now
+        for one in own:
+            self.holds.release("not proved yet", one)
+        if now - self.first < CHANGES.watch_from or not (
+            found := examine(estimate, self.recent, suspicion, own)
         ):
             return
         where, series = found.where, found.clearest.series
@@ -111,4 +124,4 @@ class MeterWatch:
 
     def _next_look(self, end: int, span: int) -> int:
         """An interval: the longer it has taken, the longer the wait."""
-        return (end + 2 * (1 + span // 24)) * self.stride
+        return (end + 1 + span // 12) * self.stride

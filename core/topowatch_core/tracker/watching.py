@@ -26,7 +26,7 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
     while (recent := knowledge.recent) and len(recent.model.sites) > 1:
         estimate, model, stride = knowledge.estimate, recent.model, recent.model.baseline.stride
         spans = Spans(done // stride, (start + len(stamps)) // stride)
-        if not len(spans.ends):
+        if not len(spans.ends) and not knowledge.holds.any_ended("not proved yet", spans.stop * stride):
             break
         recent.cover(done // stride - model.look_back, spans.stop)
         meters = MeterWatch(estimate, recent, knowledge.holds, knowledge.schedule.first)
@@ -34,7 +34,7 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
         for suspicion in screen(recent, spans, np.flatnonzero(model.place >= 0)):
             suspicions[suspicion.end].append(suspicion)
         districts = suspect_districts(estimate, knowledge.links, recent, spans) if knowledge.links else []
-        for end in np.unique(spans.ends).tolist():
+        for end in range(done // stride + 1, spans.stop + 1):
             done, now = end * stride, int(stamps[end * stride - 1 - start])
             # Switches first: one that moved explains the meters beside it.
             switched: set[str] = set()
