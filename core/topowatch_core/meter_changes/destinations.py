@@ -65,18 +65,19 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
     location, wiring = np.unravel_index(totals.argmax(), totals.shape)
     onset, moved = change_point(scores[location, wiring]), log_sum(totals)
 
-    # The rivals: it has stayed; our answer was wrong; or that only showed when a switch was opened.
+    # The rivals: it has stayed; our answer was wrong; or a switch between the two has moved.
     unmoved = _unmoved(np.array(stayed)[:, max(0, onset - max(NEARBY_ROWS, rows - onset)) :], tests)
     first = max(int(np.argmax(test.stayed > IMPOSSIBLE / 2)) for test in tests)
     doubt = 1 - min(beliefs.phase_confidence[channels].min(), beliefs.feeder_confidence[channels[0]] or 1)
     all_along = np.log(max(doubt, CHANGES.least_doubt)) + log_sum(scores[:, :, first] + prior)
-    other_side = -np.inf
-    if (
-        not rewired[wiring]
-        and (parted := _parted_row(estimate, suspects[0], origin, locations[location])) is not None
+    by_switch, is_parted = -np.inf, False
+    if not rewired[wiring] and (
+        switching := _switching_between(estimate, suspects[0], origin, locations[location])
     ):
-        near = slice(max(first, parted - SWITCHING_ROWS), max(first, parted + SWITCHING_ROWS) + 1)
-        other_side = CHANGES.other_side + scores[location, wiring, near].max(initial=IMPOSSIBLE)
+        row, is_parted = switching
+        near = slice(max(first, row - SWITCHING_ROWS), max(first, row + SWITCHING_ROWS) + 1)
+        by_switch = scores[location, wiring, near].max(initial=IMPOSSIBLE)
+        by_switch += CHANGES.other_side if is_parted else CHANGES.beside_tie
 
     clearest = int(np.argmax([test.went.max() for test in tests]))
     test, phases = tests[clearest], wirings[wiring]
@@ -98,8 +99,8 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
     )
     changes_feeder = bool(origin.feeder and feeder != origin.feeder and (is_named or not only_rephased))
     return Destination(
-        log_odds=float(moved - log_sum(np.array([unmoved, all_along, other_side]))),
-        log_odds_other_side=float(other_side - np.logaddexp(unmoved, moved)),
+        log_odds=float(moved - log_sum(np.array([unmoved, all_along, by_switch]))),
+        log_odds_other_side=float(by_switch - np.logaddexp(unmoved, moved)) if is_parted else -np.inf,
         log_odds_all_along=float(all_along - unmoved),
         age=rows - onset,
         readings_before=int(test.readings[0] - test.readings[onset]),
@@ -123,14 +124,22 @@ def _unmoved(stayed: Floats, tests: list[Likelihoods]) -> float:
     return float(log_sum(np.array([one_by_one, together, poor_fit])))
 
 
-def _parted_row(estimate: Estimate, suspect: Suspect, origin: Connection, other: Location) -> int | None:
-    """The suspect's row in which a switch between its feeder and the other's circuit was opened, if
-    lately."""
+def _switching_between(
+    estimate: Estimate, suspect: Suspect, origin: Connection, other: Location
+) -> tuple[int, bool] | None:
+    """The suspect's row in which a switch between its feeder and the other moved, and whether it opened."""
     arrangement, baseline = estimate.arrangement, suspect.model.baseline
-    since = int(baseline.interval_of(suspect.end - 2 * suspect.model.look_back))
-    if not arrangement.section_beside(origin.feeder, arrangement.circuit(other[1]), since):
-        return None
-    return int(baseline.row_of(max(arrangement.switchings(origin.feeder)))) - suspect.start
+    since, circuit = (
+        int(baseline.interval_of(suspect.end - 2 * suspect.model.look_back)),
+        arrangement.circuit(other[1]),
+    )
+    is_parted, moments = (
+        bool(arrangement.section_beside(origin.feeder, circuit, since)),
+        arrangement.switchings(origin.feeder),
+    )
+    if moments and (is_parted or circuit == arrangement.circuit(origin.feeder)):
+        return int(baseline.row_of(max(moments))) - suspect.start, is_parted
+    return None
 
 
 def _prior(estimate: Estimate, locations: list[Location], rewired: Flags) -> Floats:

@@ -54,6 +54,8 @@ class ChangeParameters:
     """Log shares: of nuisances that do so, and of predictions that have leant so all along."""
     other_side: float = -5.0
     """Log chance that a meter was on the other side of a switch, which nothing showed while it was closed."""
+    beside_tie: float = -2.0
+    """And that it is so near a tie that has closed that it now follows the feeder across it."""
     drift_nats: float = 0.02
     """Per reading. No prediction is perfect, so a slight lead that merely goes on for days proves nothing."""
     misled_nats: float = 200.0

@@ -20,7 +20,7 @@ class Eligibility:
 
     Donors share a channel's phase where that is known: a household with the same habits on another phase
     would predict well, and hide the very change that we look for. They share its transformer, because
-    another changes tap by itself. And none is across a switch that has moved `since` that interval, so a
+    another changes tap by itself. And none is across a switch that has opened `since` that interval, so a
     prediction holds both before and after.
     """
 
@@ -31,8 +31,9 @@ class Eligibility:
         feeders, feeder = codes_of(beliefs.feeder)
         cables, cable = codes_of(list(map(arrangement.cable, feeders)))
         self.cable, self.parted = cable[feeder], np.zeros((len(cables), len(cables)), bool)
-        for ends, at in zip(arrangement.layout.ends, arrangement.changed, strict=True):
-            if at and at >= since:
+        switches = zip(arrangement.layout.ends, arrangement.closed, arrangement.changed, strict=True)
+        for ends, closed, at in switches:
+            if at and at >= since and not closed:
                 # What lies behind a transformer or a bar is all that it joins.
                 one, other = (
                     np.equal(cables, arrangement.cable(node)) | (node not in arrangement.layout.feeders)
