@@ -18,6 +18,7 @@ DOUBTFUL = [
     ("left_a_known_feeder", MOVE | {"stays_on_circuit": True}),
     ("switches_are_settled", {"switch_in_doubt": True}),
     ("apart_from_switching", MOVE | {"since_switching": -4}),
+    ("apart_from_switching", MOVE | {"crosses_switch": True}),
 ]
 
 

@@ -36,6 +36,8 @@ class Claim:
     since_switching: float = inf
     """Intervals between its onset and the nearest switching on its old or new feeder."""
     stays_on_circuit: bool = False
+    crosses_switch: bool = False
+    """One switch lies between its old and its new feeder."""
 
 
 Check = Callable[[Claim], bool]
@@ -83,8 +85,8 @@ def switches_are_settled(claim: Claim) -> bool:
 
 
 def apart_from_switching(claim: Claim) -> bool:
-    """A switching changes at once whom the meters near it resemble."""
-    is_near = abs(claim.since_switching) <= CHANGES.same_moment
+    """A switching changes whom the meters near it resemble, also before it has been found."""
+    is_near = abs(claim.since_switching) <= CHANGES.same_moment or claim.crosses_switch
     return not (claim.changes_feeder and is_near) or claim.log_odds >= CHANGES.overwhelming_nats
 
 

@@ -29,6 +29,10 @@ def claim_of(estimate: Estimate, found: Examination, switch_in_doubt: bool) -> C
     feeders = {origin.feeder, target.feeder if moves else origin.feeder}
     switchings = [found.onset - at for feeder in feeders for at in arrangement.switchings(feeder)]
     pairs = [(one, site) for one, site in zip(found.suspects, where.sites.tolist(), strict=True) if site >= 0]
+    cables, switches = (
+        {*map(arrangement.cable, feeders)},
+        zip(estimate.layout.ends, arrangement.closed, strict=True),
+    )
     return Claim(
         log_odds=where.log_odds,
         changes_feeder=moves,
@@ -42,6 +46,9 @@ def claim_of(estimate: Estimate, found: Examination, switch_in_doubt: bool) -> C
         neighbours_alike=_neighbours_alike(suspect, where.readings),
         switch_in_doubt=switch_in_doubt,
         since_switching=min(switchings, key=abs, default=np.inf),
+        crosses_switch=any(
+            {*map(arrangement.cable, ends)} == cables for ends, closed in switches if not closed
+        ),
         stays_on_circuit=arrangement.circuit(origin.feeder) == arrangement.circuit(target.feeder),
     )
 

@@ -5,8 +5,8 @@ import numpy as np
 from topowatch_core.numerics import Flags, Floats, Ints, distances_of, one_hot
 from topowatch_core.prediction.parameters import PREDICTION
 
-MOST_CELLS = 2**21
-"""Filled at once, which bounds the memory."""
+MOST_CELLS = 2**19
+"""Channels times rows that are worked on at once, which bounds the memory."""
 
 
 def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, masked_mean
 from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline, fit_baseline
-from topowatch_core.prediction.filling import fill_gaps, fill_weights_for
+from topowatch_core.prediction.filling import MOST_CELLS, fill_gaps, fill_weights_for
 from topowatch_core.prediction.kriging import Proximity
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
@@ -122,7 +122,10 @@ def _history(
         return None
     if len(lively) < len(index):
         rows = rows.take(lively, axis=1)
-    own, transformer = rows[sites], codes_of(estimate.presumed_transformers()[sites])[1]
+    own, transformer = (
+        rows if len(sites) == len(rows) else rows[sites],
+        codes_of(estimate.presumed_transformers()[sites])[1],
+    )
     filled = fill_gaps(own, transformer, *_earlier_donors(earlier, sites, len(rows)))
     if not earlier:
         rough, count = Proximity(filled, ~np.isnan(own)), PREDICTION.fill_donors
@@ -178,7 +181,9 @@ def _of_channels(part: T, channels: Ints) -> T:
 
 
 def _rows_since(window: Window, baseline: Baseline, index: Ints, since: Ints) -> Floats:
-    rows, first = baseline.rows(window, index[0], index[-1] + 1), baseline.row_of(since) - index[0]
+    rows, first = np.empty((window.cells.shape[1], len(index)), np.float32), baseline.row_of(since) - index[0]
+    for at in range(0, len(index), step := max(MOST_CELLS // len(rows), INTERVALS_PER_DAY)):
+        rows[:, at : at + step] = baseline.rows(window, index[at], index[at : at + step][-1] + 1)
     for channel in np.flatnonzero(first > 0):
         rows[channel, : first[channel]] = np.nan
     return rows

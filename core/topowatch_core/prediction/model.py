@@ -134,10 +134,10 @@ class Model:
         """Of the step between two places' means. Where own loads drive the errors, some of it is theirs."""
         return 1 - self.usual_noise.memory / 3
 
-    @property
+    @cached_property
     def look_back(self) -> int:
         """Rows."""
-        is_slow = self.usual_noise.is_noisy and self.baseline.stride == 1
+        is_slow = (self.usual_noise.is_noisy or self.period.max() > 1) and self.baseline.stride == 1
         return PREDICTION.long_look_back_rows if is_slow else PREDICTION.look_back_rows
 
     @cached_property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from topowatch_core.numerics import Floats, trailing_mean
+from topowatch_core.prediction.filling import MOST_CELLS
 from topowatch_core.prediction.model import Model
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.readings import INTERVALS_PER_DAY
@@ -47,7 +48,8 @@ class Recent:
                 array[:, : self._stop - start] = array[:, start - self._origin : self._stop - self._origin]
             self._origin, self._start, self._means = start, start, None
         if stop > self._stop:
-            self._compute(self._stop, stop)
+            for first in range(self._stop, stop, step := max(MOST_CELLS // self.model.channels, 1)):
+                self._compute(first, min(first + step, stop))
             self._stop, self._means = stop, None
 
     def voltage(self, start: int, stop: int) -> Floats:

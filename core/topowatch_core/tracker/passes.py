@@ -29,13 +29,8 @@ class Pass:
     """On the intervals before `stop`. Its alerts are detected at `now`, in epoch seconds."""
 
     def __init__(self, knowledge: Knowledge, methods: Methods, stop: int, now: int) -> None:
-        self.knowledge, self.estimate, self.methods, self.stop, self.now = (
-            knowledge,
-            knowledge.estimate,
-            methods,
-            stop,
-            now,
-        )
+        self.knowledge, self.estimate, self.methods = knowledge, knowledge.estimate, methods
+        self.stop, self.now = stop, now
         self.alerts: list[Alert] = []
         self.baseline: Baseline | None = None
         self.neighbours = Neighbours.blank(len(self.estimate.register))
@@ -44,20 +39,29 @@ class Pass:
             movers = np.flatnonzero(self.estimate.beliefs.since[: model.channels] != model.places.since)
             self.neighbours = model.neighbours.without(movers).widened(len(self.estimate.register))
 
-    def survey_area(self, offsets: list[int]) -> History | None:
-        """Everything afresh. None if there is too little to work on."""
+    def survey_area(self, offsets: list[int]) -> int:
+        """Everything afresh. Returns the intervals that it used: 0 if there is too little to work on."""
+        before, everyone = self.estimate.beliefs, np.ones(self.neighbours.channels, bool)
+        if recent := self.knowledge.recent:
+            recent.shed()
         earlier = self.neighbours if self.baseline else None
-        if history := survey_history(self.estimate, self.knowledge.window, offsets, earlier, self.stop):
-            if recent := self.knowledge.recent:
-                recent.shed()
-            self.baseline = history.baseline
-            self._survey(history, np.ones(self.neighbours.channels, bool), None)
-        return history
+        if not (history := survey_history(self.estimate, self.knowledge.window, offsets, earlier, self.stop)):
+            return 0
+        self.baseline, intervals = history.baseline, len(history.intervals) * history.baseline.stride
+        self._survey(history, everyone, None)
+        del history  # it is as large as all else together
+        self._date_changes(before, everyone)
+        return intervals
 
     def survey_transformers(self, transformers: set[str]) -> None:
-        chosen = np.isin(self.estimate.presumed_transformers(), list(transformers))
+        before, chosen = (
+            self.estimate.beliefs,
+            np.isin(self.estimate.presumed_transformers(), list(transformers)),
+        )
         if history := self._history(chosen):
             self._survey(history, chosen, transformers)
+            del history
+            self._date_changes(before, chosen)
 
     def refit(self, transformers: set[str]) -> None:
         """Only their predictions, which a switching has made stale."""
@@ -126,12 +130,8 @@ class Pass:
         )
 
     def _survey(self, history: History, chosen: Flags, only: set[str] | None) -> None:
-        knowledge, estimate, before, sites = (
-            self.knowledge,
-            self.estimate,
-            self.estimate.beliefs,
-            history.sites,
-        )
+        knowledge, estimate = self.knowledge, self.estimate
+        before, sites = estimate.beliefs, history.sites
         votes = Votes.of(estimate, history)
         # A wrong switch record puts a section with the wrong transformer: then the pass is repeated.
         for _ in range(2):
@@ -158,12 +158,12 @@ class Pass:
         for feeder, onset in estimate.laterals.items():
             if onset + IDENTIFICATION.settling <= self.stop and chosen[after.feeder == feeder].all():
                 estimate.apply(SuspectedLateral(feeder, None))
-        self.publish(again=chosen)
-        self._date_changes(history.baseline, before)
 
-    def _date_changes(self, baseline: Baseline, before: Beliefs) -> None:
+    def _date_changes(self, before: Beliefs, surveyed: Flags) -> None:
+        assert self.baseline
+        self.publish(again=surveyed)
         estimate, knowledge = self.estimate, self.knowledge
-        past = Past(knowledge.window, baseline, self.stop, before.since)
+        past = Past(knowledge.window, self.baseline, self.stop, before.since)
         changes: list[Reconnection] = list(overturned(estimate, before, past))
         self.alerts += knowledge.accept(changes, self.now)
         if changes:

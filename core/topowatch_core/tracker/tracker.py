@@ -248,9 +248,8 @@ class Tracker:
     def _pass(self, stop: int, now: int, rearranged: set[str], renamed: set[str]) -> list[Alert]:
         schedule, work = self._knowledge.schedule, Pass(self._knowledge, self._methods, stop, now)
         if stop >= schedule.next_survey:
-            history = work.survey_area(self._channels.offsets)
-            days = round(len(history.intervals) * history.baseline.stride / DAY) if history else 0
-            schedule.last_survey = stop if history else schedule.last_survey
+            if days := round(work.survey_area(self._channels.offsets) / DAY):
+                schedule.last_survey = stop
             schedule.next_survey = schedule.today + min(max(days, 1) * DAY, LONGEST_WAIT)
         elif rearranged:
             work.survey_transformers(rearranged)
