@@ -86,6 +86,16 @@ def name_groups(groups: Floats, own: Witnesses, others: Witnesses | None = None)
     )
 
 
+def renaming_between(old: Ints, new: Ints) -> Ints:
+    """[4]: the new name of each old phase, and of -1, by what most channels' two answers say.
+
+    >>> renaming_between(np.array([0, 0, 1, 2, -1]), np.array([1, 1, 0, 2, 2])).tolist()
+    [1, 0, 2, -1]
+    """
+    agreeing = ((RENAMINGS[:, old] == new) & (old >= 0)).sum(axis=1)
+    return np.append(RENAMINGS[agreeing.argmax()], -1)
+
+
 def placeholders(values: list[str], wrong: Flags, polyphase: Flags) -> tuple[str, ...]:
     """The recorded values that many meters share and that are wrong more often than right."""
     names, code = codes_of(values)

@@ -4,7 +4,7 @@ import numpy as np
 
 from topowatch_core.estimate.beliefs import PhaseNames
 from topowatch_core.estimate.findings import Placement
-from topowatch_core.identification.naming import Witnesses, name_groups, placeholders
+from topowatch_core.identification.naming import Witnesses, name_groups, placeholders, renaming_between
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.phase_count import merge_groups
 from topowatch_core.identification.phases import Grouping, group_phases
@@ -58,6 +58,8 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
     )
     certainty = np.ones(len(channels))
     posterior = softmax(scores[:, np.argsort(naming.names)])
+    if naming.basis == "field":  # earlier answers speak for the groups, not for their letters
+        known = renaming_between(known, posterior.argmax(axis=1))[known]
     if not method:
         carried = np.where(beliefs.rephased[channels], IDENTIFICATION.changed_nats, carried)
         overturned = fresh & (posterior.argmax(axis=1) != known)

@@ -8,6 +8,7 @@ from topowatch_core.estimate.beliefs import Beliefs
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.feeder_answers import ask_feeders, find_depths, find_feeders
+from topowatch_core.identification.naming import renaming_between
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.phase_answers import find_phases
 from topowatch_core.identification.sections import regather_sections
@@ -40,6 +41,15 @@ def survey(
                 estimate.beliefs,
             )
             yield from filter(None, _survey_transformer(signals, votes, methods))
+            if estimate.names(name).basis == "field":
+                # New letters hold for the earlier answers too, and for the channels that are no sites.
+                own, sites = np.flatnonzero(before.transformer == name), signals.channels
+                turn = renaming_between(before.phase[sites], estimate.beliefs.phase[sites])
+                before, others = (
+                    before.with_values(own, phase=turn[before.phase[own]]),
+                    np.setdiff1d(own, sites),
+                )
+                yield Placement(others, {"phase": before.phase[others]})
             if rearranged > history.intervals[0]:
                 yield from _better_answers(estimate.beliefs, before, signals.channels)
     if only is None and not methods.feeder:
