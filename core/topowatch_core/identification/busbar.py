@@ -47,7 +47,9 @@ def busbar_weights(covariance: Floats, depth: Floats, phase: Ints, feeder: Ints,
 
 
 def _beyond_nearest(depth: Floats, phase: Ints) -> Floats:
-    return depth - np.where(phase[:, None] == np.arange(3), depth[:, None], np.inf).min(axis=0)[phase]
+    return (
+        depth - np.where(phase[:, None] == np.array([0, 1, 2, -1]), depth[:, None], np.inf).min(axis=0)[phase]
+    )
 
 
 def less_busbar(covariance: Floats, weights: Floats, phase: Ints) -> Floats:

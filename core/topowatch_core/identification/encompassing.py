@@ -8,17 +8,21 @@ stiff transformer predicts a lone farm better than the farm's two noisy neighbou
 import numpy as np
 
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.numerics import Flags, Floats, Ints, smallest
+from topowatch_core.numerics import Flags, Floats, Ints, centred_in_blocks, smallest
 
-CHUNK = 256
+CHUNK, POLLED_BLOCK_ROWS = 256, 24
 ABSENT = 1e6
 """Square volts: the error of a donor that is not there."""
 
 
 class Encompassing:
-    def __init__(self, filled: Floats, meter: Ints) -> None:
-        """From [sites, rows]. Steps are used, because households' slow habits are alike everywhere."""
-        steps = np.diff(filled)
+    def __init__(self, filled: Floats, meter: Ints, is_polled: bool = False) -> None:
+        """From [sites, rows]. Steps are used, because households' slow habits are alike everywhere.
+
+        But polled meters share few steps, and most of those with whoever is read in the same minute.
+        """
+        steps = centred_in_blocks(filled, POLLED_BLOCK_ROWS) if is_polled else np.diff(filled)
+        self.habits = IDENTIFICATION.shared_habits[is_polled]
         power = np.einsum("ij,ij->j", steps, steps)
         steps /= np.sqrt(np.maximum(1, power / (1.5 * np.median(power) + 1e-12)) * steps.shape[1])
         self.steps, self.meter, self.power = steps, meter, np.einsum("ij,ij->i", steps, steps)
@@ -35,19 +39,25 @@ class Encompassing:
         distance = self.power - 2 * self.steps[sites] @ self.steps.T
         distance[self.meter[sites, None] == self.meter] = np.inf
         count = min(IDENTIFICATION.transformer_donors, len(label))
-        apart = np.where(label == rivals[:, :, None], distance[:, None], np.inf).reshape(-1, len(label))
-        donors = smallest(apart, count)
-        present = np.isfinite(np.take_along_axis(apart, donors, axis=1)).reshape(len(sites), -1)
+        donors = np.broadcast_to(sites[:, None, None], (*rivals.shape, count)).copy()
+        for code in np.unique(rivals):
+            (site, column), members = np.nonzero(rivals == code), np.flatnonzero(label == code)
+            if found := min(count, len(members)):
+                donors[site, column, :found] = members[smallest(distance[site[:, None], members], found)]
+        present = (self.meter[donors] != self.meter[sites, None, None]).reshape(len(sites), -1)
         used, index = np.unique(np.c_[sites, donors.reshape(present.shape)], return_inverse=True)
         steps, index = self.steps[used], index.reshape(len(sites), -1)
-        whole = (steps @ steps.T)[index[:, :, None], index[:, None, :]].astype(float)
+        if len(used) ** 2 < 4 * index.size * index.shape[1]:
+            whole = (steps @ steps.T)[index[:, :, None], index[:, None, :]].astype(float)
+        else:
+            whole = np.array([(own := steps[near]) @ own.T for near in index], float)
         gaps = whole[:, 1:, 1:] - whole[:, :1, 1:] - whole[:, 1:, :1] + whole[:, :1, :1]
         size = np.bincount(label + 1, minlength=rivals.max() + 2)[rivals + 1]
         large = size >= IDENTIFICATION.large_transformer
-        return odds_of(gaps, present.reshape(*rivals.shape, count), large, self.steps.shape[1])
+        return odds_of(gaps, present.reshape(*rivals.shape, count), large, self.steps.shape[1], self.habits)
 
 
-def odds_of(gaps: Floats, present: Flags, large: Flags, rows: int) -> Floats:
+def odds_of(gaps: Floats, present: Flags, large: Flags, rows: int, habits: float) -> Floats:
     """[sites, rivals], from the covariance of each site's gaps to all its [sites, rivals, donors].
 
     Only the donors that are `present` count. A rival that is not `large` may see the level poorly.
@@ -72,7 +82,7 @@ def odds_of(gaps: Floats, present: Flags, large: Flags, rows: int) -> Floats:
         error[site[:, None], pair] / np.linalg.inv(joint).diagonal(axis1=1, axis2=2),
         beyond_level[site[:, None], pair] * joint.sum(axis=(1, 2))[:, None],
     )
-    by_chance = rows * IDENTIFICATION.shared_habits + 1.5 * donors[site[:, None], pair[:, ::-1]]
+    by_chance = rows * habits + 1.5 * donors[site[:, None], pair[:, ::-1]]
     against = np.sqrt(np.maximum(rows * np.log(np.maximum(gain, 1)) - by_chance, 0))
     nats = np.zeros((sites, rivals))
     nats[site, rival] = IDENTIFICATION.transformer_nats_per_sigma * (against[:, 1] - against[:, 0])

@@ -10,7 +10,7 @@ import numpy as np
 from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.signals import Signals
-from topowatch_core.numerics import Floats, Ints, Names, one_hot
+from topowatch_core.numerics import Floats, Ints, Names, codes_of, one_hot
 
 
 class FeederChoices:
@@ -84,11 +84,12 @@ class FeederChoices:
     def placement(self, probability: Floats, certainty: Floats | float = 1.0) -> Placement:
         """From [channels, names]."""
         signals, probability = self.signals, probability[self._first]
-        nearest = signals.history.sites[signals.history.proximity.nearest[signals.sites[self._first], :16]]
-        choices = zip(probability.argmax(axis=1).tolist(), self.channels.tolist(), nearest, strict=True)
-        found = np.array(
-            [self._section(self.names[choice], channel, near) for choice, channel, near in choices], object
-        )
+        choice, found = probability.argmax(axis=1), self.beliefs.feeder[self.channels]
+        for meter in np.flatnonzero((choice != self.held) | ~np.isin(found, self.feeders)).tolist():
+            nearest = signals.history.proximity.nearest[signals.sites[self._first[meter]], :16]
+            found[meter] = self._section(
+                self.names[choice[meter]], self.channels[meter], signals.history.sites[nearest]
+            )
         confidence = (certainty * probability.max(axis=1))[self.meter] * (
             1.0 if self.count else IDENTIFICATION.unknown_count_certainty
         )
@@ -113,4 +114,5 @@ class FeederChoices:
 
     def _codes(self, feeders: Names) -> Ints:
         index = {name: code for code, name in enumerate(self.names)}
-        return np.array([index.get(self.arrangement.circuit(feeder), -1) for feeder in feeders], int)
+        names, code = codes_of(feeders)
+        return np.array([index.get(self.arrangement.circuit(name), -1) for name in names], int)[code]

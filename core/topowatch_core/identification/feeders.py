@@ -7,9 +7,9 @@ Drops on one feeder correlate: positively on the same phase, negatively across p
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
 
 from topowatch_core.identification.busbar import busbar_weights, less_busbar
+from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
 
@@ -127,7 +127,7 @@ def _link(similarity: Floats, count: int | None, spare: int) -> Ints:
     meters = len(similarity)
     if meters < 2:
         return np.zeros(meters, int)
-    merges = linkage(np.maximum(2 - similarity[np.triu_indices(meters, 1)], 0), "average")
+    merges = average_linkage(np.maximum(2 - similarity, 0))
     groups = chosen = np.arange(meters)
     sizes = np.concatenate([np.ones(meters), merges[:, 3]])
     large, most = 0, 0

@@ -27,15 +27,17 @@ def find_outsiders(estimate: Estimate, history: History, votes: Votes, error: Fl
     # A few strangers from one street predict each other.
     apart = np.sqrt(history.proximity.distance[:, IDENTIFICATION.agreeing_neighbours - 1])
     lonely = np.maximum(misfit, apart / max(float(np.median(apart)), 0.05))
-    poor, transformer = lonely > IDENTIFICATION.poor_fit, codes_of(beliefs.transformer[channels])[1]
+    poor, (names, transformer) = lonely > IDENTIFICATION.poor_fit, codes_of(beliefs.transformer[channels])
     nats = np.interp(lonely, *IDENTIFICATION.outsider_prior)
     tested = np.zeros(len(channels), bool)
     for code in np.unique(transformer[poor]):
         sites = np.flatnonzero((transformer == code) & (beliefs.phase[channels] >= 0))
         phase, depth = beliefs.phase[channels[sites]], beliefs.depth[channels[sites]]
         known = ~poor[sites] & np.isfinite(depth)
-        if np.bincount(phase[known], minlength=3).min() >= FEWEST_ON_PHASE:
-            slope, doubt = busbar_slopes(np.diff(history.filled[sites]), phase, depth, known)
+        first = np.searchsorted(history.intervals, estimate.last_rearranged(names[code]))
+        is_enough = len(history.intervals) - first >= FEWEST_ROWS
+        if is_enough and np.bincount(phase[known], minlength=3).min() >= FEWEST_ON_PHASE:
+            slope, doubt = busbar_slopes(np.diff(history.filled[sites, first:]), phase, depth, known)
             nats[sites[poor[sites]]] += _stranger_nats(slope, doubt, poor[sites])
             tested[sites] = True
     chance = np.where(poor & tested, 0.5 + 0.5 * np.tanh(nats / 2), 0)
@@ -61,6 +63,8 @@ def busbar_slopes(steps: Floats, phase: Ints, depth: Floats, known: Flags) -> tu
 
     The busbar is measured twice from the `known` of [sites, rows], so that their noise shrinks no slope.
     """
+    power = np.einsum("ij,ij->j", steps, steps)
+    steps = steps / np.sqrt(np.maximum(1, power / (np.median(power) + 1e-12)))
     order = np.flatnonzero(known)[np.lexsort((depth[known], phase[known]))]
     one, other = (
         weights_by_depth(depth[half], phase[half]).T.astype(np.float32) @ steps[half]

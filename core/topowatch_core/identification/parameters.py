@@ -35,8 +35,9 @@ class IdentificationParameters:
     transformer_donors: int = 10
     large_transformer: int = 20
     """Sites. With fewer, a transformer's own may see their busbar worse than a stranger's do."""
-    shared_habits: float = 0.015
-    """The share of a site's variance that similar households on another transformer may explain."""
+    shared_habits: tuple[float, float] = 0.015, 0.04
+    """The share of a site's variance that similar households on another transformer may explain: of its
+    steps, and of a polled meter's slower movements."""
     busbar_blur: float = 2.0
     """How much worse its donors may see a busbar than if their own movements were independent."""
     close_fit_nats: float = 8.0
@@ -52,8 +53,12 @@ class IdentificationParameters:
     """Log odds per standard error of a correlation. Linear, not square, since most error is not sampling."""
     damped_share: float = 1 / 3
     """Of a branch's evidence. The rest is from plain correlations."""
-    slow_share: float = 0.5
-    """Of polled meters' covariance. The rest is from their quick movements."""
+    slow_share: tuple[float, float] = 0.15, 0.5
+    weak_grid: tuple[float, float] = 3.0, 8.0
+    """Slow movements' share in polled meters' covariance, where their own variance is so many times the
+    level's. For feeders it is always the larger."""
+    phase_starts: int = 4
+    """Fresh starting points of the search, besides the records and the last answer."""
     opposition: float = 0.75
     """What strong opposition between two channels, which means one cable, adds to their being apart."""
     record_pull: float = 0.2
@@ -109,7 +114,7 @@ class IdentificationParameters:
     """A site's prediction error over the area's usual one: worth a look, and beyond any service cable."""
     most_explained: float = 0.35
     """The share of its movement that the neighbours of an outsider may explain by chance."""
-    outsider_prior: tuple[tuple[float, float], tuple[float, float]] = (2.5, 8.0), (-4.0, -1.0)
+    outsider_prior: tuple[tuple[float, float], tuple[float, float]] = (2.5, 8.0), (-5.5, -1.0)
     """Log odds from that error alone: at these two sizes of it, so many."""
     stranger_slope: tuple[float, float] = 0.2, 0.12
     """How far a stranger moves with the phase that it follows most, and the spread of that."""

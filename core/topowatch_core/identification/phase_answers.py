@@ -35,7 +35,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         settled = bool(np.percentile(beliefs.phase_confidence[channels], 5) > 0.99)
         hint = np.where(carried > 1, known, recorded)[landmarks]
         grouping = group_phases(
-            signals.covariance,
+            signals.phase_covariance,
             signals.depth,
             signals.meter[landmarks],
             signals.rows,
@@ -89,10 +89,12 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
 def _count_phases(signals: Signals, grouping: Grouping) -> tuple[Grouping, Floats]:
     """The grouping with one group for each phase that there is, and [3] the chance that each is one phase."""
     register, landmarks = signals.estimate.register, signals.landmarks
-    counts = [register.records[channel].transformer_phases or 0 for channel in signals.channels]
-    count = int(np.bincount(counts, minlength=4)[1:].argmax()) + 1 if any(counts) else None
     groups: Ints = grouping.scores.argmax(axis=1)
     meter = np.unique(signals.meter[landmarks], return_inverse=True)[1]
+    if (one_hot(meter, meter.max() + 1).T @ one_hot(groups, 3)).all(axis=1).any():
+        return grouping, np.ones(3)  # a meter has a terminal in each group
+    counts = [register.records[channel].transformer_phases or 0 for channel in signals.channels]
+    count = int(np.bincount(counts, minlength=4)[1:].argmax()) + 1 if any(counts) else None
     into, certainty = merge_groups(
         signals.correlation_from_outside(), groups, meter, signals.has_reference, count
     )

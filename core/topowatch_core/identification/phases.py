@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
 
 from topowatch_core.identification.busbar import less_busbar, weights_by_depth
+from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.network.wiring import RENAMINGS
 from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
@@ -48,20 +48,15 @@ def group_phases(
         return Grouping(
             IDENTIFICATION.changed_nats * np.eye(count, 3), np.zeros((0, count)), np.zeros((0, 6))
         )
-    if (known < 0).mean() > 0.5:
-        rough = group_phases(covariance, depth, meter, rows, recorded, np.zeros(count, int), False)
-        known = rough.scores.argmax(axis=1)
-    covariance = _against_busbar(covariance, depth, known)
+    rough = known if (known < 0).mean() <= 0.5 else recorded
+    if (rough < 0).mean() > 0.5:
+        similarity, patterns = _damped_correlation(_against_busbar(covariance, depth, np.zeros(count, int)))
+        known = rough = _search(similarity, meter, recorded, _guesses(patterns), [recorded])[0]
+    covariance = _against_busbar(covariance, depth, rough)
     similarity, patterns = _damped_correlation(covariance)
-    pull = similarity - np.diag(np.diag(similarity))
-    affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
-    guesses = [
-        known,
-        recorded,
-        *(_thirds(patterns[:, pair]) for pair in _pattern_pairs(patterns) if not settled),
-    ]
-    starts = [_settle(affinity, (pull @ one_hot(guess, 3)).argmax(axis=1)) for guess in guesses]
-    groups = max(starts, key=lambda start: (affinity * (start[:, None] == start)).sum())
+    groups, pull, affinity = _search(
+        similarity, meter, recorded, [] if settled else _guesses(patterns), [known, recorded]
+    )
 
     branches = _branches(similarity)
     for _ in range(10):
@@ -141,8 +136,25 @@ def _hints(pull: Floats, meter: Ints, recorded: Ints, apart: float) -> Floats:
     return hints
 
 
-def _pattern_pairs(patterns: Floats) -> list[list[int]]:
-    return [list(pair) for pair in combinations(range(patterns.shape[1]), 2)]
+def _search(
+    similarity: Floats, meter: Ints, recorded: Ints, guesses: list[Ints], given: list[Ints]
+) -> tuple[Ints, Floats, Floats]:
+    """The best grouping that the `given` ones or the most promising `guesses` settle to; the pull; the affinity."""
+    pull = similarity - np.diag(np.diag(similarity))
+    affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
+
+    def worth(groups: Ints) -> float:
+        return float((affinity @ (inside := one_hot(groups, 3)) * inside).sum())
+
+    guesses, given = (
+        [(pull @ one_hot(start, 3)).argmax(axis=1) for start in some] for some in (guesses, given)
+    )
+    starts = given + sorted(guesses, key=worth, reverse=True)[: IDENTIFICATION.phase_starts]
+    return max((_settle(affinity, start) for start in starts), key=worth), pull, affinity
+
+
+def _guesses(patterns: Floats) -> list[Ints]:
+    return [_thirds(patterns[:, list(pair)]) for pair in combinations(range(patterns.shape[1]), 2)]
 
 
 def _thirds(plane: Floats) -> Ints:
@@ -173,7 +185,7 @@ def _branches(similarity: Floats) -> Floats:
     count = len(similarity)
     distance = np.maximum(1 - np.abs(correlation_of(similarity)), 0)
     members = np.eye(2 * count - 1, count, dtype=np.float32)
-    merges = linkage(distance[np.triu_indices(count, 1)], "average")[:, :2].astype(int).tolist()
+    merges = average_linkage(distance)[:, :2].astype(int).tolist()
     for node, (left, right) in enumerate(merges, count):
         members[node] = members[left] + members[right]
     members = members[count:]

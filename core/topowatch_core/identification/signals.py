@@ -31,21 +31,20 @@ class Signals:
         )
         self.channels = history.sites[sites]
         self.meter = np.unique(estimate.register.meter[self.channels], return_inverse=True)[1]
-        quick = self._quick(history.filled[sites])
         self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // IDENTIFICATION.most_landmarks) == 0)
-        self.depth = depths_of(quick, self._quick(self._shared_level()[None])[0])[self.landmarks]
-        power = float(np.median(np.einsum("ij,ij->j", quick[self.landmarks], quick[self.landmarks]))) + 1e-12
-        self.signal = _even_out(quick)
-        self.rows = self.signal.shape[1]
-        seen = history.seen[sites[self.landmarks]][:, usable][
-            :, IDENTIFICATION.trend_rows : -IDENTIFICATION.trend_rows
-        ]
-        self.covariance = covariance_of(self.signal[self.landmarks], seen)
-        sampling = history.baseline.sampling
-        self.moment = sampling.moment[self.channels[self.landmarks]]
-        if sampling.is_polled:
-            self.covariance = self._polled_covariance()
-        self.depth *= self.covariance.trace() / power
+        self.moment = history.baseline.sampling.moment[self.channels[self.landmarks]]
+        quick, level = self._quick(history.filled[sites]), self._quick(self._shared_level()[None])[0]
+        depth, power = depths_of(quick, level), np.einsum("ij,ij->j", *[quick[self.landmarks]] * 2)
+        self.signal, self.rows = _even_out(quick), quick.shape[1]
+        if history.baseline.sampling.is_polled:
+            weakness = power.mean() / len(self.landmarks) / (level.var() + 1e-12)
+            self.covariance, self.phase_covariance = self._polled_covariances(weakness)
+        else:
+            reach, seen = IDENTIFICATION.trend_rows, history.seen[sites[self.landmarks]][:, usable]
+            self.covariance = covariance_of(self.signal[self.landmarks], seen[:, reach:-reach])
+            self.phase_covariance = self.covariance
+        self.depth = depth[self.landmarks] * self.covariance.trace() / (np.median(power) + 1e-12)
+        """[landmarks], in the covariance's units."""
 
     @property
     def days(self) -> float:
@@ -111,15 +110,18 @@ class Signals:
         chunks = np.array_split(self.signal, 1 + len(self.signal) // 1024)
         return np.concatenate([smallest(chunk @ -unit.T, 5) for chunk in chunks])
 
-    def _polled_covariance(self) -> Floats:
-        """Polled meters share few quick movements, and those only if read within minutes of each other.
+    def _polled_covariances(self, weakness: float) -> tuple[Floats, Floats]:
+        """For feeders and for phases. `weakness` is the channels' own quick variance over the level's.
 
+        Polled meters share few quick movements, and those only if read within minutes of each other.
         So each two are compared in the rows that are nearest in time, and slow movements count too.
         """
         slow = _even_out(self.history.filled[self.sites][:, self.usable])
         quick, slow = (_nearest_in_time(x[self.landmarks], self.moment) for x in (self.signal, slow))
-        share = IDENTIFICATION.slow_share
-        return (1 - share) * quick + share * slow * quick.trace() / (slow.trace() + 1e-12)
+        slow *= quick.trace() / (slow.trace() + 1e-12)
+        shares = IDENTIFICATION.slow_share
+        for_phases = np.interp(weakness, IDENTIFICATION.weak_grid, shares)
+        return quick + shares[1] * (slow - quick), quick + for_phases * (slow - quick)
 
     def _shared_level(self) -> Floats:
         """[rows]: what the history's rows lack."""

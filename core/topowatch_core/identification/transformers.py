@@ -29,6 +29,8 @@ def find_transformers(estimate: Estimate, history: History, votes: Votes) -> Ite
     transferred, lately = (
         np.isin(beliefs.feeder[channels], found) for found in _transfers(estimate, history)
     )
+    joined, across = _across_switches(estimate, history, votes)
+    lately &= joined[:, :2].any(axis=1)  # else only its record is on that section
     has_moved = beliefs.moved[channels] | transferred | lately
     expected_names = np.where(
         has_moved, estimate.presumed_transformers()[channels], estimate.recorded_transformers()[channels]
@@ -44,15 +46,14 @@ def find_transformers(estimate: Estimate, history: History, votes: Votes) -> Ite
     prior[lately] = numbers.switched_nats * one_hot(expected[lately], len(names))
 
     meter = estimate.register.meter[channels]
-    voters, across = votes.voters, _across_switches(estimate, history, votes)
-    label = expected
+    voters, label = votes.voters, expected
     for _ in range(6 * (expected < 0).any()):
         shares = _shares(label[voters], votes.weights.clip(0), len(names))
         label = np.where((expected < 0) & shares.any(axis=1), shares.argmax(axis=1), label)
 
     testable = due = ~lately & ~across.any(axis=1)
     test, nats = (
-        cache(partial(Encompassing, history.filled, meter)),
+        cache(partial(Encompassing, history.filled, meter, history.baseline.sampling.is_polled)),
         numbers.agreed_nats * one_hot(label, len(names)),
     )
     for _ in range(numbers.transformer_rounds):
@@ -93,8 +94,8 @@ def _transfers(estimate: Estimate, history: History) -> tuple[list[str], list[st
     )
 
 
-def _across_switches(estimate: Estimate, history: History, votes: Votes) -> Flags:
-    """[sites, voters]: beyond a switch that is closed, or lately was, so possibly on another transformer."""
+def _across_switches(estimate: Estimate, history: History, votes: Votes) -> tuple[Flags, Flags]:
+    """[sites, voters] twice: on its circuit, now or lately; and so, but possibly on another transformer."""
     layout, known = estimate.layout, estimate.beliefs.feeder[history.sites]
     joined = layout.circuits(
         b.closed or b.changed >= history.intervals[0] for b in estimate.switches.values()
@@ -104,7 +105,8 @@ def _across_switches(estimate: Estimate, history: History, votes: Votes) -> Flag
     home = codes_of(
         [layout.home.get(name, "") + estimate.arrangement.supply.get(name, "") for name in feeders]
     )[1][feeder]
-    return (circuit[votes.voters] == circuit[:, None]) & (home[votes.voters] != home[:, None])
+    together = circuit[votes.voters] == circuit[:, None]
+    return together, together & (home[votes.voters] != home[:, None])
 
 
 def _tap_misses(history: History, expected: Ints, count: int) -> Floats:
