@@ -53,10 +53,8 @@ class IdentificationParameters:
     """Log odds per standard error of a correlation. Linear, not square, since most error is not sampling."""
     damped_share: float = 1 / 3
     """Of a branch's evidence. The rest is from plain correlations."""
-    slow_share: tuple[float, float] = 0.15, 0.5
-    weak_grid: tuple[float, float] = 3.0, 8.0
-    """Slow movements' share in polled meters' covariance, where their own variance is so many times the
-    level's. For feeders it is always the larger."""
+    slow_share: float = 0.45
+    """Of polled meters' covariance. The rest is from their quick movements."""
     phase_starts: int = 4
     """Fresh starting points of the search, besides the records and the last answer."""
     opposition: float = 0.75

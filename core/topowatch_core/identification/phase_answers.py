@@ -35,7 +35,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         settled = bool(np.percentile(beliefs.phase_confidence[channels], 5) > 0.99)
         hint = np.where(carried > 1, known, recorded)[landmarks]
         grouping = group_phases(
-            signals.phase_covariance,
+            signals.covariance,
             signals.depth,
             signals.meter[landmarks],
             signals.rows,

@@ -139,7 +139,7 @@ def _hints(pull: Floats, meter: Ints, recorded: Ints, apart: float) -> Floats:
 def _search(
     similarity: Floats, meter: Ints, recorded: Ints, guesses: list[Ints], given: list[Ints]
 ) -> tuple[Ints, Floats, Floats]:
-    """The best grouping that the `given` ones or the most promising `guesses` settle to; the pull; the affinity."""
+    """The best that the `given` or the most promising `guesses` settle to; the pull; the affinity."""
     pull = similarity - np.diag(np.diag(similarity))
     affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
 

@@ -34,15 +34,14 @@ class Signals:
         self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // IDENTIFICATION.most_landmarks) == 0)
         self.moment = history.baseline.sampling.moment[self.channels[self.landmarks]]
         quick, level = self._quick(history.filled[sites]), self._quick(self._shared_level()[None])[0]
+        self.level = level
         depth, power = depths_of(quick, level), np.einsum("ij,ij->j", *[quick[self.landmarks]] * 2)
         self.signal, self.rows = _even_out(quick), quick.shape[1]
         if history.baseline.sampling.is_polled:
-            weakness = power.mean() / len(self.landmarks) / (level.var() + 1e-12)
-            self.covariance, self.phase_covariance = self._polled_covariances(weakness)
+            self.covariance = self._polled_covariance()
         else:
             reach, seen = IDENTIFICATION.trend_rows, history.seen[sites[self.landmarks]][:, usable]
             self.covariance = covariance_of(self.signal[self.landmarks], seen[:, reach:-reach])
-            self.phase_covariance = self.covariance
         self.depth = depth[self.landmarks] * self.covariance.trace() / (np.median(power) + 1e-12)
         """[landmarks], in the covariance's units."""
 
@@ -110,18 +109,14 @@ class Signals:
         chunks = np.array_split(self.signal, 1 + len(self.signal) // 1024)
         return np.concatenate([smallest(chunk @ -unit.T, 5) for chunk in chunks])
 
-    def _polled_covariances(self, weakness: float) -> tuple[Floats, Floats]:
-        """For feeders and for phases. `weakness` is the channels' own quick variance over the level's.
-
-        Polled meters share few quick movements, and those only if read within minutes of each other.
+    def _polled_covariance(self) -> Floats:
+        """Polled meters share few quick movements, and those only if read within minutes of each other.
         So each two are compared in the rows that are nearest in time, and slow movements count too.
         """
         slow = _even_out(self.history.filled[self.sites][:, self.usable])
         quick, slow = (_nearest_in_time(x[self.landmarks], self.moment) for x in (self.signal, slow))
         slow *= quick.trace() / (slow.trace() + 1e-12)
-        shares = IDENTIFICATION.slow_share
-        for_phases = np.interp(weakness, IDENTIFICATION.weak_grid, shares)
-        return quick + shares[1] * (slow - quick), quick + for_phases * (slow - quick)
+        return quick + IDENTIFICATION.slow_share * (slow - quick)
 
     def _shared_level(self) -> Floats:
         """[rows]: what the history's rows lack."""
