@@ -248,6 +248,8 @@ class AreaMonitor(Stateful):
             monitor._tracker.restore(tracker_arrays)
         except KeyError as error:
             raise StateError(f"the state of area {records.area} lacks its tracker's array {error}") from error
+        except StateError as error:
+            raise StateError(f"the state of area {records.area} {error}") from None
         if methods.switch and arrays["switch_method.name"] == type(methods.switch).__name__:
             methods.switch.restore(arrays["switch_method.state"].tobytes())
         return monitor

@@ -77,7 +77,7 @@ def to_arrays(knowledge: Knowledge) -> dict[str, NDArray]:
 def from_arrays(
     arrays: Arrays, records: AreaRecords, channels: Channels, window: Window, has_classifier: bool
 ) -> Knowledge:
-    has_model, has_links = ("places.phase" in arrays, "links.graph" in arrays)
+    has_model, has_links = (not keys.keys().isdisjoint(arrays) for keys in (schema.MODEL, schema.LINKS))
     check(
         arrays,
         schema.DOCUMENTS

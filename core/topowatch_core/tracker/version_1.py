@@ -10,6 +10,7 @@ from topowatch_core.alerting.comparison import OUTSIDER, Comparer
 from topowatch_core.alerting.ledger import Entry
 from topowatch_core.alerts import Alert, Kind
 from topowatch_core.channels import Channels
+from topowatch_core.errors import StateError
 from topowatch_core.estimate.answers import ANSWERS, stated
 from topowatch_core.estimate.beliefs import Beliefs, PhaseNames, SwitchBelief, Tally
 from topowatch_core.estimate.estimate import Estimate
@@ -58,6 +59,8 @@ def from_version_1(
         document(arrays, "progress", _Progress),
         part(arrays, "beliefs"),
     )
+    if misshapen := [name for name, column in old.items() if np.shape(column) != (len(channels),)]:
+        raise StateError(f"has 'beliefs.{misshapen[0]}' of another shape than its channels")
     old["outsider"] = old["stray"]
     # A change that no alert has told yet is taken back, to be found again.
     untold = old["unannounced"] >= 0
