@@ -2,7 +2,8 @@ import pytest
 
 from topowatch.errors import BadInput
 from topowatch.files.form import ReadingFormat
-from topowatch.files.switching_log import Switching, read_switching_log
+from topowatch.files.switching_log import Switching, read_switching_log, read_work
+from topowatch_core import Work
 
 NOON = 1_769_860_800  # 2026-01-31 12:00 UTC
 
@@ -40,3 +41,19 @@ def test_every_bad_row_is_named_at_once(tmp_path):
     assert "line 2: switch_id is blank" in blank
     assert "line 3: state 'ajar'" in state
     assert "line 4: 'soon'" in stamp
+
+
+def test_a_log_may_announce_work_on_meters(tmp_path):
+    rows = "S1,,,open,,F9", ",007,b,,,", ",007,,,,F2", ",008,,,,"
+    lines = (f"2026-01-31T12:00Z,{row}" for row in rows)
+    (tmp_path / "log.csv").write_text("\n".join(["time,switch,meter,phase,state,note,feeder", *lines]))
+    assert read_work(tmp_path / "log.csv") == [
+        Work("S1", NOON, "state", "open"),
+        Work("007", NOON, "phase", "B"),
+        Work("007", NOON, "feeder", "F2"),
+        Work("008", NOON),
+    ]
+    assert read_switching_log(tmp_path / "log.csv") == [Switching("S1", NOON, "open")]
+    (tmp_path / "log.csv").write_text("meter_id,timestamp,phase\n007,2026-01-31T12:00Z,left\n")
+    with pytest.raises(BadInput, match="line 2: phase 'left' is not understood"):
+        read_work(tmp_path / "log.csv")

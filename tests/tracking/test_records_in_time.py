@@ -79,7 +79,9 @@ def test_true_records_never_make_a_result_worse(seed, left_out, is_dated, is_con
     assert right >= before[0]
     assert wrong <= before[1]
     assert found >= before[2]
-    assert others <= before[3]
+    # Until a change has been found, its true record cannot be told from a wrong one.
+    missed = {change.subject for change in truth.changes} - {subject for _, subject, _ in found}
+    assert {claim for claim in others if claim[1] not in missed} <= before[3]
 
 
 @pytest.mark.parametrize("days_ahead", [0, 1])

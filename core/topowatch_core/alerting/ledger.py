@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from topowatch_core.alerting.comparison import COMPARED, OUTSIDER, Comparer, Comparison, Key
 from topowatch_core.alerts import CHANGE_KINDS, Alert, Evidence
+from topowatch_core.estimate.answers import ANSWERS
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.renaming import renamed
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
@@ -87,11 +88,11 @@ class Ledger:
                 is_void = not is_change
             elif found.recorded != entry.recorded and (not is_change or found.recorded == entry.observed):
                 is_void = True
-            elif by_answers and found.is_sure and found.observed != entry.observed:
-                is_in_order = not is_change and found.observed == found.recorded
-                if not (is_void := is_in_order or not _is_outdated(estimate, entry.alert)):
-                    continue
-            else:
+            elif not by_answers or found.observed == entry.observed:
+                continue
+            elif not is_change and found.observed == found.recorded and found.confidence >= ANSWERS.sure:
+                is_void = True
+            elif not (is_void := found.is_sure and not _is_outdated(estimate, entry.alert)):
                 continue
             # A migration cannot recall what a meter changed from, and so not that alert's id.
             if is_void and (entry.alert.before or not is_change):

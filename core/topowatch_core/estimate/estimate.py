@@ -73,10 +73,12 @@ class Estimate:
             case SuspectedLateral(feeder, int(onset)):
                 self.laterals = {feeder: onset, **self.laterals}
             case SwitchStates() | Switching():
-                backfed = self.arrangement.backfed()
+                before, backfed = self.arrangement, self.arrangement.backfed()
                 self.switches = {**self.switches, **finding.beliefs}
                 self._follow_switches(self.arrangement.supply)
                 self._leave_busbar([node for node in self.arrangement.backfed() if node not in backfed])
+                if self.arrangement.closed != before.closed:
+                    self._return_to_records(before)
             case Classified():
                 self.tallies = {**self.tallies, finding.switch_id: finding.tally}
 
@@ -152,6 +154,15 @@ class Estimate:
                 self.beliefs = self.beliefs.with_values(
                     self.beliefs.feeder == feeder, transformer=transformer
                 )
+
+    def _return_to_records(self, before: Arrangement) -> None:
+        """A switch was thought open, and has been closed all along. Meters that were put on its other side
+        for want of a better place are where their records say."""
+        pairs = zip(self.beliefs.feeder, self.register.feeder, strict=True)
+        cable = self.arrangement.cable
+        joined = [cable(a) == cable(b) and before.cable(a) != before.cable(b) for a, b in pairs]
+        channels = np.flatnonzero(np.array(joined, bool) & ~self.beliefs.moved)
+        self.beliefs = self.beliefs.with_values(channels, feeder=self.register.feeder[channels])
 
     def _leave_busbar(self, feeders: list[str]) -> None:
         """The first meters of a feeder whose head is open no longer stand for any busbar."""

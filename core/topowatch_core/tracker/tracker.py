@@ -105,8 +105,9 @@ class Tracker:
             for start, end in days_between(first, stop)
             for alert in self._judge(start, np.full(end - start, now))
         ]
-        new.ledger, told = old.ledger, {key: entry.alert for key, entry in old.ledger.entries.items()}
-        alerts: list[Alert] = []
+        told = {key: entry.alert for key, entry in old.ledger.entries.items()}
+        void = [key for key in told.keys() - new.ledger.entries.keys() if told[key].kind == "record_mismatch"]
+        new.ledger, alerts = old.ledger, [old.ledger.withdraw(key, now) for key in sorted(void)]
         for change in (alert for alert in found if alert.kind in CHANGE_KINDS):
             earlier = told.get((change.subject, change.field))
             if not earlier or earlier.kind not in CHANGE_KINDS or change.changed_at > earlier.detected_at:
@@ -153,7 +154,7 @@ class Tracker:
             # A transformer's letters change together, or not at all.
             turned = (after.phase != before.phase) & ~unsure
             transformer = codes_of(after.transformer)[1]
-            is_renamed = 2 * np.bincount(transformer, turned) > np.bincount(transformer, ~unsure)
+            is_renamed = 4 * np.bincount(transformer, turned) > np.bincount(transformer, ~unsure)
             chosen = unsure | confirmed | is_renamed[transformer]
             meters = np.isin(trial.estimate.register.meter, trial.estimate.register.meter[chosen])
             values = {name: column[meters] for name, column in vars(after).items()}
