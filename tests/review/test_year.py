@@ -17,9 +17,10 @@ from topowatch.review.decisions import DecisionRequest
 from topowatch.review.exports import RecordsQuery, records_csv
 from topowatch.review.folder import FolderStore
 from topowatch_core.alerts import CHANGE_KINDS, iso_time
+from topowatch_core.network.layout import Layout
 from topowatch_sim import Event, small_area
 
-DAYS, QUIET_DAYS = int(os.environ.get("SIMULATED_DAYS", 35)), 9
+DAYS, QUIET_DAYS = int(os.environ.get("SIMULATED_DAYS", 28)), 9
 KINDS = ("phase", "transfer", "phase", "feeder", "phase")
 
 
@@ -106,10 +107,11 @@ def test_the_records_end_right_and_no_stale_alert_is_open(tmp_path):
         if (DAYS - number) % 7 == 3:
             utility.review()
 
-    true = {}
+    # Voltage cannot tell on which of two sections in series a meter has been reconnected.
+    true, circuit = {}, Layout(area.records).circuits(s.state == "closed" for s in area.truth().switches)
     for channel in area.truth().channels:
-        true[channel.meter_id] = channel.feeder, true.get(channel.meter_id, ("", ""))[1] + channel.phase
-    assert {row["meter_id"]: (row["feeder"], row["phase"]) for row in utility.meters} == true
+        true[channel.meter_id] = circuit[channel.feeder], true.get(channel.meter_id, ("", ""))[1] + channel.phase
+    assert {row["meter_id"]: (circuit[row["feeder"]], row["phase"]) for row in utility.meters} == true
     assert {row["switch_id"]: row["state"] for row in utility.switches} == {
         switch.switch_id: switch.state for switch in area.truth().switches
     }

@@ -43,7 +43,7 @@ def with_change(records, change, **more):
 
 
 def outcome(area, truth):
-    """The answers that are right, those that are wrong, the true changes found, and other alerts that stand."""
+    """The numbers of right and wrong answers, the true changes found, and other alerts that stand."""
     monitor, alerts = replay(area)
     topology, true = monitor.topology(), {(c.meter_id, c.channel): c for c in truth.channels}
     states = {switch.switch_id: switch.state for switch in truth.switches}

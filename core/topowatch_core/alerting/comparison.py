@@ -68,7 +68,8 @@ class Comparer:
             return None
         if field == OUTSIDER:
             is_outsider = bool(self.beliefs.outsider[channels].any())
-            return Comparison("", "" if is_outsider else "fits", 0.9, True, is_outsider)
+            doubt = float(self.beliefs.transformer_confidence[channels].min()) * is_outsider
+            return Comparison("", "" if is_outsider else "fits", 1 - doubt, True, is_outsider)
         recorded, observed, confidence, contradicts = getattr(self, f"_{field}")(channels)
         is_sure = confidence >= ANSWERS.sure and self.beliefs.steady[channels].all()
         return Comparison(

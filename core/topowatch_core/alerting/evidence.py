@@ -35,15 +35,13 @@ def gap_around(window: Window, channels: Ints, onset: int, now: int) -> tuple[in
     """The last reading before and the first after the interval `onset`, in seconds, if they are far apart."""
     start = now - window.length + 1
     read = start + np.flatnonzero(~np.isnan(window.read(start, now + 1, channels)).all(axis=1))
-    # A date is good to a reading or two, so a gap that near may hold the change as well.
-    after = int(np.searchsorted(read, onset))
-    near = read[max(after - 3, 0) : after + 3]
-    if len(near) < 2 or np.diff(near).max() < SHORTEST_GAP:
+    # A date is good to a few readings, and worse beside a long gap, which may hold the change as well.
+    length, readings_off = np.diff(read), np.abs(np.arange(1, len(read)) - np.searchsorted(read, onset))
+    is_near = (readings_off <= 2) | ((read[:-1] - length // 4 <= onset) & (onset <= read[1:] + length // 16))
+    if not (length := length * (is_near & (length >= SHORTEST_GAP))).any():
         return None, None
-    widest = int(np.diff(near).argmax())
-    return min(int(near[widest]), onset) * INTERVAL_SECONDS, max(
-        int(near[widest + 1]), onset
-    ) * INTERVAL_SECONDS
+    last, first = read[length.argmax() :][:2].tolist()
+    return min(last, onset) * INTERVAL_SECONDS, max(first, onset) * INTERVAL_SECONDS
 
 
 def _name(register: Register, channel: int) -> str:
