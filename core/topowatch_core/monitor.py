@@ -305,7 +305,14 @@ class AreaMonitor(Stateful):
     def _add(self, rows: Rows, received_at: int | None) -> list[Alert]:
         self._widen()
         findings = []
+        is_any_late = rows.time.min() < self.window.stop * INTERVAL_SECONDS
+        gaps = self._timeline.gaps.found() if is_any_late else ()
         for grid in self._timeline.add(rows, received_at):
+            for start, stop in (
+                (gap.start // INTERVAL_SECONDS, gap.stop // INTERVAL_SECONDS) for gap in gaps
+            ):
+                if self._tracker and start < grid.start + len(grid) and grid.start < stop:
+                    self._tracker.note_backlog(start, stop)
             deviation, found = self._screen.late(grid)
             self.window.fill(grid.start, deviation)
             self._archive.touch(grid.start)

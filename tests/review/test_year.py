@@ -110,7 +110,10 @@ def test_the_records_end_right_and_no_stale_alert_is_open(tmp_path):
     # Voltage cannot tell on which of two sections in series a meter has been reconnected.
     true, circuit = {}, Layout(area.records).circuits(s.state == "closed" for s in area.truth().switches)
     for channel in area.truth().channels:
-        true[channel.meter_id] = circuit[channel.feeder], true.get(channel.meter_id, ("", ""))[1] + channel.phase
+        true[channel.meter_id] = (
+            circuit[channel.feeder],
+            true.get(channel.meter_id, ("", ""))[1] + channel.phase,
+        )
     assert {row["meter_id"]: (circuit[row["feeder"]], row["phase"]) for row in utility.meters} == true
     assert {row["switch_id"]: row["state"] for row in utility.switches} == {
         switch.switch_id: switch.state for switch in area.truth().switches

@@ -7,7 +7,7 @@ from topowatch_core.estimate.findings import Support
 from topowatch_core.network.register import Register
 from topowatch_core.numerics import Ints
 from topowatch_core.readings import INTERVAL_SECONDS, TERMINALS
-from topowatch_core.window import Window
+from topowatch_core.window import MISSING, Window
 
 NAMED_NEIGHBOURS = 5
 SHORTEST_GAP = 12
@@ -32,9 +32,13 @@ def evidence_of(support: Support, register: Register, subject: str) -> Evidence:
 
 
 def gap_around(window: Window, channels: Ints, onset: int, now: int) -> tuple[int, int] | tuple[None, None]:
-    """The last reading before and the first after the interval `onset`, in seconds, if they are far apart."""
+    """The last reading before and the first after the interval `onset`, in seconds, if they are far apart.
+
+    Of the meters on both sides of a switch, most must have been read.
+    """
     start = now - window.length + 1
-    read = start + np.flatnonzero(~np.isnan(window.read(start, now + 1, channels)).all(axis=1))
+    heard = np.count_nonzero(window.steps(start, now + 1, channels) != MISSING, axis=1)
+    read = start + np.flatnonzero(2 * heard > heard.max(initial=0) * (len(channels) > len(TERMINALS)))
     # A date is good to a few readings, and worse beside a long gap, which may hold the change as well.
     length, readings_off = np.diff(read), np.abs(np.arange(1, len(read)) - np.searchsorted(read, onset))
     is_near = (readings_off <= 2) | ((read[:-1] - length // 4 <= onset) & (onset <= read[1:] + length // 16))

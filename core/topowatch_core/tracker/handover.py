@@ -76,6 +76,7 @@ def adopt(knowledge: Knowledge, channels: Ints, told: Conclusions) -> None:
     estimate.apply(Placement(channels[known], values, names))
     knowledge.ledger.entries |= entries_of(told.alerts)
     knowledge.window.take_late()  # they have been judged
+    schedule.backlog = None
     schedule.first = min(schedule.first or told.first, told.first)
     schedule.last_survey = schedule.last_survey or schedule.first
     knowledge.forget_fits()

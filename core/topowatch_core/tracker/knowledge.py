@@ -24,6 +24,8 @@ class Schedule:
     today: int = -1
     last_survey: int = 0
     next_survey: int = 0
+    backlog: tuple[int, int] | None = None
+    """The start and stop of a gap that late readings are filling."""
 
 
 @dataclass

@@ -104,6 +104,7 @@ class Progress(Strict):
     today: int
     last_survey: int
     next_survey: int
+    backlog: tuple[int, int] | None
     holds: list[SavedHold]
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from topowatch_core.alerting.coverage import default_phase_alerts, unexplained
 from topowatch_core.alerting.mismatches import mismatch_alerts
 from topowatch_core.alerting.work import unseen_work_alerts
-from topowatch_core.alerts import CHANGE_KINDS, Alert
+from topowatch_core.alerts import Alert
 from topowatch_core.channels import Channels
 from topowatch_core.estimate.answers import ANSWERS, topology
 from topowatch_core.estimate.estimate import Estimate
@@ -33,16 +33,19 @@ from topowatch_core.switches.transfers import rename_phases, transferred_section
 from topowatch_core.topology import Topology
 from topowatch_core.tracker import handover
 from topowatch_core.tracker.knowledge import Knowledge
-from topowatch_core.tracker.late import days_between, history_from, judge_late
+from topowatch_core.tracker.late import days_between, judge_late
 from topowatch_core.tracker.passes import Pass
+from topowatch_core.tracker.rewinding import as_before, backlog_has_come, history_from, news_among
 from topowatch_core.tracker.storage import from_arrays, to_arrays
 from topowatch_core.tracker.version_1 import from_version_1, is_version_1
 from topowatch_core.tracker.watching import watch
 from topowatch_core.window import MISSING, Window
 
-LONGEST_WAIT, SHORTEST_WAIT = 8 * DAY, 3 * DAY
-"""Between passes over the area, and before one that is called early. At first each waits as long as
-the history is."""
+LONGEST_WAIT, NOISY_WAIT, SHORTEST_WAIT = 12 * DAY, 8 * DAY, 3 * DAY
+"""Between passes over the area; where they find what the watch cannot; and before one that is called
+early. At first each waits as long as the history is."""
+FEW_UNSURE = 0.03
+"""The share of channels that is not worth a pass when input ends."""
 LATE_EVERY = 4
 """Intervals between two looks at late readings."""
 JUDGED_FROM = 2 * DAY
@@ -63,12 +66,10 @@ class Tracker:
         `stamps` [intervals] is the time of the newest reading up to and including each interval.
         """
         self._work = work
-        is_hour_over = (start + len(stamps)) // LATE_EVERY > start // LATE_EVERY
-        alerts = self._catch_up(start, int(stamps[0]), is_hour_over or start % DAY == 0)
-        return sorted(alerts + self._judge(start, stamps), key=lambda alert: alert.detected_at)
-
-    def _judge(self, start: int, stamps: NDArray[np.int64]) -> list[Alert]:
-        knowledge, alerts = self._knowledge, []
+        alerts = self._take_new_records(start, int(stamps[0]))
+        if start % DAY == 0 or (start + len(stamps)) // LATE_EVERY > start // LATE_EVERY:
+            alerts += self._take_late(start, int(stamps[0]), can_wait=start % DAY > 0)
+        knowledge = self._knowledge
         if start // DAY * DAY != knowledge.schedule.today:
             alerts += self._start_day(start, int(stamps[0]))
         if method := self._methods.switch:
@@ -76,10 +77,16 @@ class Tracker:
                 method, knowledge.estimate, knowledge.window, start, start + len(stamps)
             ):
                 alerts += knowledge.accept([finding], int(stamps[interval - start]))
-        return alerts + watch(knowledge, self._methods, start, stamps)
+        alerts += watch(knowledge, self._methods, start, stamps)
+        return sorted(alerts, key=lambda alert: alert.detected_at)
 
-    def _catch_up(self, stop: int, now: int, with_late: bool) -> list[Alert]:
-        """With new records, and with the readings from before `stop` that have come late."""
+    def note_backlog(self, start: int, stop: int) -> None:
+        """Late readings have begun to fill these intervals, which were a gap when they were judged."""
+        schedule = self._knowledge.schedule
+        earlier = schedule.backlog or (start, stop)
+        schedule.backlog = min(start, earlier[0]), max(stop, earlier[1])
+
+    def _take_new_records(self, stop: int, now: int) -> list[Alert]:
         knowledge, schedule, self._provisional = self._knowledge, self._knowledge.schedule, None
         knowledge.estimate.set_channels(self._channels)
         alerts: list[Alert] = []
@@ -90,31 +97,37 @@ class Tracker:
             if not knowledge.recent and stop // DAY * DAY == schedule.today:
                 alerts += self._pass(stop, now, set(), set())  # a migration or a rename keeps no predictions
             alerts += knowledge.ledger.withdrawals(knowledge.estimate, now, by_answers=False)
-        if with_late and schedule.today >= 0 and len((late := knowledge.window.take_late())[0]):
-            if (first := history_from(knowledge.window, schedule.first)) is not None:
-                return alerts + self._start_over(first, stop, now)
-            alerts += judge_late(knowledge, self._methods, late, stop, now)
         return alerts
 
-    def _start_over(self, first: int, stop: int, now: int) -> list[Alert]:
-        """History has come that is older than all that was judged: judge everything in its true order."""
-        old = self._knowledge
-        self._knowledge = new = Knowledge(old.window, Estimate(old.estimate.records, self._channels))
-        found = [
-            alert
-            for start, end in days_between(first, stop)
-            for alert in self._judge(start, np.full(end - start, now))
-        ]
-        told = {key: entry.alert for key, entry in old.ledger.entries.items()}
-        void = [key for key in told.keys() - new.ledger.entries.keys() if told[key].kind == "record_mismatch"]
-        new.ledger, alerts = old.ledger, [old.ledger.withdraw(key, now) for key in sorted(void)]
-        for change in (alert for alert in found if alert.kind in CHANGE_KINDS):
-            earlier = told.get((change.subject, change.field))
-            if not earlier or earlier.kind not in CHANGE_KINDS or change.changed_at > earlier.detected_at:
-                alerts += new.tell(change)
-            elif change.changed_at < old.schedule.first:
-                alerts.append(change)
-        return alerts + self._report(stop, now)
+    def _take_late(self, stop: int, now: int, can_wait: bool) -> list[Alert]:
+        """Judges the readings from before `stop` that came late. A backlog may wait for its rest."""
+        knowledge, schedule, window = self._knowledge, self._knowledge.schedule, self._knowledge.window
+        if schedule.today < 0:
+            return []
+        if backlog := schedule.backlog:
+            has_come = backlog_has_come(window, *backlog, can_wait)
+            if can_wait and not has_come:
+                return []
+            schedule.backlog, backlog = None, backlog if has_come else None
+        channels, since = window.take_late()
+        first = history_from(window, schedule.first) if len(channels) else None
+        start = max(backlog[0], stop - window.length + JUDGED_FROM) // DAY * DAY if backlog else stop
+        if first is not None or (backlog and start < schedule.first + JUDGED_FROM):
+            estimate = Estimate(
+                knowledge.estimate.records, self._channels, tallies=knowledge.estimate.tallies
+            )
+            return self._judge_again(Knowledge(window, estimate), first or schedule.first, stop, now)
+        if backlog:
+            return self._judge_again(as_before(knowledge, start), start, stop, now)
+        return judge_late(knowledge, (channels, since), stop, now) if len(channels) else []
+
+    def _judge_again(self, knowledge: Knowledge, start: int, stop: int, now: int) -> list[Alert]:
+        old, self._knowledge, found = self._knowledge, knowledge, []
+        for begin, end in days_between(start, stop):
+            found += self._start_day(begin, now)
+            found += watch(knowledge, self._methods, begin, np.full(end - begin, now))
+        news = news_among(found, knowledge, old.ledger, old.schedule.first, start, now)
+        return news + self._report(stop, now)
 
     def set_records(self, records: AreaRecords) -> None:
         knowledge, self._provisional = self._knowledge, None
@@ -134,7 +147,8 @@ class Tracker:
 
     def finish(self, now: int) -> list[Alert]:
         """Input has ended at `now`, in epoch seconds."""
-        alerts = self._catch_up(self._knowledge.window.stop, now, with_late=True)
+        stop = self._knowledge.window.stop
+        alerts = self._take_new_records(stop, now) + self._take_late(stop, now, can_wait=False)
         self._answer_provisionally()
         return alerts
 
@@ -146,7 +160,9 @@ class Tracker:
         unsure = before.phase_confidence < ANSWERS.sure
         is_behind = stop - max(schedule.last_survey, schedule.first) >= (stop - schedule.first) / 4
         confirmed = self._newly_confirmed(stop)
-        if not confirmed.any() and not (unsure.any() and (is_behind or schedule.next_survey == 0)):
+        if not confirmed.any() and not (
+            unsure.sum() > FEW_UNSURE * len(unsure) and (is_behind or schedule.next_survey == 0)
+        ):
             return
         trial = Knowledge(knowledge.window, copy(knowledge.estimate), recent=copy(knowledge.recent))
         if Pass(trial, self._methods, stop, 0).survey_area(self._channels.offsets):
@@ -251,13 +267,18 @@ class Tracker:
         if stop >= schedule.next_survey:
             if days := round(work.survey_area(self._channels.offsets) / DAY):
                 schedule.last_survey = stop
-            schedule.next_survey = schedule.today + min(max(days, 1) * DAY, LONGEST_WAIT)
+            schedule.next_survey = schedule.today + min(max(days, 1) * DAY, self._longest_wait())
         elif rearranged:
             work.survey_transformers(rearranged)
         elif renamed:
             work.refit(renamed)
         work.publish()
         return work.alerts
+
+    def _longest_wait(self) -> int:
+        recent = self._knowledge.recent
+        is_clear = recent and not recent.model.usual_noise.is_noisy and recent.model.baseline.stride == 1
+        return LONGEST_WAIT if is_clear else NOISY_WAIT
 
     def _look_back(self, midnight: int, now: int) -> bool:
         """Before any new fit, which would take a failing prediction for a noisy one. True if a site
