@@ -59,7 +59,6 @@ def test_the_exported_tables_change_no_phase_or_switch_and_hold_every_correction
     assert rows(corrections_csv(store)) == []
 
 
-@pytest.mark.xfail(reason="right feeder records of a transferred section are called wrong in the second run")
 def test_the_exported_tables_raise_no_new_alert(second_run):
     assert [standing.alert for standing in second_run[2].queue() if standing.status == "open"] == []
 

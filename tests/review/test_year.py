@@ -123,8 +123,12 @@ def test_the_records_end_right_and_no_stale_alert_is_open(tmp_path):
     ] == []
 
     alerts = [json.loads(line) for line in (tmp_path / "out/alerts.jsonl").read_text().splitlines()]
-    found = [(a["kind"], a["subject"], a["after"]) for a in alerts if a["kind"] in CHANGE_KINDS]
-    assert sorted(found) == sorted((change.kind, change.subject, change.after) for change in changes)
+    found = [
+        (a["kind"], a["subject"], circuit.get(a["after"], a["after"]))
+        for a in alerts
+        if a["kind"] in CHANGE_KINDS
+    ]
+    assert sorted(found) == sorted((c.kind, c.subject, circuit.get(c.after, c.after)) for c in changes)
     assert [a["field"] for a in alerts if a["kind"] == "data_quality"] == ["unknown_meter", "work_not_seen"]
     withdrawn = {alert.get("withdraws") for alert in alerts}
     assert [a for a in alerts if not (a["id"] in withdrawn or "withdraws" in a or a.get("expected"))] == []

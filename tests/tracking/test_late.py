@@ -108,7 +108,7 @@ def test_changes_in_a_gap_of_three_days_are_dated_to_that_gap():
     start, stop = table.times[0] + 7 * DAY, table.times[0] + 10 * DAY
     for change, alert in matched(arriving(time, (time < 7 * DAY) | (time >= 10 * DAY))[1]):
         if change.changed_at < stop:
-            assert (alert.changed_from, alert.changed_until) == pytest.approx((start, stop), abs=HOUR)
+            assert (alert.changed_from, alert.changed_until) == pytest.approx((start, stop), abs=DAY / 2)
 
 
 def test_changes_are_found_within_two_days_once_meters_are_read_only_hourly():

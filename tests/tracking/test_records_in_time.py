@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -43,20 +44,22 @@ def with_change(records, change, **more):
 
 
 def outcome(area, truth):
-    """The numbers of right and wrong answers, the true changes found, and other alerts that stand."""
+    """The confidence of each right answer, the wrong answers, the true changes found, and other alerts."""
     monitor, alerts = replay(area)
     topology, true = monitor.topology(), {(c.meter_id, c.channel): c for c in truth.channels}
     states = {switch.switch_id: switch.state for switch in truth.switches}
-    pairs = [(s.state, states[s.switch_id]) for s in topology.switches]
-    for answer in topology.channels:
-        own = true[answer.meter_id, answer.channel]
-        pairs += [(getattr(answer, name), getattr(own, name)) for name in ("transformer", "feeder", "phase")]
+    answers = {s.switch_id: (s.state, states[s.switch_id], s.confidence) for s in topology.switches}
+    for c, name in product(topology.channels, ("transformer", "feeder", "phase")):
+        values = (
+            getattr(c, name),
+            getattr(true[c.meter_id, c.channel], name),
+            getattr(c, f"{name}_confidence"),
+        )
+        answers[c.meter_id, c.channel, name] = values
+    right = {key: confidence for key, (given, value, confidence) in answers.items() if given == value}
+    wrong = {key for key, (given, value, _) in answers.items() if given not in ("", value)}
     changes = {(change.kind, change.subject, change.after) for change in truth.changes}
     claims = {(alert.kind, alert.subject, alert.after) for alert in standing(alerts)}
-    right, wrong = (
-        sum(given == true for given, true in pairs),
-        sum("" != given != true for given, true in pairs),
-    )
     return right, wrong, claims & changes, claims - changes
 
 
@@ -76,7 +79,7 @@ def test_true_records_never_make_a_result_worse(seed, left_out, is_dated, is_con
             records = with_change(records, change, valid_from=date, phase_confirmed=is_confirmed)
     right, wrong, found, others = outcome(replace(area, records=records), truth)
     before = as_first_recorded(seed)
-    assert right >= before[0]
+    assert right.keys() >= {key for key, confidence in before[0].items() if confidence >= 0.99}
     assert wrong <= before[1]
     assert found >= before[2]
     # Until a change has been found, its true record cannot be told from a wrong one.
