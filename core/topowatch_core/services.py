@@ -16,6 +16,8 @@ WYE_END = 220.0
 """Volts: ANSI C84.1's upper limit for 208 V, and its lower limit for 240 V."""
 MAINS_CHOICES = ((217.0, WYE), (240.0, 230.0), (np.inf, 240.0))
 """(the area's median is below, its nominal). They are close, so one area must stick to one."""
+THREE_PHASE_SHARE, THREE_PHASE_BELOW = 0.05, 244.0
+"""With so many three-phase meters it is a 230/400 V grid up to 6% above that."""
 SERVICE_208_BELOW = 0.93
 """Of the area's level: 208 V is 0.87 of 240 V and 0.90 of 230 V, and few cables drop 7%."""
 OTHER_SERVICE_SPREADS = 6
@@ -53,9 +55,12 @@ def mains_level(voltage: NDArray[np.float32]) -> Level:
     return Level(float(median), float(np.sort(np.abs(mains - median))[len(mains) * 2 // 5]) / 0.52)
 
 
-def mains_nominal(level: Level, has_low_services: bool) -> float:
+def mains_nominal(level: Level, has_low_services: bool, three_phase_share: float) -> float:
+    """The share is of the meters that read such voltages on three terminals."""
     nominal = next(nominal for below, nominal in MAINS_CHOICES if level.volts < below)
     if nominal == WYE and MAINS - level.volts < OTHER_SERVICE_SPREADS * level.spread:
+        nominal = MAINS
+    if MAINS <= level.volts < THREE_PHASE_BELOW and three_phase_share >= THREE_PHASE_SHARE:
         nominal = MAINS
     return 2 * LOW if nominal == MAINS and has_low_services else nominal
 

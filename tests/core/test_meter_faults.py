@@ -129,6 +129,12 @@ def test_every_service_gives_the_same_deviations(services):
     np.testing.assert_allclose(window(monitor, area)[4:], expected[4:], atol=1e-5)
 
 
+def test_an_area_of_three_phase_meters_that_starts_at_241_volts_is_a_230_volt_grid():
+    area = table(days=1)
+    area.voltage += 241 - np.median(area.voltage[0])
+    assert_same_volts(volts(replay(area)[0], area), area.voltage)
+
+
 def test_256_volts_on_a_sunny_day_are_valid():
     area = table(days=1)
     sun = np.sin(np.linspace(0, np.pi, 96), dtype=np.float32) ** 4

@@ -84,7 +84,11 @@ class Columns(Stateful):
         doubtful |= (voltage < PER_UNIT_BELOW) & (self._peak.max() > PER_UNIT_BELOW)
         level = mains_level(voltage)
         if level.volts and not self._mains:
-            self._mains = mains_nominal(level, bool((is_low_service(voltage) & ~doubtful)[applicants].any()))
+            has_low_services = bool((is_low_service(voltage) & ~doubtful)[applicants].any())
+            terminals = np.bincount(roster.meter[voltage > LOW_SERVICES_END])
+            self._mains = mains_nominal(
+                level, has_low_services, float(np.mean(terminals[terminals > 0] == 3))
+            )
         in_use = (voltage > 0) | (heard_until > grid.start)
         places = {self._place(source): column for column, source in enumerate(self.source.tolist())}
         for source in sorted(applicants.tolist(), key=lambda s: (roster.meter_id(s), roster.terminal[s])):

@@ -33,8 +33,8 @@ def history_from(window: Window, first: int) -> int | None:
 
 def backlog_has_come(window: Window, start: int, stop: int, can_wait: bool) -> bool:
     """Whether the gap from `start` to `stop` has been filled enough to be judged."""
-    usual = max(np.count_nonzero(heard(window, start - DAY, start)), 1)
-    shares = [np.count_nonzero(heard(window, *day)) / usual for day in days_between(start, stop)]
+    usual = max(int(heard(window, start - DAY, start).sum()), 1)
+    shares = [int(heard(window, *day).sum()) / usual for day in days_between(start, stop)]
     return min(shares) >= COMPLETE if can_wait else max(shares) >= ENOUGH
 
 
