@@ -37,18 +37,25 @@ def place_by_sites(
         support = chance * members[:, best].T + 1e-12
         return choices[best], posterior.max(axis=1) * (support @ trust) / support.sum(axis=1)
 
-    # Voltage cannot see a closed switch: within a circuit the record stands, or else the nearest site's.
-    circuits, recorded = (
+    # Voltage cannot see a closed switch. Within a circuit: the record, the last answer, the nearest site's.
+    circuits, recorded, held = (
         np.array(list(map(estimate.arrangement.circuit, names)), object)
-        for names in (beliefs.feeder[sites], register.feeder[channels])
+        for names in (beliefs.feeder[sites], register.feeder[channels], beliefs.feeder[channels])
     )
-    circuit, sure_of_feeder = vote(circuits, recorded, beliefs.feeder_confidence[sites])
+    trust = beliefs.feeder_confidence[sites] * np.where(
+        beliefs.beside_busbar[sites], IDENTIFICATION.beside_busbar_trust, 1
+    )
+    circuit, sure_of_feeder = vote(circuits, recorded, trust)
     nearest = beliefs.feeder[sites[np.where(circuits == circuit[:, None], -misfit, -np.inf).argmax(axis=1)]]
-    first = np.unique(meter, return_index=True)[1][meter]
-    stands = (recorded == circuit) & ~beliefs.moved[channels]
-    feeder = np.where(stands, register.feeder[channels], nearest[first])
+    feeder = np.select(
+        [(recorded == circuit) & ~beliefs.moved[channels], held == circuit],
+        [register.feeder[channels], beliefs.feeder[channels]],
+        nearest[np.unique(meter, return_index=True)[1][meter]],
+    )
     found, sure = vote(
-        beliefs.transformer[sites], register.transformer[channels], beliefs.transformer_confidence[sites]
+        beliefs.transformer[sites],
+        estimate.recorded_transformers()[channels],
+        beliefs.transformer_confidence[sites],
     )
     supply = estimate.arrangement.supply
     values = {

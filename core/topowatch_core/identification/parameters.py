@@ -23,6 +23,8 @@ class IdentificationParameters:
 
     timing_excess: float = 0.15
     """Groups count for nothing if so many more of their pairs sample alike than chance would have it."""
+    lag_correlation: tuple[float, float] = 0.07, 0.25
+    """Of two groups' gap with the level's lean, beyond chance: what habits reach, and what is surely lag."""
 
     # Transformers
     agreeing_neighbours: int = 4
@@ -105,6 +107,8 @@ class IdentificationParameters:
 
     # Channels that are not sites
     newcomer_record_nats: float = 2.5
+    beside_busbar_trust: float = 0.9
+    """That a channel which reads like a site beside the busbar is on that site's feeder."""
 
     # Outsiders
     poor_fit: float = 2.5

@@ -9,6 +9,7 @@ from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.phase_count import merge_groups
 from topowatch_core.identification.phases import Grouping, group_phases
 from topowatch_core.identification.signals import Signals
+from topowatch_core.identification.timing import beyond_lag
 from topowatch_core.methods.interface import ChannelMethod
 from topowatch_core.network.wiring import per_meter_posterior
 from topowatch_core.numerics import Floats, Ints, log_sum, one_hot, softmax
@@ -73,6 +74,8 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         certainty[landmarks] = by_branch
         if naming.basis == "nothing":  # records that agree with the groups know nothing of timing
             certainty *= signals.beyond_timing(grouping.scores.argmax(axis=1))
+            if not signals.history.baseline.sampling.is_polled:
+                certainty *= beyond_lag(scores.argmax(axis=1), signals.signal, signals.level)
         certainty *= count_certainty[scores.argmax(axis=1)]
         posterior = per_meter_posterior(scores[:, np.argsort(naming.names)] + prior, signals.meter)
     phase = posterior.argmax(axis=1)

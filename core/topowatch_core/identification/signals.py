@@ -33,9 +33,8 @@ class Signals:
         self.meter = np.unique(estimate.register.meter[self.channels], return_inverse=True)[1]
         self.landmarks = np.flatnonzero(self.meter % -(-len(sites) // IDENTIFICATION.most_landmarks) == 0)
         self.moment = history.baseline.sampling.moment[self.channels[self.landmarks]]
-        quick, level = self._quick(history.filled[sites]), self._quick(self._shared_level()[None])[0]
-        self.level = level
-        depth, power = depths_of(quick, level), np.einsum("ij,ij->j", *[quick[self.landmarks]] * 2)
+        quick, self.level = self._quick(history.filled[sites]), self._quick(self._shared_level()[None])[0]
+        depth, power = depths_of(quick, self.level), np.einsum("ij,ij->j", *[quick[self.landmarks]] * 2)
         self.signal, self.rows = _even_out(quick), quick.shape[1]
         if history.baseline.sampling.is_polled:
             self.covariance = self._polled_covariance()

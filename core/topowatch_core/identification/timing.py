@@ -3,7 +3,7 @@
 import numpy as np
 
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.numerics import Floats, Ints
+from topowatch_core.numerics import Floats, Ints, one_hot
 
 
 def beyond_timing(groups: Ints, moment: Floats, delay: Ints) -> float:
@@ -24,3 +24,21 @@ def beyond_timing(groups: Ints, moment: Floats, delay: Ints) -> float:
             by_chance = np.sqrt(usual * (1 - usual) / together.sum())
             excess = max(excess, (alike[together].mean() - usual - 2 * by_chance) / (1 - usual))
     return float(max(0, 1 - excess / IDENTIFICATION.timing_excess))
+
+
+def beyond_lag(groups: Ints, signal: Floats, level: Floats) -> float:
+    """The same where no moments are known, from [channels, rows] and the shared `level` [rows].
+
+    A group that samples later than another has a share of the level's next step, and less of its last.
+    """
+    largest = 4 * np.abs(level).mean()  # for tap changes
+    level = level.clip(-largest, largest)
+    lean = np.gradient(level)
+    lean -= level * (lean @ level) / (level @ level + 1e-18)
+    members = one_hot(groups, groups.max() + 1)[:, np.unique(groups)]
+    means = (members / members.sum(axis=0)).T @ signal
+    gaps = means - np.roll(means, 1, axis=0)
+    correlation = np.abs(gaps @ lean) / (np.linalg.norm(gaps, axis=1) * np.linalg.norm(lean) + 1e-18)
+    return float(
+        np.interp(correlation.max() - 1.5 / np.sqrt(len(level)), IDENTIFICATION.lag_correlation, (1, 0))
+    )
