@@ -31,7 +31,7 @@ def find_transformers(estimate: Estimate, history: History, votes: Votes) -> Ite
     )
     joined, across = _across_switches(estimate, history, votes)
     lately &= joined[:, :2].any(axis=1)  # else only its record is on that section
-    has_moved = beliefs.moved[channels] | transferred | lately
+    has_moved = beliefs.moved[channels] | transferred | lately | across.any(axis=1)
     expected_names = np.where(
         has_moved, estimate.presumed_transformers()[channels], estimate.recorded_transformers()[channels]
     )
