@@ -23,7 +23,7 @@ class IdentificationParameters:
 
     timing_excess: float = 0.15
     """Groups count for nothing if so many more of their pairs sample alike than chance would have it."""
-    lag_correlation: tuple[float, float] = 0.07, 0.25
+    lag_correlation: tuple[float, float] = 0.1, 0.25
     """Of two groups' gap with the level's lean, beyond chance: what habits reach, and what is surely lag."""
 
     # Transformers

@@ -27,7 +27,7 @@ LATEST = 48
 FOLDS, MOST_ROWS = 6, 672
 HIDDEN_SPREAD = 0.22, 0.1
 """Rows, for quarter-hourly meters and for slower ones. Regulators that lag reach two thirds of the first."""
-HIDDEN_CORRELATION = 0.13
+HIDDEN_CORRELATION = 0.15
 """Of the usual meter's own steps with the level's lean. Daily habits alone seldom give more."""
 
 
