@@ -46,7 +46,7 @@ def mismatch_alerts(
 def _switch_support(estimate: Estimate, recent: Recent, links: Links, switch_id: str, end: int) -> Support:
     zone_voltage = links.rows(estimate, recent, end - SHOWN_ROWS, end).levels
     intervals = recent.model.baseline.interval_of(np.arange(end - zone_voltage.shape[1], end))
-    return links.support(list(estimate.switches).index(switch_id), zone_voltage, intervals, {})
+    return links.support(list(estimate.switches).index(switch_id), links.gaps, zone_voltage, intervals, {})
 
 
 def _meter_support(estimate: Estimate, recent: Recent, channels: list[int], field: str, end: int) -> Support:

@@ -1,6 +1,6 @@
 """One set of switch states, and what follows from it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from topowatch_core.network.layout import Layout
@@ -33,6 +33,14 @@ class Arrangement:
 
     def cable(self, feeder: str) -> str:
         return self._cables.get(feeder, feeder)
+
+    def looped(self) -> set[str]:
+        """The circuits in which closed switches make a loop that passes no transformer."""
+        spare = Counter({circuit: 1 - size for circuit, size in Counter(self.circuits.values()).items()})
+        for (a, b), closed in zip(self.layout.ends, self.closed, strict=True):
+            if closed and a in self.circuits and b in self.circuits:
+                spare[self.circuit(a)] += 1
+        return set(+spare)
 
     def backfed(self) -> list[str]:
         return [node for node, closed in self.heads.items() if not closed]

@@ -33,6 +33,9 @@ class Arrangements:
     joined: Flags  # [arrangements, links]
     prior: Floats  # [arrangements], nats
 
+    def only(self, chosen: Ints) -> "Arrangements":
+        return Arrangements(self.closed[chosen], self.joined[chosen], self.prior[chosen])
+
 
 @dataclass(frozen=True)
 class District:

@@ -17,30 +17,34 @@ from topowatch_core.switches.parameters import SWITCHES
 
 
 def rows_since_flip(gaps: Gaps, rows: ZoneRows, flipped: Flags, closed: Flags, span: int, most: int) -> int:
-    """Since the `flipped` links came to be as `closed` says. About `span` rows showed it."""
-    most = min(most, rows.steps.shape[1])
-    after = np.arange(most, 0, -1) <= span
-    rows = ZoneRows(rows.mean[:, :, -most:], rows.scatter[:, :, -most:])
-    before_and_after = np.add(
-        *pair_odds(gaps, rows, lambda values: values @ np.stack([~after, after], axis=1))
-    )
-    odds = np.where(closed[gaps.link], before_and_after[:, 1], before_and_after[:, 0])
+    """Since the `flipped` links came to be as `closed` says: about `span`, and no more than `most`."""
+    age = np.arange(rows.steps.shape[1], 0, -1)
+    sides = np.stack([age > span, age <= span], axis=1)
+    earlier, later = np.add(*pair_odds(gaps, rows, lambda values: values @ sides)).T
+    odds, age = np.where(closed[gaps.link], later, earlier), age[-most:]
     pairs = best_pairs(gaps, odds, odds)
-    levels, swings, evidence = gap_of(gaps, rows.levels), swing_of(gaps, rows.steps), np.zeros(most)
-    for pair in pairs[flipped[gaps.link[pairs]]]:
-        is_closed = closed[gaps.link[pair]]
-        row_odds = closed_row_odds(gaps, pair, levels[pair], swings[pair], after if is_closed else ~after)
-        evidence += row_odds if is_closed else -row_odds
-    return most - change_point(sum_to_end(evidence)[:-1])
+    levels, swings = gap_of(gaps, rows.levels[:, -most:]), swing_of(gaps, rows.steps[:, -most:])
+    # Each state's look is fitted on rows that are surely its own, and then on all that the date gives it.
+    before, after = age > 1.5 * span, age <= max(span // 2, 2)
+    for _ in range(2):
+        evidence = np.zeros(len(age))
+        for pair in pairs[flipped[gaps.link[pairs]]]:
+            if closed[gaps.link[pair]]:
+                evidence += _closed_odds(gaps, pair, levels[pair], swings[pair], after, before)
+            else:
+                evidence -= _closed_odds(gaps, pair, levels[pair], swings[pair], before, after)
+        span = len(age) - change_point(sum_to_end(evidence))
+        before, after = age > span, age <= span
+    return span
 
 
-def closed_row_odds(gaps: Gaps, pair: int, gap: Floats, swing: Floats, roughly_closed: Flags) -> Floats:
+def _closed_odds(gaps: Gaps, pair: int, gap: Floats, swing: Floats, closed: Flags, opened: Flags) -> Floats:
     """[rows]: closed, the gap keeps to one level; open, it wanders, but only as fast as loads change.
 
     So a quiet night, in which an open gap holds still too, speaks for neither.
     """
     seen = ~np.isnan(gap + swing)
-    still, loose = gap[seen & roughly_closed], gap[seen & ~roughly_closed]
+    still, loose = gap[seen & closed], gap[seen & opened]
     power, count = (_around(part) for part in (np.where(seen, swing**2, 0), seen.astype(float)))
     activity = np.maximum(power / np.maximum(count, 1e-9) - gaps.noise[pair, 1], 0)
     noise = gaps.noise[pair, 0] / (1 + 1 / gaps.lag)

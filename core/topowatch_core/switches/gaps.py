@@ -49,10 +49,6 @@ class Gaps:
         """[pairs]: between a feeder's start and its busbar."""
         return self.ends[:, 0] == self.ends[:, 4]
 
-    def among(self, links: slice) -> Flags:
-        """[pairs]: those of these links."""
-        return (self.link >= links.start) & (self.link < links.stop)
-
     def busbars(self, pairs: Ints) -> Ints:
         """The zones that stand for a busbar in these pairs."""
         return np.union1d(self.ends[pairs, 5], self.ends[pairs[~self.is_head[pairs]], 4])

@@ -7,7 +7,15 @@ import numpy as np
 from topowatch_core.numerics import Flags, Floats, masked_mean
 from topowatch_core.switches.gaps import CLOSED, OPEN, Gaps
 from topowatch_core.switches.likelihood import best_pairs, by_renaming, step_odds, true_swing
-from topowatch_core.switches.measuring import Sums, ZoneRows, context_of, gap_of, in_blocks, swing_of
+from topowatch_core.switches.measuring import (
+    Sums,
+    ZoneRows,
+    busbar_gap_of,
+    gap_of,
+    in_blocks,
+    means_of,
+    swing_of,
+)
 from topowatch_core.switches.parameters import SWITCHES
 
 
@@ -19,10 +27,14 @@ def learn(gaps: Gaps, rows: ZoneRows, blocks: Sums, chosen: Flags, closed: Flags
     blocks = blocks.combined(lambda values: values * chosen)
     sums = blocks.combined(lambda values: values.sum(axis=1, keepdims=True))
     is_closed, known = closed[gaps.link], sums.count[:, 0] >= SWITCHES.learn_from_rows
-    learnt = replace(gaps, scatter=np.maximum(masked_mean(rows.scatter, axis=2).T, 0).astype(float))
-    learnt = _learn_steps(learnt, sums, is_closed, known)
+    learnt = _learn_steps(gaps, sums, is_closed, known)
     learnt = _learn_levels(learnt, rows, blocks, is_closed, known, centre)
     return _locate(learnt, sums, step_odds(gaps, sums), closed)
+
+
+def with_usual_scatter(gaps: Gaps, voltage: Floats) -> Gaps:
+    """From [channels, rows]."""
+    return replace(gaps, scatter=masked_mean(ZoneRows(gaps, voltage).scatter, axis=2).T.astype(float))
 
 
 def unsettled(gaps: Gaps, pairs: Flags) -> Gaps:
@@ -59,13 +71,13 @@ def _learn_steps(gaps: Gaps, sums: Sums, is_closed: Flags, known: Flags) -> Gaps
 def _learn_levels(
     gaps: Gaps, rows: ZoneRows, blocks: Sums, is_closed: Flags, known: Flags, centre: Floats
 ) -> Gaps:
-    context, members = context_of(gaps, rows, in_blocks), gaps.zones >= 0
+    means, members = means_of(rows.levels, in_blocks), gaps.zones >= 0
     centres = (centre[gaps.zones] * members).sum(axis=1) / np.maximum(members.sum(axis=1), 1)
     weight = blocks.count / np.maximum(blocks.count.sum(axis=1, keepdims=True), 1)
-    levels = blocks.level / np.maximum(blocks.count, 1) - context.busbar_gap * ~is_closed[:, None]
+    levels = blocks.level / np.maximum(blocks.count, 1) - busbar_gap_of(gaps, means) * ~is_closed[:, None]
     mean = (weight * levels).sum(axis=1)
     variance = (weight * (levels - mean[:, None]) ** 2).sum(axis=1) + SWITCHES.drift_volts**2
-    drop = (weight * (context.drop + swing_of(gaps, centres)[:, None]) ** 2).sum(axis=1)
+    drop = (weight * swing_of(gaps, means + centres[:, None]) ** 2).sum(axis=1)
 
     # Unlearnt, a gap is a share of the drop about zero, and zero is only as exact as the meters' gains.
     level = np.repeat(-gap_of(gaps, centres)[:, None], 2, axis=1)
@@ -81,6 +93,7 @@ def _locate(gaps: Gaps, sums: Sums, odds: Floats, closed: Flags) -> Gaps:
     """A closed link shows where it sits, and which phases it joins: only those pairs need watching."""
     count, pairs = np.maximum(sums.count[:, 0], 1), np.bincount(gaps.link, None, len(closed))
     located = closed & (np.bincount(gaps.link, count, len(closed)) >= SWITCHES.locate_from_rows * pairs)
+    located[gaps.link[gaps.is_head]] = False
     names = by_renaming(gaps, odds)[:, :, 0].argmax(axis=1)
     only_those = np.where(np.arange(6) == names[:, None], 0, -50)
     unrest = sums.gap[:, 0] / count - gaps.noise[:, 0] / 2 + 1e3 * (count < 3)

@@ -5,14 +5,23 @@ import numpy as np
 from topowatch_core.network.wiring import RENAMINGS
 from topowatch_core.numerics import Flags, Floats, log_sum, student_log_density
 from topowatch_core.switches.gaps import CLOSED, OPEN, Gaps
-from topowatch_core.switches.measuring import AddUp, Context, Sums, ZoneRows, context_of, sums_of
+from topowatch_core.switches.measuring import (
+    NO_EXCESS,
+    AddUp,
+    Excess,
+    Sums,
+    ZoneRows,
+    busbar_gap_of,
+    means_of,
+    sums_of,
+)
 from topowatch_core.switches.parameters import SWITCHES
 
 
-def pair_odds(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> tuple[Floats, Floats]:
+def pair_odds(gaps: Gaps, rows: ZoneRows, add_up: AddUp, excess: Excess = NO_EXCESS) -> tuple[Floats, Floats]:
     """From the gap's steps and from its level, each [pairs, spans]."""
-    sums, context = sums_of(gaps, rows, add_up), context_of(gaps, rows, add_up)
-    return step_odds(gaps, sums, context.gap_noise, context.swing_noise), level_odds(gaps, sums, context)
+    sums, busbar_gap = sums_of(gaps, rows, add_up), busbar_gap_of(gaps, means_of(rows.levels, add_up))
+    return step_odds(gaps, sums, excess), level_odds(gaps, sums, busbar_gap, excess)
 
 
 def true_swing(gaps: Gaps, sums: Sums, more_noise: Floats | float = 0) -> tuple[Floats, Floats]:
@@ -26,18 +35,18 @@ def true_swing(gaps: Gaps, sums: Sums, more_noise: Floats | float = 0) -> tuple[
     return least, np.maximum(swing, np.where(is_head, noise, 0.2 * noise))
 
 
-def step_odds(
-    gaps: Gaps, sums: Sums, gap_noise: Floats | float = 0, swing_noise: Floats | float = 0
-) -> Floats:
+def step_odds(gaps: Gaps, sums: Sums, excess: Excess = NO_EXCESS) -> Floats:
     """From how still the gap holds: the logarithm of its steps' variance is normal in either state."""
-    count, noise = np.maximum(sums.count, 1), _column(gaps.noise, 0) + gap_noise
-    (least, most), seen = true_swing(gaps, sums, swing_noise), sums.gap / count
+    count, noise = np.maximum(sums.count, 1), _column(gaps.noise, 0) + excess.gap
+    (least, most), seen = true_swing(gaps, sums, excess.swing), sums.gap / count
     share, closed = _column(gaps.share, OPEN), noise + _column(gaps.share, CLOSED) * most
     opened = np.minimum(np.maximum(seen, np.maximum(noise + share * least, closed)), noise + share * most)
     # A gap quieter than a closed one is closed, and one wilder than an open one is open.
     seen = np.minimum(np.maximum(seen, 0.6 * closed), opened / 0.6)
     sampling = 2 * SWITCHES.steps_per_sample / count + 0.01
-    hours = SWITCHES.hourly_doubt**2 * np.minimum(1, 32 / count)
+    hours = np.square(SWITCHES.hourly_doubt, dtype=np.float32)[gaps.is_head.astype(int), None] * np.minimum(
+        1, 32 / count
+    )
     variances, squares = [], []
     for state, expected in ((OPEN, opened), (CLOSED, closed)):
         variances.append(sampling + (_column(gaps.doubt, state) ** 2 + hours) * (1 - noise / expected) ** 2)
@@ -46,18 +55,16 @@ def step_odds(
     return odds * (sums.count >= 3)
 
 
-def level_odds(gaps: Gaps, sums: Sums, context: Context) -> Floats:
-    """From the gap's mean, which is Student-t. While the link is open, each side follows its own busbar."""
+def level_odds(gaps: Gaps, sums: Sums, busbar_gap: Floats, excess: Excess) -> Floats:
+    """From the gap's mean, which is Student-t. While a tie is open, each side follows its own busbar.
+
+    A head's mean says nothing: the current around a ring shifts it as much as opening does.
+    """
     count = np.maximum(sums.count, 1)
-    mean, noise = sums.level / count, context.level_noise + _column(gaps.noise, 0) / count
+    mean, noise = sums.level / count, excess.level + _column(gaps.noise, 0) / count
     opened, closed = (
-        student_log_density(
-            (seen - _column(gaps.level, state)) ** 2,
-            _column(gaps.spread, state)
-            + noise
-            + _column(gaps.share, state) * SWITCHES.drop_weight * context.drop**2,
-        )
-        for state, seen in ((OPEN, mean - context.busbar_gap), (CLOSED, mean))
+        student_log_density((seen - _column(gaps.level, state)) ** 2, _column(gaps.spread, state) + noise)
+        for state, seen in ((OPEN, mean - busbar_gap), (CLOSED, mean))
     )
     return SWITCHES.level_weight * (closed - opened) * (sums.count >= 2) * ~gaps.is_head[:, None]
 

@@ -10,49 +10,14 @@ from topowatch_core.estimate.answers import ANSWERS
 from topowatch_core.estimate.beliefs import SwitchBelief
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Support, Switching
-from topowatch_core.network.districts import Arrangements, District, find_districts
-from topowatch_core.network.layout import Layout
+from topowatch_core.network.districts import District
 from topowatch_core.numerics import Flags, Floats, Ints
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.switches.gaps import Gaps
+from topowatch_core.switches.graph import LinkGraph
+from topowatch_core.switches.learning import unsettled
 from topowatch_core.switches.measuring import ZoneRows
 from topowatch_core.switches.parameters import SWITCHES
-
-
-class LinkGraph:
-    """All links in order, and each district's share. A feeder with one way in needs no watching."""
-
-    def __init__(self, layout: Layout, metered: list[str], live: list[str]) -> None:
-        self.layout, self.metered, self.live = layout, metered, live
-        self.districts = find_districts(layout, set(metered), set(live))
-        self.ends: list[tuple[str, str]] = []
-        self.slices = []
-        for district in self.districts:
-            own = district.links if len(district.switches) > 1 or not district.sources else []
-            self.slices.append(slice(len(self.ends), len(self.ends) + len(own)))
-            self.ends += own
-
-    @classmethod
-    def of(cls, estimate: Estimate, sites: Flags, earlier: "LinkGraph | None") -> "LinkGraph":
-        """Between the feeders on which these channels are. It is the `earlier` one if that still holds."""
-        beliefs, layout = estimate.beliefs, estimate.layout
-        places = set(zip(beliefs.transformer[sites], beliefs.feeder[sites], strict=True))
-        metered = sorted({feeder for _, feeder in places} & estimate.arrangement.circuits.keys())
-        unnamed = {transformer for transformer, feeder in places if feeder not in layout.feeders}
-        live = sorted({*metered, *(node for name in unnamed for node in layout.heads.get(name, ()))})
-        if earlier and (earlier.layout.digest, earlier.metered, earlier.live) == (
-            layout.digest,
-            metered,
-            live,
-        ):
-            return earlier
-        return cls(layout, metered, live)
-
-    def joined(self, estimate: Estimate) -> Flags:
-        """[links], as now believed."""
-        pairs = zip(self.districts, self.slices, strict=True)
-        states = (options(estimate, district).joined[0] for district, own in pairs if own.stop > own.start)
-        return np.concatenate([np.empty(0, bool), *states])
 
 
 @dataclass(frozen=True)
@@ -73,13 +38,13 @@ class Links:
 
     def rows(self, estimate: Estimate, recent: Recent, start: int, stop: int) -> ZoneRows:
         """The first few have no steps, and are left out."""
-        return ZoneRows.of(self.gaps, recent.voltage(start, stop), self.usable(estimate))
+        return ZoneRows(self.gaps, recent.voltage(start, stop), self.usable(estimate))
 
     def support(
-        self, switch: int, zone_voltage: Floats, intervals: Ints, scores: Mapping[str, float]
+        self, switch: int, gaps: Gaps, zone_voltage: Floats, intervals: Ints, scores: Mapping[str, float]
     ) -> Support:
         """The pair of zones across a switch that comes closest to moving as one, in [zones, intervals]."""
-        gaps, ends = self.gaps, self.graph.layout.ends[switch]
+        ends = self.graph.layout.ends[switch]
         touching = np.array([len({*link} & {*ends}) for link in self.graph.ends], int)[gaps.link]
         pairs = np.flatnonzero((touching > 0) & (touching == touching.max(initial=0)))
         if not len(pairs):
@@ -99,7 +64,7 @@ class Links:
         closed: Flags,
         chance: Floats,
         onset: int,
-        shown: tuple[Floats, Ints, dict[str, float]],
+        shown: tuple[Gaps, Floats, Ints, dict[str, float]],
     ) -> Switching:
         """That the district's switches are so from the interval `onset` on. `shown` is for `support`."""
         ids = [self.graph.layout.switches[switch].switch_id for switch in district.switches]
@@ -112,7 +77,7 @@ class Links:
                 beliefs[switch_id] = replace(old, confidence=min(old.confidence, sure))
                 continue
             # It has moved only if it was also right to think it the other way before.
-            sure *= old.confidence
+            sure *= 1 if old.established else old.confidence
             beliefs[switch_id] = SwitchBelief(is_closed, sure, sure >= ANSWERS.least_for_switch, onset)
             if beliefs[switch_id].established:
                 support[switch_id] = self.support(switch, *shown)
@@ -120,14 +85,17 @@ class Links:
         moment = earlier if abs(earlier - onset) <= SWITCHES.one_operation else onset
         return Switching(beliefs, onset, stable_id(estimate.records.area, ids[0], moment), support)
 
-    def without_backfed(self, estimate: Estimate) -> "Links":
-        """The first meters of a feeder whose head is open no longer stand for any busbar."""
+    def after(self, estimate: Estimate, flipped: Ints, now: int) -> "Links":
+        """Once a switching that flipped these links has been applied, in the interval `now`."""
+        nodes = self.graph.around(estimate, flipped)
+        nearby = np.array([a in nodes or b in nodes for a, b in self.graph.ends])
+        # The first meters of a feeder whose head is open no longer stand for any busbar.
         zones, busbars = self.gaps.zones.copy(), self.gaps.busbars(np.arange(len(self.gaps.link)))
         backfed = np.isin(estimate.beliefs.feeder[zones[busbars]], estimate.arrangement.backfed())
         zones[busbars] = np.where(backfed, -1, zones[busbars])
-        return replace(self, gaps=replace(self.gaps, zones=zones))
-
-
-def options(estimate: Estimate, district: District) -> Arrangements:
-    """The district's arrangements, of which the first is the one believed."""
-    return district.around(tuple(estimate.arrangement.closed[switch] for switch in district.switches))
+        # Not since the onset: if that were dated too early, the rows before it would argue for a flip back.
+        since = self.since.copy()
+        since[flipped] = now
+        return replace(
+            self, gaps=unsettled(replace(self.gaps, zones=zones), nearby[self.gaps.link]), since=since
+        )

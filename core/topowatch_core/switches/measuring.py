@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,38 +14,29 @@ AddUp = Callable[[Floats], Floats]
 """Sums [any, rows] into [any, spans]."""
 
 
-@dataclass(frozen=True)
 class ZoneRows:
-    """Both are [2, zones, rows], of steps and of levels; NaN is missing."""
+    """The zones' `steps` and `levels`, both [zones, rows]; NaN is missing."""
 
-    mean: Floats
-    scatter: Floats
-    """The variance of that mean, judged from its members if two have a reading."""
-
-    @classmethod
-    def of(cls, gaps: Gaps, voltage: Floats, usable: Flags) -> "ZoneRows":
+    def __init__(self, gaps: Gaps, voltage: Floats, usable: Flags | None = None) -> None:
         """From [channels, rows]. The first `lag` rows only serve the steps of the next."""
-        (channels, members), lag = gaps.members, gaps.lag
-        voltage, length = voltage[channels], voltage.shape[1] - lag
-        seen = (~np.isnan(voltage) & usable[channels, None]).astype(np.float32)
-        voltage[seen == 0] = 0
-        total, count = (sum(part[:, k : k + length] for k in range(lag)) for part in (voltage, seen))
-        seen = seen[:, lag:] * (count > 0)
-        level = voltage[:, lag:] * seen
-        values = level - seen * total / np.maximum(count, 1), level
-        present = members @ seen
-        present[present == 0] = np.nan
-        mean = np.stack([members @ value for value in values]) / present
-        power = np.stack([members @ (value * value) for value in values]) / present
-        return cls(mean, (power - mean * mean) / np.where(present > 1, present - 1, np.nan))
+        channels, self._members = gaps.members
+        voltage = voltage[channels]
+        if usable is not None:
+            voltage[~usable[channels]] = np.nan
+        self._values = voltage[:, gaps.lag :] - _mean_before(voltage, gaps.lag), voltage[:, gaps.lag :].copy()
+        missing = np.isnan(self._values[0])
+        for values in self._values:
+            np.putmask(values, missing, 0)
+        self._present = self._members @ (~missing).astype(np.float32)
+        np.putmask(self._present, self._present == 0, np.nan)
+        self.steps, self.levels = (self._members @ values / self._present for values in self._values)
 
-    @property
-    def steps(self) -> Floats:
-        return self.mean[0]
-
-    @property
-    def levels(self) -> Floats:
-        return self.mean[1]
+    @cached_property
+    def scatter(self) -> Floats:
+        """[2, zones, rows]: the variance of each step and level, judged from the members if two are read."""
+        power = np.stack([self._members @ values**2 for values in self._values]) / self._present
+        others = np.where(self._present > 1, self._present - 1, np.float32(np.nan))
+        return np.maximum(power - np.stack([self.steps, self.levels]) ** 2, 0) / others
 
 
 @dataclass(frozen=True)
@@ -63,16 +55,18 @@ class Sums:
 
 
 @dataclass(frozen=True)
-class Context:
-    """What the zones did one by one, as means over each span. All are [pairs, spans]."""
+class Excess:
+    """The variance added by members that disagree more than usual, like one that has moved.
 
-    busbar_gap: Floats
-    drop: Floats
-    """The swing's level."""
-    gap_noise: Floats
-    swing_noise: Floats
-    level_noise: Floats
-    """The variance added by members that disagree more than usual, like one that has moved."""
+    All are [pairs, spans], or 0.
+    """
+
+    gap: Floats | float = 0.0
+    swing: Floats | float = 0.0
+    level: Floats | float = 0.0
+
+
+NO_EXCESS = Excess()
 
 
 def gap_of(gaps: Gaps, zones: Floats) -> Floats:
@@ -81,45 +75,59 @@ def gap_of(gaps: Gaps, zones: Floats) -> Floats:
 
 
 def swing_of(gaps: Gaps, zones: Floats) -> Floats:
-    ends = gaps.ends
-    return zones[ends[:, 2]] + zones[ends[:, 3]] - zones[ends[:, 4]] - zones[ends[:, 5]]
+    swing = zones[gaps.ends[:, 2]]
+    swing += zones[gaps.ends[:, 3]]
+    swing -= zones[gaps.ends[:, 4]]
+    swing -= zones[gaps.ends[:, 5]]
+    return swing
+
+
+def busbar_gap_of(gaps: Gaps, zones: Floats) -> Floats:
+    """Of a tie: 0 if one transformer feeds both sides."""
+    return zones[gaps.ends[:, 4]] - zones[gaps.ends[:, 5]]
 
 
 def sums_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Sums:
-    parts = np.empty((4, len(gaps.link), rows.steps.shape[1]), np.float32)
-    parts[1], parts[2], parts[3] = (
-        gap_of(gaps, rows.steps),
-        swing_of(gaps, rows.steps),
-        gap_of(gaps, rows.levels),
-    )
-    missing = np.isnan(parts[1] + parts[2])
-    parts[0] = ~missing
-    np.copyto(parts[1:], 0, where=missing)
-    parts[1:3] *= parts[1:3]
-    return Sums(*map(add_up, parts))
+    gap, swing, level = gap_of(gaps, rows.steps), swing_of(gaps, rows.steps), gap_of(gaps, rows.levels)
+    missing = np.isnan(gap) | np.isnan(swing)
+    for values in (gap, swing, level):
+        np.putmask(values, missing, 0)
+    gap *= gap
+    swing *= swing
+    return Sums(*map(add_up, ((~missing).astype(np.float32), gap, swing, level)))
 
 
-def context_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Context:
-    seen, ends = ~np.isnan(rows.levels), gaps.ends
-    count = np.maximum(add_up(seen.astype(np.float32)), 1)
-    level = add_up(np.where(seen, rows.levels, np.float32(0))) / count
-    excess = []
-    for scatter, usual in zip(rows.scatter, gaps.scatter.T[:, :, None].astype(np.float32), strict=True):
-        alone = usual * (gaps.zones >= 0).sum(axis=1, keepdims=True, dtype=np.float32)
-        mean = add_up(np.where(np.isnan(scatter), alone * seen, scatter)) / count
-        excess.append(np.maximum(mean - SWITCHES.usual_scatter * usual, 0))
-    gap_noise, level_noise = (part[ends[:, 0]] + part[ends[:, 1]] for part in excess)
-    return Context(
-        (level[ends[:, 4]] - level[ends[:, 5]]) * ~gaps.is_head[:, None],
-        swing_of(gaps, level),
-        gap_noise,
-        excess[0][ends[:, 2:].T].sum(axis=0),
-        level_noise,
+def means_of(zones: Floats, add_up: AddUp) -> Floats:
+    """[zones, spans], from [zones, rows] with gaps."""
+    seen = ~np.isnan(zones)
+    return add_up(np.where(seen, zones, np.float32(0))) / np.maximum(add_up(seen.astype(np.float32)), 1)
+
+
+def excess_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Excess:
+    size, parts = (gaps.zones >= 0).sum(axis=1, keepdims=True), []
+    for scatter, usual in zip(rows.scatter, gaps.scatter.T[:, :, None], strict=True):
+        alone = np.isnan(scatter) & ~np.isnan(rows.levels)
+        mean = means_of(np.where(alone, usual * size, scatter), add_up)
+        parts.append(np.maximum(mean - SWITCHES.usual_scatter * usual, 0)[gaps.ends.T])
+    steps, levels = parts  # each [ends, pairs, spans]
+    gap, one_busbar = steps[0] + steps[1], gaps.ends[:, [4]] == gaps.ends[:, [5]]
+    swing = np.where(
+        gaps.is_head[:, None], steps[2] + steps[4], gap + (steps[4] + steps[5]) * (1 + one_busbar)
     )
+    return Excess(gap, swing, levels[0] + levels[1])
 
 
 def in_blocks(values: Floats) -> Floats:
     """Sums of [any, rows] over short blocks, the last of which ends with the rows."""
-    length = SWITCHES.block_rows
-    blocks = values[:, values.shape[1] % length :].reshape(len(values), values.shape[1] // length, length)
-    return blocks @ np.ones(length, np.float32)
+    length, (count, rest) = SWITCHES.block_rows, divmod(values.shape[1], SWITCHES.block_rows)
+    return values[:, rest:].reshape(len(values), count, length) @ np.ones(length, np.float32)
+
+
+def _mean_before(voltage: Floats, lag: int) -> Floats:
+    """[channels, rows - lag]: of the readings in so many rows before each."""
+    if lag == 1:
+        return voltage[:, :-1]
+    seen, length = ~np.isnan(voltage), voltage.shape[1] - lag
+    parts = np.where(seen, voltage, np.float32(0)), seen.astype(np.float32)
+    total, count = (sum(part[:, k : k + length] for k in range(lag)) for part in parts)
+    return total / np.where(count > 0, count, np.float32(np.nan))

@@ -7,33 +7,42 @@ import numpy as np
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Flags, Floats, Ints, log_sum
 from topowatch_core.switches.gaps import Gaps
+from topowatch_core.switches.graph import LinkGraph
 from topowatch_core.switches.parameters import SWITCHES
 from topowatch_core.switches.zones import Zone, Zoning
 
 SAME_PHASES = 0, 4, 8
 
 
-def lay_out(estimate: Estimate, zoning: Zoning, links: list[tuple[str, str]], chosen: Flags) -> Gaps:
+def lay_out(estimate: Estimate, zoning: Zoning, graph: LinkGraph, chosen: Flags) -> Gaps:
     """The pairs of the `chosen` links, with nothing learnt about them."""
-    candidates, numbers = _Candidates(estimate, zoning), dict[Zone, int]()
-    pairs, renaming_prior = [], np.full((len(links), 6), -50.0)
+    candidates, joined = _Candidates(estimate, zoning), graph.joined(estimate)
+    pairs, renaming_prior = [], np.full((len(joined), 6), -50.0)
     renaming_prior[:, 0] = 0
     for link in np.flatnonzero(chosen).tolist():
-        a, b = links[link]
-        is_head = b in estimate.layout.transformers
+        (a, b), is_head = graph.ends[link], graph.is_head[link]
         transformers = (b, b) if is_head else (zoning.transformer[a], zoning.transformer[b])
         if is_across := transformers[0] != transformers[1]:
             renaming_prior[link, 1:] = SWITCHES.other_names_nats * estimate.names_compare(*transformers)
         for phases in range(9) if is_across else SAME_PHASES:
-            found = candidates.at_head(a, b, phases // 3) if is_head else candidates.between(a, b, phases)
-            for candidate in found:
-                zones = (numbers.setdefault(zone, len(numbers)) for zone in candidate)
-                pairs.append((link, phases, is_head, len(found), *zones))
+            found = (
+                candidates.at_head(a, b, phases // 3)
+                if is_head
+                else candidates.between(a, b, phases, joined[link])
+            )
+            pairs += [(link, phases, len(found), *zones) for zones in found]
 
-    table, members = np.array(pairs, int).reshape(-1, 10), np.full((len(numbers), SWITCHES.largest_zone), -1)
-    for zone, number in numbers.items():
+    table, members = (
+        np.array(pairs, int).reshape(-1, 9),
+        np.full((len(candidates.numbers), SWITCHES.largest_zone), -1),
+    )
+    for zone, number in candidates.numbers.items():
         members[number, : len(zone)] = zone
-    ends, heads, lag = table[:, 4:], table[:, 2] > 0, SWITCHES.longest_lag_rows if zoning.coarse else 1
+    ends, heads, lag = (
+        table[:, 3:],
+        graph.is_head[table[:, 0]],
+        SWITCHES.longest_lag_rows if zoning.coarse else 1,
+    )
     return Gaps(
         lag=lag,
         zones=members,
@@ -46,43 +55,58 @@ def lay_out(estimate: Estimate, zoning: Zoning, links: list[tuple[str, str]], ch
         doubt=np.tile(SWITCHES.unlearnt_doubt, (len(table), 1)),
         level=np.zeros((len(table), 2)),
         spread=np.ones((len(table), 2)),
-        prior=-np.log(table[:, 3]),
+        prior=-np.log(table[:, 2]),
         renaming_prior=renaming_prior - log_sum(renaming_prior, axis=1)[:, None],
-    )
+    ).only(np.arange(len(table)))
 
 
 class _Candidates:
-    """Each is the six zones of `Gaps.ends`."""
+    """Each is the six zones of `Gaps.ends`, by the numbers that they get here."""
 
     def __init__(self, estimate: Estimate, zoning: Zoning) -> None:
-        self.zoning, self.split, self.busbar = zoning, cache(zoning.split), cache(zoning.busbar)
-        self.circuit = estimate.arrangement.circuit
+        self.zoning, self.circuit = zoning, estimate.arrangement.circuit
+        self.busbar, self.outwards = cache(zoning.busbar), cache(self._outwards)
+        self.numbers: dict[Zone, int] = {}
 
-    def at_head(self, feeder: str, transformer: str, phase: int) -> list[tuple[Zone, ...]]:
-        """Fed from its far end, a feeder's start is far from the busbar and close to its other end."""
-        zones = self.split(self.zoning.sites(feeder, phase, certain=False))
-        busbar = self.busbar(transformer, phase, feeder, transformer)
-        return [(zones[0], busbar, zones[-1], busbar, zones[0], busbar)] if busbar and len(zones) > 1 else []
+    def at_head(self, feeder: str, transformer: str, phase: int) -> list[tuple[int, ...]]:
+        """Fed from its far end, a feeder's start is far from the busbar and close to all its other zones."""
+        zones = [zone for zone, _ in self.outwards(self.zoning.sites(feeder, phase, False))]
+        if not (busbar := self.busbar(transformer, phase, feeder, transformer)):
+            return []
+        bar = self._number(busbar)
+        return [(zones[0], bar, end, bar, zones[0], bar) for end in zones[1:][-SWITCHES.head_ends :]]
 
-    def between(self, a: str, b: str, phases: int) -> list[tuple[Zone, ...]]:
+    def between(self, a: str, b: str, phases: int, is_joined: bool) -> list[tuple[int, ...]]:
+        """A closed link shows where its switch sits. An open one may have it between any two zones."""
         zoning, sides = self.zoning, list(zip((a, b), divmod(phases, 3), strict=True))
-        is_joined = self.circuit(a) == self.circuit(b)
         # A meter taken for the other side's would move with its true neighbours, and hide an opening.
-        one, other = (zoning.sites(feeder, phase, certain=is_joined) for feeder, phase in sides)
+        one, other = (
+            zoning.sites(feeder, phase, self.circuit(a) == self.circuit(b)) for feeder, phase in sides
+        )
         busbars = [self.busbar(zoning.transformer[feeder], phase, a, b) for feeder, phase in sides]
         if not (one and other and all(busbars)):
             return []
-        first, second = (self._with_depths(self.split(sites)) for sites in (one, other))
-        found = [(x, y) for x, x_is_deep in first for y, y_is_deep in second if x_is_deep or y_is_deep]
-        if is_joined and (facing := zoning.facing(one, other)) not in found:
-            found.append(facing)
-        return [(x, y, x, y, *busbars) for x, y in found]
+        if is_joined:
+            found = [
+                (self._number(x), self._number(y))
+                for x, y in zoning.facing(one, other, busbars[0] + busbars[1])
+            ]
+        else:
+            most = SWITCHES.most_zones if phases in SAME_PHASES else SWITCHES.zones_under_other_names
+            first, second = self.outwards(one)[-most:], self.outwards(other)[-most:]
+            found = [(x, y) for x, x_is_deep in first for y, y_is_deep in second if x_is_deep or y_is_deep]
+        bars = tuple(map(self._number, busbars))
+        return [(x, y, x, y, *bars) for x, y in found]
 
-    def _with_depths(self, zones: list[Zone]) -> list[tuple[Zone, bool]]:
-        """By the busbar all feeders agree, joined or not."""
+    def _outwards(self, sites: Zone) -> list[tuple[int, bool]]:
+        """Their zones, and whether each is deep. By the busbar all feeders agree, joined or not."""
+        zones = self.zoning.split(sites)
         depths = list(map(self.zoning.depth, zones))
         least = SWITCHES.shallow * max((depth for depth in depths if depth < np.inf), default=0)
-        return [(zone, depth >= least) for zone, depth in zip(zones, depths, strict=True)]
+        return [(self._number(zone), depth >= least) for zone, depth in zip(zones, depths, strict=True)]
+
+    def _number(self, zone: Zone) -> int:
+        return self.numbers.setdefault(zone, len(self.numbers))
 
 
 def _step_noise(of_zones: Floats, ends: Ints, heads: Flags) -> Floats:

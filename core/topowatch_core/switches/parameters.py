@@ -9,6 +9,10 @@ class SwitchParameters:
     most_zones: int = 7
     """Per feeder and phase."""
     largest_zone: int = 5
+    zones_under_other_names: int = 2
+    """The outermost, for phases of different letters."""
+    head_ends: int = 2
+    """The outermost zones, whose drop is a head's yardstick. A load on one branch leaves the other still."""
     busbar_members_per_feeder: int = 2
     """So that a busbar's zone does not rest on one feeder."""
     least_confidence: float = 0.8
@@ -18,7 +22,7 @@ class SwitchParameters:
     """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
 
     # A link's likelihood
-    longest_lag_rows: int = 12
+    longest_lag_rows: int = 8
     """A step is taken from the mean of so many rows before it where meters are coarse, else from the last."""
     steps_per_sample: float = 2.0
     """Steps overlap and have heavy tails, so this many are worth one normal sample."""
@@ -26,19 +30,17 @@ class SwitchParameters:
     head_shares: tuple[float, float] = 25.0, 1.5
     """The gap's variance over the swing's, open and closed, until a link's own history is known."""
     unlearnt_doubt: tuple[float, float] = 0.65, 0.85
-    head_doubt: tuple[float, float] = 0.65, 0.55
+    head_doubt: tuple[float, float] = 0.65, 0.8
     learnt_doubt: float = 0.3
     """The standard deviations of those shares' logarithms."""
-    hourly_doubt: float = 0.4
-    """How much more the shares vary between the hours of a day than between days."""
+    hourly_doubt: tuple[float, float] = 0.4, 1.0
+    """How much more the shares vary between the hours of a day than between days: of a tie, and of a head."""
     contrast: float = 6.0
     """The least that moving a switch is taken to change its share by."""
     most_closed_share: float = 0.12
     """What a closed tie leaves of a gap beyond this share of the swing is noise, which does not grow."""
     level_weight: float = 0.8
     """What the gap's mean counts for beside its steps. The three phases' means err together."""
-    drop_weight: float = 0.5
-    """How much of a gap's share of an unusual drop may show in its mean."""
     gain_volts: float = 0.6
     """How far from zero the meters' gain errors leave a closed gap."""
     drift_volts: float = 0.1
@@ -48,7 +50,7 @@ class SwitchParameters:
     """Members of a zone that disagree by more than so many times the usual variance add to its noise."""
     most_nats_per_phase: float = 11.0
     """One phase alone cannot carry an alert, since one meter's move could explain it."""
-    most_nats_to_stay: float = 4.0
+    most_nats_to_stay: float = 5.0
     """Per phase, for the state believed. A flip may not show on one whose meters are far from the switch."""
     other_names_nats: float = -5.0
     """That a tie joins phases of different letters, where both transformers' records name them."""
@@ -69,6 +71,9 @@ class SwitchParameters:
     follow_on_nats: float = 2.0
     """A ring that has just been closed is usually opened elsewhere at once."""
     sure_nats: float = 6.0
+    fewest_rows: int = 3
+    """A flip must last so long: the row in which a crew works may read anything."""
+    doubt_nats: float = -3.0
     doubt_hold_rows: int = 32
     """While a link may have flipped, and for this long after, no meter beside it is said to have moved."""
     one_operation: int = 16
@@ -76,13 +81,15 @@ class SwitchParameters:
 
     # The pass
     block_rows: int = 8
-    unproved_rows: int = 96
+    unproved_rows: int = 192
     """The newest rows may hold a switching that is not proved yet, so a pass learns nothing from them."""
     record_nats: float = 1.2
     known_nats: float = 6.0
     """The prior for a state from its record, and from the field or from having long been clear."""
     head_nats: tuple[float, float] = -0.5, 3.0
     """The range of what a head link says by itself: a long unmetered cable looks like an open switch."""
+    loop_nats: float = 0.5
+    """The most that a link on a loop within a circuit says for closed: its sides share most of their drop."""
     established: float = 0.99
     establish_from_rows: int = 256
     """A state this sure after this many rows is no longer a matter of opinion."""

@@ -20,6 +20,7 @@ class Zoning:
         self.beliefs, self.circuit = beliefs, estimate.arrangement.circuit
         self.rows, self.error = history.rows[:, -SWITCHES.zoning_rows :], neighbours.predictions.error
         self.coarse = Noise(float(np.median(self.error[sites])), 0).is_coarse
+        self.least_size = 3 if self.coarse else 2
         self.transformer = dict(zip(beliefs.feeder[sites], beliefs.transformer[sites], strict=True))
         self.is_certain = section_is_certain(estimate)
         self._by_feeder: dict[tuple[str, int], list[int]] = defaultdict(list)
@@ -49,16 +50,25 @@ class Zoning:
         while len(seeds) < min(SWITCHES.most_zones, (len(sites) + 2) // 2):
             seeds.append(int(distance[seeds].min(axis=0).argmax()))
         sizes = np.bincount(distance[seeds].argmin(axis=0), minlength=len(seeds))
-        sizes = sizes.clip(2 + self.coarse, SWITCHES.largest_zone).tolist()
+        sizes = sizes.clip(self.least_size, SWITCHES.largest_zone).tolist()
         nearest = distance[seeds].argsort(axis=1, kind="stable").tolist()
         zones = {tuple(sorted(near[:size])) for near, size in zip(nearest, sizes, strict=True)}
         return sorted((tuple(sites[member] for member in zone) for zone in sorted(zones)), key=self.depth)
 
-    def facing(self, one: Zone, other: Zone) -> tuple[Zone, Zone]:
-        """The sites of each side that are nearest to the other side."""
-        across, size = self._distance(one + other)[: len(one), len(one) :], 2 + self.coarse
-        first, second = (np.sort(across.min(axis=axis).argsort(kind="stable")[:size]) for axis in (1, 0))
-        return tuple(one[k] for k in first), tuple(other[k] for k in second)
+    def facing(self, one: Zone, other: Zone, busbar: Zone) -> list[tuple[Zone, Zone]]:
+        """The sites whose gap to the other side is least beside their drop; of coarse ones, more too."""
+        distance, first, second = self._distance(one + other + busbar), len(one), len(one + other)
+        drop = distance[:, second:].mean(axis=1) + 1e-9
+        share = distance[:first, first:second] / (drop[:first, None] + drop[first:second])
+        nearest = [share.min(axis=axis).argsort(kind="stable").tolist() for axis in (1, 0)]
+        found = (
+            (
+                tuple(one[k] for k in sorted(nearest[0][:size])),
+                tuple(other[k] for k in sorted(nearest[1][:size])),
+            )
+            for size in (self.least_size, SWITCHES.largest_zone)[: 1 + self.coarse]
+        )
+        return list(dict.fromkeys(found))
 
     def busbar(self, transformer: str, phase: int, *besides: str) -> Zone:
         """The channels nearest the transformer, other than those of the link itself."""

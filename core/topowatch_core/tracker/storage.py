@@ -23,7 +23,8 @@ from topowatch_core.prediction.sampling import Sampling
 from topowatch_core.records import AreaRecords
 from topowatch_core.state.schema import check
 from topowatch_core.switches.gaps import Gaps
-from topowatch_core.switches.links import LinkGraph, Links
+from topowatch_core.switches.graph import LinkGraph
+from topowatch_core.switches.links import Links
 from topowatch_core.tracker import schema
 from topowatch_core.tracker.knowledge import Knowledge, Schedule
 from topowatch_core.window import Window

@@ -14,7 +14,7 @@ from topowatch_core.numerics import Ints
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.prediction.spans import Spans
 from topowatch_core.switches.parameters import SWITCHES
-from topowatch_core.switches.watch import SwitchingTest, suspect_districts
+from topowatch_core.switches.watch import SuspectLinks, SwitchingTest, suspect_links
 from topowatch_core.tracker.knowledge import Knowledge
 from topowatch_core.tracker.passes import Pass
 
@@ -33,13 +33,13 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
         suspicions: dict[int, list[Suspicion]] = defaultdict(list)
         for suspicion in screen(recent, spans, np.flatnonzero(model.place >= 0)):
             suspicions[suspicion.end].append(suspicion)
-        districts = suspect_districts(estimate, knowledge.links, recent, spans) if knowledge.links else []
+        links = list(suspect_links(estimate, knowledge.links, recent, spans)) if knowledge.links else []
         for end in range(done // stride + 1, spans.stop + 1):
             done, now = end * stride, int(stamps[end * stride - 1 - start])
             # Switches first: one that moved explains the meters beside it.
             switched: set[str] = set()
-            for district in (district for at, district in districts if at == end):
-                switched |= _test_district(knowledge, recent, district, end, now, alerts)
+            for suspects in (suspects for suspects in links if suspects.end == end):
+                switched |= _test_links(knowledge, recent, suspects, now, alerts)
             if switched:
                 refit = Pass(knowledge, methods, done, now)
                 refit.refit(switched)
@@ -52,27 +52,29 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
     return alerts
 
 
-def _test_district(
-    knowledge: Knowledge, recent: Recent, district: int, end: int, now: int, alerts: list[Alert]
+def _test_links(
+    knowledge: Knowledge, recent: Recent, suspects: SuspectLinks, now: int, alerts: list[Alert]
 ) -> set[str]:
     """The transformers that it finds rearranged."""
     assert knowledge.links
-    estimate, stride = knowledge.estimate, recent.model.baseline.stride
-    test = SwitchingTest(estimate, knowledge.links, district, recent, end)
+    estimate, links, stride = knowledge.estimate, knowledge.links, recent.model.baseline.stride
+    test = SwitchingTest(estimate, links, suspects, recent)
     if not (found := test.conclude()):
-        for node in test.district.nodes if test.in_doubt() else ():
-            knowledge.holds.add(Hold("switch in doubt", node, (end + SWITCHES.doubt_hold_rows) * stride))
+        for node in test.in_doubt():
+            knowledge.holds.add(
+                Hold("switch in doubt", node, (suspects.end + SWITCHES.doubt_hold_rows) * stride)
+            )
         return set()
-    (switching, links), supply = found, estimate.arrangement.supply
+    (switching, flipped), supply = found, estimate.arrangement.supply
     alerts += knowledge.accept([switching], now)
-    knowledge.links = links.without_backfed(estimate)
+    knowledge.links, nodes = (
+        links.after(estimate, flipped, suspects.end * stride),
+        links.graph.around(estimate, flipped),
+    )
     transformers = {
-        each.get(node, "")
-        for each in (supply, estimate.arrangement.supply)
-        for node in test.district.nodes
-        if node in each
+        each[node] for each in (supply, estimate.arrangement.supply) for node in nodes if node in each
     }
-    for node in test.district.nodes:
+    for node in nodes:
         knowledge.holds.release("switch in doubt", node)
     for transformer in transformers:
         knowledge.holds.add(Hold("rearranged", transformer, switching.onset + IDENTIFICATION.settling))
