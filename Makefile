@@ -1,6 +1,8 @@
 # `make demo` and `make test` each install what they need, into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles what it installs, but not an editable install.
+COMPILE := $(BIN)/python -m compileall -q core simulator stream_app
 
 .PHONY: demo test lint
 
@@ -25,8 +27,10 @@ $(BIN)/pip:
 
 .venv/has-product: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	$(COMPILE)
 	touch $@
