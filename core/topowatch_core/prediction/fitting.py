@@ -73,7 +73,7 @@ def fit_sites(history: History, eligibility: Eligibility, earlier: Neighbours, c
     weights = np.vstack([weights, near.krige(members, outside, ranks > ranks.min(axis=1, keepdims=True))])
 
     lately, means = (
-        np.ascontiguousarray(near.centred[:, -PREDICTION.error_rows :]),
+        np.ascontiguousarray(near.centred()[:, -PREDICTION.error_rows :]),
         means_of(members, len(sites)),
     )
     missed = np.vstack(

@@ -32,14 +32,19 @@ class Proximity:
     """Which sites are near each other, from [sites, rows] of which only the `seen` are readings."""
 
     def __init__(self, filled: Floats, seen: Flags) -> None:
-        self.centred = centred_in_blocks(filled, PREDICTION.centring_rows)
-        self.seen, self.rows = seen[:, -self.centred.shape[1] :], self.centred.shape[1]
-        self._covariance = self.centred @ self.centred.T if len(filled) <= MOST_DENSE else None
-        self.nearest, self.distance = self._nearest(min(PREDICTION.candidates, len(filled) - 1))
+        self._filled = filled
+        centred = self.centred()
+        self.seen, self.rows = seen[:, -centred.shape[1] :], centred.shape[1]
+        self._covariance = centred @ centred.T if len(filled) <= MOST_DENSE else None
+        self.nearest, self.distance = self._nearest(centred, min(PREDICTION.candidates, len(filled) - 1))
         """[sites, candidates]: the nearest other sites, and the variance of the difference to each."""
         # A filled gap lacks the meter's own noise, which would make a patchy meter look like a good donor.
         self._lacking = (1 - np.count_nonzero(seen, axis=1) / seen.shape[1]) * 0.6 * self.distance[:, 0]
         self.distance += self._lacking[:, None] + self._lacking[self.nearest]
+
+    def centred(self) -> Floats:
+        """[sites, rows]. Not kept, since it is large and quick to make."""
+        return centred_in_blocks(self._filled, PREDICTION.centring_rows)
 
     def krige(self, members: Ints, donors: Ints, barred: Flags) -> Floats:
         """The weights of `donors` for the mean of each row of `members`, which is padded with -1."""
@@ -51,10 +56,10 @@ class Proximity:
 
     def _gaps(self, members: Ints, share: Floats, donors: Ints) -> Floats:
         if (whole := self._covariance) is None:
-            gaps = np.empty((*donors.shape, donors.shape[1]), np.float32)
+            gaps, centred = np.empty((*donors.shape, donors.shape[1]), np.float32), self.centred()
             for first in range(0, len(donors), CHUNK):
                 part = slice(first, first + CHUNK)
-                apart = self.centred[donors[part]] - share[part, None] @ self.centred[members[part]]
+                apart = centred[donors[part]] - share[part, None] @ centred[members[part]]
                 gaps[part] = apart @ apart.transpose(0, 2, 1)
             return gaps
         shared, own = (
@@ -64,12 +69,12 @@ class Proximity:
         gaps = whole.take(donors[:, :, None] * len(whole) + donors[:, None, :])
         return gaps + (own * share).sum(axis=1)[:, None, None] - shared[:, :, None] - shared[:, None, :]
 
-    def _nearest(self, count: int) -> tuple[Ints, Floats]:
-        power, whole = np.einsum("ij,ij->i", self.centred, self.centred), self._covariance
+    def _nearest(self, centred: Floats, count: int) -> tuple[Ints, Floats]:
+        power, whole = np.einsum("ij,ij->i", centred, centred), self._covariance
         nearest, distance = np.empty((len(power), count), np.int32), np.empty((len(power), count), np.float32)
         for first in range(0, len(power), CHUNK):
             part = slice(first, first + CHUNK)
-            apart = power / 2 - (self.centred[part] @ self.centred.T if whole is None else whole[part])
+            apart = power / 2 - (centred[part] @ centred.T if whole is None else whole[part])
             np.fill_diagonal(apart[:, first:], np.inf)
             nearest[part] = smallest(apart, count)
             distance[part] = power[part, None] + 2 * np.take_along_axis(apart, nearest[part], axis=1)
