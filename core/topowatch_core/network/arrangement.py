@@ -56,6 +56,8 @@ class Arrangement:
 
     def section_beside(self, feeder: str, circuit: str, since: int = 1) -> str:
         """The feeder of this circuit that a switch has parted from `feeder` since that interval, if any."""
+        if circuit == self.circuit(feeder):
+            return ""
         for ends, closed, at in zip(self.layout.ends, self.closed, self.changed, strict=True):
             if not closed and at >= since and self.circuit(feeder) in map(self.circuit, ends):
                 for node in ends:
