@@ -72,6 +72,8 @@ class IdentificationParameters:
     with none."""
     one_phase_nats: tuple[float, float] = 12.0, 4.0
     """Per unit of that correlation's Fisher transform."""
+    cluster_nats: float = 5.0
+    """For a channel's group, where plain clustering has found a phase that the search had missed."""
     small_transformer: int = 10
     """Meters. A transformer with more is less and less likely to have one phase."""
 

@@ -6,7 +6,7 @@ from topowatch_core.estimate.beliefs import PhaseNames
 from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.naming import Witnesses, name_groups, placeholders, renaming_between
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.identification.phase_count import merge_groups
+from topowatch_core.identification.phase_count import merge_groups, three_clusters
 from topowatch_core.identification.phases import Grouping, group_phases
 from topowatch_core.identification.signals import Signals
 from topowatch_core.identification.timing import beyond_lag
@@ -98,9 +98,15 @@ def _count_phases(signals: Signals, grouping: Grouping) -> tuple[Grouping, Float
         return grouping, np.ones(3)  # a meter has a terminal in each group
     counts = [register.records[channel].transformer_phases or 0 for channel in signals.channels]
     count = int(np.bincount(counts, minlength=4)[1:].argmax()) + 1 if any(counts) else None
-    into, certainty = merge_groups(
-        signals.correlation_from_outside(), groups, meter, signals.has_reference, count
-    )
+    correlation = signals.correlation_from_outside()
+    into, certainty = merge_groups(correlation, groups, meter, signals.has_reference, count)
+    if len(np.unique(into[groups])) == 2 < len(np.unique(groups)):
+        # A crowded phase may have been taken for two, and the other two for one.
+        other = three_clusters(correlation)
+        kept, sure = merge_groups(correlation, other, meter, signals.has_reference, count)
+        if len(np.unique(kept)) == 3:
+            scores = IDENTIFICATION.cluster_nats * one_hot(other, 3)
+            return Grouping(scores, grouping.branches[:0], grouping.doubts[:0]), sure
     if len(np.unique(into[groups])) == len(np.unique(groups)) > 1:
         return grouping, certainty
     merged = np.where(into[:, None] == np.arange(3), grouping.scores[:, :, None], -1e9)

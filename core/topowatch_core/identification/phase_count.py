@@ -8,8 +8,21 @@ from itertools import combinations
 
 import numpy as np
 
+from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.numerics import Floats, Ints, logistic, one_hot
+
+
+def three_clusters(correlation: Floats) -> Ints:
+    """[channels]: plain average linkage, which has no liking for groups of equal size.
+
+    >>> three_clusters(np.array([[1, 0.9, 0, 0], [0.9, 1, 0, 0], [0, 0, 1, 0.2], [0, 0, 0.2, 1]])).tolist()
+    [2, 2, 0, 1]
+    """
+    groups = np.arange(len(correlation))
+    for part, (one, other, *_) in enumerate(average_linkage(1 - correlation)[:-2].tolist(), len(groups)):
+        groups[(groups == one) | (groups == other)] = part
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def merge_groups(
