@@ -2,16 +2,19 @@
 
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import pdist, squareform
 
 from topowatch_core.identification.busbar import depths_of, weights_by_depth
 from topowatch_core.identification.encompassing import Encompassing
 from topowatch_core.identification.feeders import Drops
+from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.naming import Witnesses, name_groups
 from topowatch_core.identification.outsiders import busbar_slopes
-from topowatch_core.identification.phase_count import merge_groups
-from topowatch_core.identification.phases import group_phases
-from topowatch_core.identification.timing import beyond_timing
-from topowatch_core.numerics import one_hot
+from topowatch_core.identification.phase_count import merge_groups, second_opinion
+from topowatch_core.identification.phases import Grouping, group_phases
+from topowatch_core.identification.timing import beyond_lag, beyond_timing
+from topowatch_core.numerics import one_hot, softmax
 
 ROWS = 1000
 
@@ -107,3 +110,26 @@ def test_one_confirmation_does_not_rename_a_transformer_but_a_few_do(slips, name
     naming = name_groups(one_hot(groups, 3), witnesses)
     assert (naming.names.tolist(), naming.basis) == (names, basis)
     assert naming.certainty > 0.99
+
+
+def test_groups_that_lag_each_other_count_for_nothing(noise):
+    level, groups = noise(), np.arange(6) // 3
+    late = 0.3 * (np.roll(level, -1) - level)
+    assert beyond_lag(groups, noise(2)[groups] * 0.3 + groups[:, None] * late, level) == 0
+    assert beyond_lag(groups, noise(2)[groups] * 0.3, level) == 1
+
+
+def test_few_channels_are_sure_only_if_plain_clustering_agrees():
+    groups = np.arange(9) % 3
+    grouping = Grouping(20 * one_hot(groups, 3), np.zeros((0, 9)), np.zeros((0, 6)))
+    assert second_opinion(grouping, (groups + 1) % 3, True) is grouping
+    chance = softmax(second_opinion(grouping, np.append(1, groups[1:]), False).scores).max(axis=1)
+    assert chance[0] < 0.8 < chance[1:].min() <= chance.max() < 0.99
+
+
+@pytest.mark.parametrize("points", [2, 3, 50])
+def test_average_linkage_is_that_of_scipy(noise, points):
+    distance = pdist(noise(points)[:, :3])
+    found = average_linkage(squareform(distance))
+    found[:, :2].sort(axis=1)
+    assert found == pytest.approx(linkage(distance, "average"), rel=1e-4)

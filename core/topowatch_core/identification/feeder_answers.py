@@ -61,7 +61,8 @@ def _blur_within(evidence: Floats, series: Flags) -> Floats:
 
 def _are_feeders(signals: Signals, evidence: Floats) -> float:
     """The chance that groups which no records vouch for are feeders, from [landmarks, groups] nats."""
-    chance = signals.beyond_timing(evidence.argmax(axis=1))
+    size = (signals.meter.max() + 1) / evidence.shape[1] / IDENTIFICATION.smallest_feeder
+    chance = signals.beyond_timing(evidence.argmax(axis=1)) * float(np.clip(size - 0.5, 0, 1))
     if signals.history.baseline.sampling.is_polled and evidence.shape[1] > 1:
         # What few moments polled meters share can be grouped in many ways, none of them clearly.
         lead = np.median(np.diff(np.sort(evidence)[:, -2:]))

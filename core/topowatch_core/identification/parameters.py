@@ -72,6 +72,12 @@ class IdentificationParameters:
     with none."""
     one_phase_nats: tuple[float, float] = 12.0, 4.0
     """Per unit of that correlation's Fisher transform."""
+    few_channels: tuple[int, int] = 16, 30
+    """Very few and few: so many are also grouped by plain clustering."""
+    agreed_phase_nats: tuple[float, float] = 4.5, 3.0
+    disputed_phase_nats: float = 1.5
+    """The most for a channel if the two differ anywhere: where they agree on it, among few and among very
+    few; and where they do not."""
     cluster_nats: float = 5.0
     """For a channel's group, where plain clustering has found a phase that the search had missed."""
     small_transformer: int = 10

@@ -6,15 +6,13 @@ from topowatch_core.estimate.beliefs import PhaseNames
 from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.naming import Witnesses, name_groups, placeholders, renaming_between
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.identification.phase_count import merge_groups, three_clusters
-from topowatch_core.identification.phases import Grouping, group_phases
+from topowatch_core.identification.phase_count import count_phases
+from topowatch_core.identification.phases import group_phases
 from topowatch_core.identification.signals import Signals
 from topowatch_core.identification.timing import beyond_lag
 from topowatch_core.methods.interface import ChannelMethod
 from topowatch_core.network.wiring import per_meter_posterior
-from topowatch_core.numerics import Floats, Ints, log_sum, one_hot, softmax
-
-NO_SUCH_PHASE = -30.0
+from topowatch_core.numerics import one_hot, softmax
 
 
 def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | None:
@@ -44,7 +42,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
             known[landmarks],
             settled,
         )
-        grouping, count_certainty = _count_phases(signals, grouping)
+        grouping, count_certainty = count_phases(signals, grouping)
         scores = signals.spread(grouping.scores)
 
     own = Witnesses(
@@ -87,30 +85,3 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
     if naming.basis == "nothing" and fresh.mean() > 0.5:
         names = estimate.names(signals.transformer)  # the groups have kept the names that they had
     return Placement(channels, values, {signals.transformer: names})
-
-
-def _count_phases(signals: Signals, grouping: Grouping) -> tuple[Grouping, Floats]:
-    """The grouping with one group for each phase that there is, and [3] the chance that each is one phase."""
-    register, landmarks = signals.estimate.register, signals.landmarks
-    groups: Ints = grouping.scores.argmax(axis=1)
-    meter = np.unique(signals.meter[landmarks], return_inverse=True)[1]
-    if (one_hot(meter, meter.max() + 1).T @ one_hot(groups, 3)).all(axis=1).any():
-        return grouping, np.ones(3)  # a meter has a terminal in each group
-    counts = [register.records[channel].transformer_phases or 0 for channel in signals.channels]
-    count = int(np.bincount(counts, minlength=4)[1:].argmax()) + 1 if any(counts) else None
-    correlation = signals.correlation_from_outside()
-    into, certainty = merge_groups(correlation, groups, meter, signals.has_reference, count)
-    if len(np.unique(into[groups])) == 2 < len(np.unique(groups)):
-        # A crowded phase may have been taken for two, and the other two for one.
-        other = three_clusters(correlation)
-        kept, sure = merge_groups(correlation, other, meter, signals.has_reference, count)
-        if len(np.unique(kept)) == 3:
-            scores = IDENTIFICATION.cluster_nats * one_hot(other, 3)
-            return Grouping(scores, grouping.branches[:0], grouping.doubts[:0]), sure
-    if len(np.unique(into[groups])) == len(np.unique(groups)) > 1:
-        return grouping, certainty
-    merged = np.where(into[:, None] == np.arange(3), grouping.scores[:, :, None], -1e9)
-    scores = log_sum(merged, axis=1)
-    scores = np.maximum(scores - scores.max(axis=1, keepdims=True), NO_SUCH_PHASE)
-    scores[:, np.setdiff1d(np.arange(3), into[groups])] = NO_SUCH_PHASE
-    return Grouping(scores, grouping.branches[:0], grouping.doubts[:0]), certainty

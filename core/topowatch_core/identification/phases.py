@@ -50,9 +50,9 @@ def group_phases(
         )
     rough = known if (known < 0).mean() <= 0.5 else recorded
     if (rough < 0).mean() > 0.5:
-        similarity, patterns = _damped_correlation(_against_busbar(covariance, depth, np.zeros(count, int)))
+        similarity, patterns = _damped_correlation(against_busbar(covariance, depth, np.zeros(count, int)))
         known = rough = _search(similarity, meter, recorded, _guesses(patterns), [recorded])[0]
-    covariance = _against_busbar(covariance, depth, rough)
+    covariance = against_busbar(covariance, depth, rough)
     similarity, patterns = _damped_correlation(covariance)
     groups, pull, affinity = _search(
         similarity, meter, recorded, [] if settled else _guesses(patterns), [known, recorded]
@@ -107,7 +107,7 @@ def _doubles(branches: Floats, groups: Ints, meter: Ints) -> Flags:
     return (branches[:, one] > branches[:, other]) @ (meets - meets[:, :1]) > 0
 
 
-def _against_busbar(covariance: Floats, depth: Floats, groups: Ints) -> Floats:
+def against_busbar(covariance: Floats, depth: Floats, groups: Ints) -> Floats:
     """Measures every voltage against the busbar's mean of three phases, not against the mean of all meters.
 
     Otherwise the meters near the transformer would look alike, whatever their phase.
