@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from topowatch_core.prediction.moments import level_within_row
 from topowatch_core.prediction.sampling import find_sampling
 
 METERS, DAYS = 60, 10
@@ -38,3 +39,8 @@ def test_a_make_that_stamps_an_interval_earlier_is_held_back():
     sampling = sampled(15 * early, 1)
     assert sampling.delay.tolist() == early.astype(int).tolist()
     assert not sampling.is_polled
+
+
+def test_a_level_that_never_moves_has_a_flat_course_even_in_an_empty_row():
+    rows = np.array([[0, 0], [np.nan, np.nan]], np.float32)
+    assert not level_within_row(rows, np.array([1, 9]), np.ones(2), wander=1e-12).any()

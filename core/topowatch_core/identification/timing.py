@@ -4,6 +4,7 @@ import numpy as np
 
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.numerics import Floats, Ints, one_hot
+from topowatch_core.prediction.moments import lean_of
 
 
 def beyond_timing(groups: Ints, moment: Floats, delay: Ints) -> float:
@@ -27,14 +28,8 @@ def beyond_timing(groups: Ints, moment: Floats, delay: Ints) -> float:
 
 
 def beyond_lag(groups: Ints, signal: Floats, level: Floats) -> float:
-    """The same where no moments are known, from [channels, rows] and the shared `level` [rows].
-
-    A group that samples later than another has a share of the level's next step, and less of its last.
-    """
-    largest = 4 * np.abs(level).mean()  # for tap changes
-    level = level.clip(-largest, largest)
-    lean = np.gradient(level)
-    lean -= level * (lean @ level) / (level @ level + 1e-18)
+    """The same where no moments are known, from [channels, rows] and the shared `level` [rows]."""
+    lean = lean_of(level)
     members = one_hot(groups, groups.max() + 1)[:, np.unique(groups)]
     means = (members / members.sum(axis=0)).T @ signal
     gaps = means - np.roll(means, 1, axis=0)

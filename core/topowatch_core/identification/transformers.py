@@ -1,4 +1,7 @@
-"""Decides which transformer supplies each site: in general, that of the neighbours who predict it."""
+"""Decides which transformer supplies each site: that of its record, if its nearest neighbours share that.
+
+Any other site is tested by itself, and again while the answers around it change.
+"""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -10,15 +13,7 @@ from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.encompassing import Encompassing
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.votes import Votes
-from topowatch_core.numerics import (
-    Flags,
-    Floats,
-    Ints,
-    codes_of,
-    masked_mean,
-    one_hot,
-    softmax,
-)
+from topowatch_core.numerics import Flags, Floats, Ints, codes_of, masked_mean, one_hot, softmax
 from topowatch_core.prediction.history import History
 
 BLOCK_ROWS = 16
@@ -45,17 +40,10 @@ def find_transformers(estimate: Estimate, history: History, votes: Votes) -> Ite
     prior -= numbers.tap_nats * _tap_misses(history, expected, len(names))
     prior[lately] = numbers.switched_nats * one_hot(expected[lately], len(names))
 
-    meter = estimate.register.meter[channels]
-    voters, label = votes.voters, expected
-    for _ in range(6 * (expected < 0).any()):
-        shares = _shares(label[voters], votes.weights.clip(0), len(names))
-        label = np.where((expected < 0) & shares.any(axis=1), shares.argmax(axis=1), label)
-
+    meter, label = estimate.register.meter[channels], _by_neighbours(expected, votes, len(names))
+    voters, nats = votes.voters, numbers.agreed_nats * one_hot(label, len(names))
+    test = cache(partial(Encompassing, history.filled, meter, history.baseline.sampling.is_polled))
     testable = due = ~lately & ~across.any(axis=1)
-    test, nats = (
-        cache(partial(Encompassing, history.filled, meter, history.baseline.sampling.is_polled)),
-        numbers.agreed_nats * one_hot(label, len(names)),
-    )
     for _ in range(numbers.transformer_rounds):
         near = np.where(across, label[:, None], label[voters])
         agree = near[:, : numbers.agreeing_neighbours] == label[:, None]
@@ -121,6 +109,15 @@ def _tap_misses(history: History, expected: Ints, count: int) -> Floats:
         gap = np.where(seen, levels - np.median(levels[expected == code], axis=0), np.nan)
         spreads[:, code] = np.nan_to_num(np.fmax.reduce(gap, axis=1) - np.fmin.reduce(gap, axis=1))
     return (spreads > spreads.min(axis=1, keepdims=True) + IDENTIFICATION.tap_volts).astype(float)
+
+
+def _by_neighbours(expected: Ints, votes: Votes, count: int) -> Ints:
+    """With the sites that have no record given the transformer of those who predict them."""
+    label = expected
+    for _ in range(6 * (expected < 0).any()):
+        shares = _shares(label[votes.voters], votes.weights.clip(0), count)
+        label = np.where((expected < 0) & shares.any(axis=1), shares.argmax(axis=1), label)
+    return label
 
 
 def _shares(labels: Ints, weights: Floats, count: int) -> Floats:

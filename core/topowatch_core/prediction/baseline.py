@@ -5,15 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from topowatch_core.numerics import Floats, Ints, masked_mean, one_hot, trailing_mean
+from topowatch_core.prediction.moments import level_within_row, moment_bins, own_variance
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.prediction.sampling import (
-    Sampling,
-    delayed,
-    in_rows,
-    level_within_row,
-    moment_bins,
-    own_variance,
-)
+from topowatch_core.prediction.sampling import Sampling, delayed, in_rows
 from topowatch_core.resolution import resolution
 from topowatch_core.window import Window
 
