@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 COLLECT_AFTER_OBJECTS = 50_000
 """Python's 700 has the collector walk the imported modules again and again."""
-KEPT_BYTES = 32 * 2**20
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+KEPT_BYTES = 128 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def tune() -> None:
@@ -18,6 +18,9 @@ def tune() -> None:
     # The matrices are small: more threads cost CPU and make rounding depend on the machine.
     for pool in ("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ.setdefault(pool, "1")
+    if sys.platform == "linux":
+        # Otherwise the allocator in polars keeps what reading has freed until polars is called again.
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true")
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # spares a last walk over everything that is about to go
 
@@ -38,8 +41,8 @@ def keep_freed_memory() -> None:
     import ctypes
 
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 4 * KEPT_BYTES)
+        mallopt(_M_MMAP_MAX, 0)  # one heap, so that large arrays reuse what small ones have left
+        mallopt(_M_TRIM_THRESHOLD, KEPT_BYTES)
 
 
 def return_freed_memory() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, smallest, trailing_mean
-from topowatch_core.prediction.filling import fill_weights_for
+from topowatch_core.prediction.filling import MOST_CELLS, fill_weights_for
 from topowatch_core.prediction.history import History
 from topowatch_core.prediction.kriging import kriging_weights
 from topowatch_core.prediction.likelihood import misfits
@@ -72,14 +72,11 @@ def fit_sites(history: History, eligibility: Eligibility, earlier: Neighbours, c
     donors = np.vstack([donors, outside])
     weights = np.vstack([weights, near.krige(members, outside, ranks > ranks.min(axis=1, keepdims=True))])
 
-    lately, means = (
-        np.ascontiguousarray(near.centred()[:, -PREDICTION.error_rows :]),
-        means_of(members, len(sites)),
-    )
-    missed = np.vstack(
-        [np.where(near.seen[:, -lately.shape[1] :], lately, np.float32(np.nan)), means @ lately]
-    )
+    lately = np.ascontiguousarray(near.centred()[:, -PREDICTION.error_rows :])
+    means = means_of(members, len(sites))
+    missed = np.vstack([lately, means @ lately])
     missed -= weighted_sums(donors, weights, len(sites)) @ lately
+    missed[: len(sites)][~near.seen[:, -lately.shape[1] :]] = np.nan
     fitted = _predictions(sites[donors], weights, missed, near.rows)
     # A cluster whose members are no better predicted with each other's help adds nothing.
     tight = np.flatnonzero(fitted.error[len(sites) :] > means @ fitted.error[: len(sites)])
@@ -139,7 +136,8 @@ def fit_others(
 
 
 def _predictions(donors: Ints, weights: Floats, missed: Floats, rows: Ints | int) -> Predictions:
-    memory, error = describe_errors(missed)
+    parts = np.array_split(missed, 1 + missed.size // MOST_CELLS)
+    memory, error = map(np.concatenate, zip(*map(describe_errors, parts), strict=True))
     error *= np.sqrt(1 + donors.shape[1] / rows)  # the fit flatters itself
     padding = (0, 0), (0, PREDICTION.donors - donors.shape[1])
     return Predictions(
