@@ -280,9 +280,13 @@ class AreaMonitor(Stateful):
         if unknown.any() or blank.any():
             known, meters = readings.take(~(unknown | blank)), meters[~(unknown | blank)]
         if len(known):
+            before = len(self._roster.meter)
             sources = self._roster.sources_of(meters, known.terminal)
+            if len(self._roster.meter) > before:
+                self._widen()
             # These are copies: the caller may reuse its arrays while the rows are still pending.
-            time = np.minimum(np.maximum(known.time, -LAST_STAMP, dtype=np.int64), LAST_STAMP)
+            time = np.empty(len(known), np.int64)
+            np.clip(known.time, -LAST_STAMP, LAST_STAMP, out=time, dtype=np.int64)
             alerts += self._add(Rows(sources, time, known.voltage.astype(np.float32)), received_at)
         if len(known) < len(readings):
             self._unused.update(unknown_meter=int(unknown.sum()), no_voltage=int((blank & ~unknown).sum()))
@@ -303,7 +307,6 @@ class AreaMonitor(Stateful):
         return alerts
 
     def _add(self, rows: Rows, received_at: int | None) -> list[Alert]:
-        self._widen()
         findings = []
         is_any_late = rows.time.min() < self.window.stop * INTERVAL_SECONDS
         gaps = self._timeline.gaps.found() if is_any_late else ()

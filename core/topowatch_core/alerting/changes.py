@@ -24,9 +24,12 @@ def change_alerts(finding: Finding, estimate: Estimate, window: Window, now: int
         chance: float,
         change: Reconnection | Switching,
         evidence: Evidence,
-        channels: Ints,
+        sides: list[Ints],
     ) -> Alert:
-        gap = gap_around(window, channels, change.onset, now // INTERVAL_SECONDS)
+        gaps = (
+            gap_around(window, side, change.onset, now // INTERVAL_SECONDS) for side in sides if len(side)
+        )
+        gap = next((gap for gap in gaps if gap[0] is not None), (None, None))
         changed_at = min(change.onset * INTERVAL_SECONDS, now)
         return Alert(
             kind, estimate.records.area, *claim, changed_at, now, stated(chance), change.group, evidence, *gap
@@ -35,7 +38,7 @@ def change_alerts(finding: Finding, estimate: Estimate, window: Window, now: int
     match finding:
         case Reconnection(channels, before, after):
             meter_id = estimate.register.meter_ids[channels[0]]
-            shown = finding, evidence_of(finding.support, estimate.register, meter_id), np.array(channels)
+            shown = finding, evidence_of(finding.support, estimate.register, meter_id), [np.array(channels)]
             if finding.names_compare and before.phases != after.phases:
                 claim = meter_id, "phase", letters(before.phases), letters(after.phases)
                 yield alert("phase_change", claim, finding.confidence, *shown)
@@ -53,14 +56,7 @@ def change_alerts(finding: Finding, estimate: Estimate, window: Window, now: int
                     claim = switch_id, "state", state_name(not belief.closed), state_name(belief.closed)
                     sides = [side for side in (support.followed, support.follows) if side is not None]
                     evidence = evidence_of(support, estimate.register, switch_id)
-                    yield alert(
-                        "switch_change",
-                        claim,
-                        belief.confidence,
-                        finding,
-                        evidence,
-                        np.concatenate([np.empty(0, int), *sides]),
-                    )
+                    yield alert("switch_change", claim, belief.confidence, finding, evidence, sides)
         case Classified(switch_id, tally, nats, moved=True):
             claim = switch_id, "state", state_name(not tally.closed), state_name(bool(tally.closed))
             times, evidence = (

@@ -34,7 +34,7 @@ def evidence_of(support: Support, register: Register, subject: str) -> Evidence:
 def gap_around(window: Window, channels: Ints, onset: int, now: int) -> tuple[int, int] | tuple[None, None]:
     """The last reading before and the first after the interval `onset`, in seconds, if they are far apart.
 
-    Of the meters on both sides of a switch, most must have been read.
+    Of the meters on one side of a switch, most must have been read.
     """
     start = now - window.length + 1
     heard = np.count_nonzero(window.steps(start, now + 1, channels) != MISSING, axis=1)

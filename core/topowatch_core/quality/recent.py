@@ -24,15 +24,18 @@ class Recent(Stateful):
     def extended(self, start: int, deviation: NDArray[np.float32]) -> NDArray[np.float32]:
         """[length + intervals, sources]: what came before `start`, and then what is new in `deviation`."""
         offsets = np.arange(self.length)[:, None]
-        rows = offsets + (start - self.stop)
-        earlier = np.take_along_axis(self._deviation, rows.clip(0, self.length - 1), axis=0)
-        earlier[(rows < 0) | (rows >= self.length)] = np.nan
-        series = np.concatenate([earlier, deviation])
+        series = np.concatenate([self._deviation, deviation])
+        if len(behind := np.flatnonzero(self.stop != start)):
+            rows = offsets + (start - self.stop[behind])
+            inside = (rows >= 0) & (rows < self.length)
+            series[: self.length, behind] = np.where(inside, self._deviation[rows * inside, behind], np.nan)
         new = series[self.length :]
         if self.stop.max(initial=NEVER) > start:
             new[np.arange(start, start + len(new))[:, None] < self.stop] = np.nan
         seen = ~np.isnan(new)
-        heard = np.flatnonzero(seen.any(axis=0))
-        stop = len(new) - seen[::-1].argmax(axis=0)[heard]
-        self._deviation[:, heard], self.stop[heard] = series[offsets + stop, heard], start + stop
+        np.copyto(self._deviation, series[-self.length :], where=seen[-1])
+        self.stop[seen[-1]] = start + len(new)
+        if len(heard := np.flatnonzero(seen.any(axis=0) & ~seen[-1])):
+            stop = len(new) - seen[::-1, heard].argmax(axis=0)
+            self._deviation[:, heard], self.stop[heard] = series[offsets + stop, heard], start + stop
         return series

@@ -76,15 +76,15 @@ class Gaps(Stateful):
         if not len(rows):
             return []
         rows = rows[np.diff((grid.start + rows) // HOUR, prepend=NEVER) > 0]
-        for stamp, heard in zip(
-            grid.newest[rows].tolist(), np.logical_or.reduceat(grid.stamps > 0, rows), strict=True
-        ):
+        by_hour = _by_hour(grid)[(grid.start + rows) // HOUR - grid.start // HOUR]
+        for stamp, heard in zip(grid.newest[rows].tolist(), by_hour, strict=True):
             if (hour := stamp // HOUR_SECONDS) > self._hour:
                 if self._hour > NEVER:
                     silences += self._count_hour(stamp)
                     self._mark(self._hour + 1, hour, 0, int(self._usual))
-                self._hour, self._heard = hour, np.zeros_like(heard)
-            self._heard |= heard
+                self._hour, self._heard = hour, heard
+            else:
+                self._heard = self._heard | heard
         return silences
 
     def note_late(self, grid: Grid, heard: Heard) -> None:
@@ -128,3 +128,11 @@ class Gaps(Stateful):
             spans.pop()
         spans.append([start, stop, partial, usual])
         del spans[:-KEPT_GAPS]
+
+
+def _by_hour(grid: Grid) -> NDArray[np.bool_]:
+    """[hours, sources]: has a reading."""
+    lead = grid.start % HOUR
+    heard = np.zeros((-((lead + len(grid)) // -HOUR), HOUR, grid.stamps.shape[1]), bool)
+    heard.reshape(len(heard) * HOUR, -1)[lead : lead + len(grid)] = grid.stamps
+    return heard.any(axis=1)
