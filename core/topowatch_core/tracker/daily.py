@@ -1,0 +1,162 @@
+"""Once a day: decides which pass is due, makes it, and sets its answers against the records."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from topowatch_core.alerting.coverage import default_phase_alerts
+from topowatch_core.alerting.mismatches import mismatch_alerts
+from topowatch_core.alerting.work import unseen_work_alerts
+from topowatch_core.alerts import Alert
+from topowatch_core.estimate.answers import ANSWERS
+from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.estimate.findings import Placement
+from topowatch_core.identification.parameters import IDENTIFICATION
+from topowatch_core.meter_changes.laterals import find_laterals, missed_a_tap_change
+from topowatch_core.methods.interface import Methods
+from topowatch_core.numerics import Flags, codes_of
+from topowatch_core.prediction.sampling import LATEST, stride_of
+from topowatch_core.readings import INTERVAL_SECONDS
+from topowatch_core.readings import INTERVALS_PER_DAY as DAY
+from topowatch_core.records import Work
+from topowatch_core.switches.parameters import SWITCHES
+from topowatch_core.switches.transfers import rename_phases, transferred_sections
+from topowatch_core.tracker.knowledge import Knowledge
+from topowatch_core.tracker.passes import Pass
+from topowatch_core.window import MISSING
+
+LONGEST_WAIT, NOISY_WAIT, SHORTEST_WAIT = 12 * DAY, 8 * DAY, 3 * DAY
+"""Between passes over the area; where they find what the watch cannot; and before one that is called
+early. At first each waits as long as the history is."""
+FEW_UNSURE = 0.03
+"""The share of channels that is not worth a pass when input ends."""
+JUDGED_FROM = 2 * DAY
+"""Intervals of watching before any record is called wrong."""
+
+
+class Daily:
+    def __init__(
+        self, knowledge: Knowledge, methods: Methods, offsets: list[int], work: Sequence[Work]
+    ) -> None:
+        self._knowledge, self._methods, self._offsets, self._work = knowledge, methods, offsets, work
+
+    def start_day(self, start: int, now: int) -> list[Alert]:
+        knowledge, schedule, estimate = self._knowledge, self._knowledge.schedule, self._knowledge.estimate
+        if schedule.today < 0:
+            schedule.first = schedule.first or start
+        midnight = schedule.today = start // DAY * DAY
+        for reason in ("nothing found", "switch in doubt"):
+            knowledge.holds.take_ended(reason, midnight)
+        is_old_enough = midnight - schedule.first >= JUDGED_FROM
+        is_early = (
+            is_old_enough
+            and self._look_back(midnight, now)
+            and midnight >= schedule.last_survey + SHORTEST_WAIT
+        )
+        renamed = self._rename_transferred(midnight, now)
+        due = {hold.scope for hold in knowledge.holds.take_ended("rearranged", midnight)}
+        for feeder, onset in estimate.laterals.items():
+            if onset + IDENTIFICATION.settling <= midnight:
+                due |= set(estimate.beliefs.transformer[estimate.beliefs.feeder == feeder])
+
+        if is_early or self._newly_confirmed(midnight).any() or self._is_read_less_often(midnight):
+            schedule.next_survey = midnight
+        return self.make_pass(midnight, now, due, renamed) + self.report(midnight, now)
+
+    def report(self, stop: int, now: int) -> list[Alert]:
+        """What the answers say of the records, of announced work and of earlier alerts."""
+        knowledge, first = self._knowledge, self._knowledge.schedule.first
+        estimate, ledger = knowledge.estimate, knowledge.ledger
+        alerts = list(ledger.withdrawals(estimate, now))
+        if knowledge.recent and stop - first >= JUDGED_FROM:
+            alerts += mismatch_alerts(estimate, ledger, knowledge.recent, knowledge.links, first, stop, now)
+            alerts += default_phase_alerts(estimate, ledger, first * INTERVAL_SECONDS, now)
+            watched = range(max(first + JUDGED_FROM, stop - knowledge.window.length), stop)
+            alerts += unseen_work_alerts(estimate, ledger, knowledge.window, self._work, watched, now)
+        return alerts
+
+    def make_pass(self, stop: int, now: int, rearranged: set[str], renamed: set[str]) -> list[Alert]:
+        schedule, work = self._knowledge.schedule, Pass(self._knowledge, self._methods, stop, now)
+        if stop >= schedule.next_survey:
+            if days := round(work.survey_area(self._offsets) / DAY):
+                schedule.last_survey = stop
+            schedule.next_survey = schedule.today + min(max(days, 1) * DAY, self._longest_wait())
+        elif rearranged:
+            work.survey_transformers(rearranged)
+        elif renamed:
+            work.refit(renamed)
+        work.publish()
+        return work.alerts
+
+    def _newly_confirmed(self, stop: int) -> Flags:
+        """[channels]: by a record that holds now, and that the last pass may not have had."""
+        register, schedule = self._knowledge.estimate.register, self._knowledge.schedule
+        is_new = (register.valid_from > schedule.last_survey) | (not schedule.next_survey)
+        return register.confirmed & is_new & (register.valid_from <= stop)
+
+    def _is_read_less_often(self, midnight: int) -> bool:
+        """Than the rows of the model ask for. Only a pass over the area makes them longer."""
+        if not (recent := self._knowledge.recent):
+            return False
+        seen = self._knowledge.window.steps(midnight - LATEST, midnight) != MISSING
+        return bool(seen.any()) and stride_of(seen) > recent.model.baseline.stride
+
+    def _longest_wait(self) -> int:
+        recent = self._knowledge.recent
+        is_clear = recent and not recent.model.usual_noise.is_noisy and recent.model.baseline.stride == 1
+        return LONGEST_WAIT if is_clear else NOISY_WAIT
+
+    def _look_back(self, midnight: int, now: int) -> bool:
+        """Before any new fit, which would take a failing prediction for a noisy one. True if a site
+        is misplaced."""
+        if not (recent := self._knowledge.recent):
+            return False
+        end = midnight // recent.model.baseline.stride
+        recent.cover(end - recent.model.look_back, end)
+        self._knowledge.accept(list(find_laterals(self._knowledge.estimate, recent, end)), now)
+        return missed_a_tap_change(recent, end)
+
+    def _rename_transferred(self, midnight: int, now: int) -> set[str]:
+        """The transformers that have sections with new phase names."""
+        knowledge, estimate = self._knowledge, self._knowledge.estimate
+        recent, links, arrangement = knowledge.recent, knowledge.links, estimate.arrangement
+        sections = transferred_sections(estimate, links) if links else set()
+        latest = max((at for section in sections for at in arrangement.switchings(section)), default=0)
+        if not (recent and links and sections) or midnight < latest + SWITCHES.one_operation:
+            return set()
+        end = midnight // recent.model.baseline.stride
+        recent.cover(end - recent.model.look_back, end)
+        findings = list(rename_phases(estimate, links, recent, end))
+        knowledge.accept(findings, now)
+        knowledge.links = replace(
+            links, fed_by=[arrangement.supply.get(feeder, "") for feeder in links.graph.metered]
+        )
+        return {name for finding in findings for name in estimate.beliefs.transformer[finding.channels]}
+
+    def provisional(self) -> Estimate | None:
+        """Until more input comes, answers that are not sure take in the readings since the last pass, and
+        phase names the confirmations."""
+        knowledge, schedule, stop = self._knowledge, self._knowledge.schedule, self._knowledge.window.stop
+        before = knowledge.estimate.beliefs
+        unsure = before.phase_confidence < ANSWERS.sure
+        is_behind = stop - max(schedule.last_survey, schedule.first) >= (stop - schedule.first) / 4
+        confirmed = self._newly_confirmed(stop)
+        if not confirmed.any() and not (
+            unsure.sum() > FEW_UNSURE * len(unsure) and (is_behind or schedule.next_survey == 0)
+        ):
+            return None
+        trial = Knowledge(knowledge.window, copy(knowledge.estimate), recent=copy(knowledge.recent))
+        if Pass(trial, self._methods, stop, 0).survey_area(self._offsets):
+            provisional, after = copy(knowledge.estimate), trial.estimate.beliefs
+            # A transformer's letters change together, or not at all.
+            turned = (after.phase != before.phase) & ~unsure
+            transformer = codes_of(after.transformer)[1]
+            is_renamed = 4 * np.bincount(transformer, turned) > np.bincount(transformer, ~unsure)
+            chosen = unsure | confirmed | is_renamed[transformer]
+            meters = np.isin(trial.estimate.register.meter, trial.estimate.register.meter[chosen])
+            values = {name: column[meters] for name, column in vars(after).items()}
+            provisional.apply(Placement(np.flatnonzero(meters), values, trial.estimate.phase_names))
+            return provisional
+        return None
