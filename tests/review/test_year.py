@@ -71,7 +71,7 @@ class Utility:
             row.update({"area": area} if "area" in row else {})
 
     def review(self, truth):
-        """Crews visit what changed or was not seen, the desk accepts the rest, and the GIS takes the exports."""
+        """Crews visit what changed or was not seen, the desk accepts the rest, and the GIS takes it in."""
         store, true = FolderStore(self.folder / "out"), values_of(truth)
         visited = {
             s.alert.subject for s in store.queue() if s.status == "open" and s.alert.kind != "record_mismatch"
