@@ -71,12 +71,13 @@ def as_first_recorded(seed):
 @settings(max_examples=16, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(st.integers(0, 3), st.lists(st.booleans(), min_size=6, max_size=6), st.booleans(), st.booleans())
 def test_true_records_never_make_a_result_worse(seed, left_out, is_dated, is_confirmed):
+    """A confirmation is always dated, as in the exports. Without a date it claims the whole run."""
     area, truth = town(seed)
     records = area.records
     for change, is_left_out in zip(truth.changes, left_out, strict=True):
         if not is_left_out:
             date = change.changed_at if is_dated else None
-            records = with_change(records, change, valid_from=date, phase_confirmed=is_confirmed)
+            records = with_change(records, change, valid_from=date, phase_confirmed=is_confirmed and is_dated)
     right, wrong, found, others = outcome(replace(area, records=records), truth)
     before = as_first_recorded(seed)
     assert right.keys() >= {key for key, confidence in before[0].items() if confidence >= 0.99}
