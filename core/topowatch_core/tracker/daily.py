@@ -61,7 +61,9 @@ class Daily:
             if onset + IDENTIFICATION.settling <= midnight:
                 due |= set(estimate.beliefs.transformer[estimate.beliefs.feeder == feeder])
 
-        if is_early or self._newly_confirmed(midnight).any() or self._is_read_less_often(midnight):
+        dates = estimate.register.valid_from
+        has_new_record = ((schedule.last_survey < dates) & (dates <= midnight)).any()
+        if is_early or has_new_record or self._is_read_less_often(midnight):
             schedule.next_survey = midnight
         return self.make_pass(midnight, now, due, renamed) + self.report(midnight, now)
 
