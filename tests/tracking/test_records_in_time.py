@@ -44,7 +44,8 @@ def with_change(records, change, **more):
 
 
 def outcome(area, truth):
-    """The confidence of each right answer, the wrong answers, the true changes found, and other alerts."""
+    """The confidence of each right answer, the wrong answers, the true changes found, the other alerts that
+    stand, and the subjects whose changes were found within a day."""
     monitor, alerts = replay(area)
     topology, true = monitor.topology(), {(c.meter_id, c.channel): c for c in truth.channels}
     states = {switch.switch_id: switch.state for switch in truth.switches}
@@ -60,7 +61,8 @@ def outcome(area, truth):
     wrong = {key for key, (given, value, _) in answers.items() if given not in ("", value)}
     changes = {(change.kind, change.subject, change.after) for change in truth.changes}
     claims = {(alert.kind, alert.subject, alert.after) for alert in standing(alerts)}
-    return right, wrong, claims & changes, claims - changes
+    prompt = {(a.kind, a.subject, a.after) for a in alerts if a.detected_at - a.changed_at < DAY}
+    return right, wrong, claims & changes, claims - changes, {subject for _, subject, _ in prompt & changes}
 
 
 @cache
@@ -78,12 +80,13 @@ def test_true_records_never_make_a_result_worse(seed, left_out, is_dated, is_con
         if not is_left_out:
             date = change.changed_at if is_dated else None
             records = with_change(records, change, valid_from=date, phase_confirmed=is_confirmed and is_dated)
-    right, wrong, found, others = outcome(replace(area, records=records), truth)
+    right, wrong, found, others, _ = outcome(replace(area, records=records), truth)
     before = as_first_recorded(seed)
     assert right.keys() >= {key for key, confidence in before[0].items() if confidence >= 0.99}
     assert wrong <= before[1]
     # An undated record may be taken for the meter's place from the start, or be called wrong until it moves.
-    excused = set() if is_dated else {change.subject for change in truth.changes}
+    # A dated one replaces the older row, which a meter with a faint signal needed to be placed at all.
+    excused = {change.subject for change in truth.changes} - (before[4] if is_dated else set())
     assert {claim for claim in before[2] if claim[1] not in excused} <= found
     assert {claim for claim in others if claim[1] not in excused} <= before[3]
 

@@ -12,6 +12,8 @@ from topowatch_core.records import Work
 from topowatch_core.window import MISSING, Window
 
 UNSEEN = "work_not_seen"
+UNSURE_WAIT = 7 * INTERVALS_PER_DAY
+"""For a meter without a sure answer, which may yet show where it went."""
 EARLY = INTERVALS_PER_DAY
 """Work may be done, or dated, this much before its time in the log."""
 
@@ -26,7 +28,9 @@ def unseen_work_alerts(
     for subject, one in latest.items():
         found, at = comparer.compare(subject, one.field or "phase"), one.time // INTERVAL_SECONDS
         if found and not (found.observed == one.value if one.value else _has_moved(estimate, subject, at)):
-            unseen[subject] = one, found.is_sure and at in watched and at + NEW_RECORD_WAIT <= watched.stop
+            is_due = at + (NEW_RECORD_WAIT if found.is_sure else UNSURE_WAIT) <= watched.stop
+            # Some switches never show their state, and would be reported at every operation.
+            unseen[subject] = one, is_due and at in watched and (found.is_sure or one.field != "state")
     for key, entry in sorted(ledger.entries.items()):
         if key[1] == UNSEEN and (key[0] not in unseen or unseen[key[0]][0].time != entry.alert.changed_at):
             yield ledger.withdraw(key, now)
