@@ -134,4 +134,5 @@ def test_the_records_end_right_and_no_stale_alert_is_open(tmp_path):
     assert np.mean([(change.kind, change.subject) in found for change in changes]) > 0.8
     assert {"unknown_meter", "work_not_seen"} <= {alert["field"] for alert in alerts}
     withdrawn = {alert.get("withdraws") for alert in alerts}
-    assert [a for a in alerts if not (a["id"] in withdrawn or "withdraws" in a or a.get("expected"))] == []
+    latest = {(alert["subject"], alert["field"]): alert for alert in alerts if "withdraws" not in alert}
+    assert [a for a in latest.values() if a["id"] not in withdrawn and not a.get("expected")] == []

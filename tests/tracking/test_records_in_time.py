@@ -82,11 +82,14 @@ def test_true_records_never_make_a_result_worse(seed, left_out, is_dated, is_con
             records = with_change(records, change, valid_from=date, phase_confirmed=is_confirmed and is_dated)
     right, wrong, found, others, _ = outcome(replace(area, records=records), truth)
     before = as_first_recorded(seed)
-    assert right.keys() >= {key for key, confidence in before[0].items() if confidence >= 0.99}
-    assert wrong <= before[1]
+    # Whether a faint change is found at all depends on the days on which the passes fall.
+    faint = {change.subject for change in truth.changes} - before[4]
+    assert right.keys() >= {
+        key for key, chance in before[0].items() if chance >= 0.99 and key[0] not in faint
+    }
+    assert {key for key in wrong if key[0] not in faint} <= before[1]
     # An undated record may be taken for the meter's place from the start, or be called wrong until it moves.
-    # A dated one replaces the older row, which a meter with a faint signal needed to be placed at all.
-    excused = {change.subject for change in truth.changes} - (before[4] if is_dated else set())
+    excused = faint if is_dated else {change.subject for change in truth.changes}
     assert {claim for claim in before[2] if claim[1] not in excused} <= found
     assert {claim for claim in others if claim[1] not in excused} <= before[3]
 

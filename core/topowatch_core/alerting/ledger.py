@@ -15,6 +15,8 @@ from topowatch_core.records import AreaRecords
 
 NEW_RECORD_WAIT = 3 * INTERVALS_PER_DAY
 """A record that has just been changed may tell of work that the voltages are yet to show."""
+EXPECTED_FOR = 28 * INTERVALS_PER_DAY
+"""After an edit. Work is put off, and a faint change may be dated late."""
 WITHDRAWN_KEPT = 2000
 
 
@@ -86,7 +88,9 @@ class Ledger:
             found, is_change = comparer.compare(*key), entry.alert.kind in CHANGE_KINDS
             if found is None:
                 is_void = not is_change
-            elif found.recorded != entry.recorded and (not is_change or found.recorded == entry.observed):
+            elif found.recorded != entry.recorded and not (
+                is_change and found.recorded == entry.alert.before
+            ):
                 is_void = True
             elif not by_answers or found.observed == entry.observed:
                 continue
@@ -126,9 +130,9 @@ class Ledger:
         return first if since <= first else since if now >= since + NEW_RECORD_WAIT else None
 
     def is_expected(self, estimate: Estimate, change: Alert, recorded: str) -> bool:
-        """The record was brought to the new value at about the time of the change."""
+        """The record was brought to the new value shortly before the change, or since."""
         edited = self.edited_at(estimate, change.subject)
-        earliest = (change.changed_from or change.changed_at) // INTERVAL_SECONDS - NEW_RECORD_WAIT
+        earliest = (change.changed_from or change.changed_at) // INTERVAL_SECONDS - EXPECTED_FOR
         return recorded == change.after and earliest <= edited
 
     def _implies(self, estimate: Estimate, key: Key) -> bool:
