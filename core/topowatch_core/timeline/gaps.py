@@ -135,4 +135,4 @@ def _by_hour(grid: Grid) -> NDArray[np.bool_]:
     lead = grid.start % HOUR
     heard = np.zeros((-((lead + len(grid)) // -HOUR), HOUR, grid.stamps.shape[1]), bool)
     heard.reshape(len(heard) * HOUR, -1)[lead : lead + len(grid)] = grid.stamps
-    return heard.any(axis=1)
+    return np.logical_or.reduce(heard, axis=1)
