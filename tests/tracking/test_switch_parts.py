@@ -13,6 +13,7 @@ from topowatch_core.network.arrangement import Arrangement
 from topowatch_core.network.districts import find_districts
 from topowatch_core.network.layout import Layout
 from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
+from topowatch_core.switches.checks import Claim, rests_on_one_row
 from topowatch_core.switches.dating import rows_since_flip
 from topowatch_core.switches.gaps import Gaps
 from topowatch_core.switches.likelihood import link_odds, pair_odds
@@ -57,8 +58,8 @@ def odds(rows, span=16):
 
 
 def test_sides_that_move_as_one_are_closed_and_others_open():
-    assert odds(zones(DROPS[0], DROPS[0]))[0] > 4
-    assert odds(zones(*DROPS))[0] < -4
+    assert odds(zones(DROPS[0], DROPS[0]))[0] > 3
+    assert odds(zones(*DROPS))[0] < -3
 
 
 def test_sides_that_part_by_a_volt_show_it_in_two_readings():
@@ -96,6 +97,11 @@ def test_a_closing_is_dated_after_the_quiet_hours_before_it():
 def test_an_opening_is_dated_to_the_row():
     other = np.append(DROPS[0, :90], DROPS[1, 90:] + 2)
     assert rows_since_flip(GAPS, zones(DROPS[0], other), YES, NO, span=11, most=96) == 7
+
+
+def test_a_flip_must_be_likelier_than_not_without_its_wildest_row():
+    assert rests_on_one_row(Claim(odds_without_spike=-3))
+    assert not rests_on_one_row(Claim(odds_without_spike=3))
 
 
 def test_new_pairs_replace_those_of_their_links_only():

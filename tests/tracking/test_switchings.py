@@ -92,6 +92,18 @@ def test_switches_keep_their_answers_while_most_meters_are_silent():
     assert [alert for alert in alerts if alert.field == "state"] == []
 
 
+def test_a_section_s_brief_swell_is_no_transfer():
+    false = 0
+    for seed in SEEDS:
+        records, days, truth = streets(seed, days=6)
+        tie = next(switch for switch in records.switches if switch.state == "open")
+        section = [meter.meter_id for meter in records.meters if meter.feeder == tie.from_node]
+        day = days[4]
+        day.voltage[np.isin(day.meter_ids, section)[day.meter] & (day.time % DAY == DAY // 2)] += 9
+        false += len(follow(records, days, truth)[0].false_changes)
+    assert false == 0
+
+
 def test_wrong_switch_records_are_mismatches_and_not_changes():
     outcomes = [follow(*streets(seed, days=6, records={"switches_wrong": 2}))[0] for seed in SEEDS]
     wrong = [record for judged in outcomes for record in judged.wrong_records]

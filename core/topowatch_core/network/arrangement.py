@@ -45,6 +45,12 @@ class Arrangement:
     def backfed(self) -> list[str]:
         return [node for node, closed in self.heads.items() if not closed]
 
+    def backfed_since(self, interval: int) -> set[str]:
+        """The nodes with a head that is open, or has moved since then."""
+        heads = zip(self.layout.ends, self.changed, strict=True)
+        moved = (ends for ends, at in heads if at > interval and self.layout.transformers & {*ends})
+        return {*self.backfed(), *(node for ends in moved for node in ends)} - self.layout.transformers
+
     def switchings(self, feeder: str) -> list[int]:
         """The intervals in which the switches on this feeder's circuit last moved."""
         return self._moved.get(self.circuit(feeder), [])

@@ -23,19 +23,23 @@ def rows_since_flip(gaps: Gaps, rows: ZoneRows, flipped: Flags, closed: Flags, s
     earlier, later = np.add(*pair_odds(gaps, rows, lambda values: values @ sides)).T
     odds, age = np.where(closed[gaps.link], later, earlier), age[-most:]
     pairs = best_pairs(gaps, odds, odds)
-    levels, swings = gap_of(gaps, rows.levels[:, -most:]), swing_of(gaps, rows.steps[:, -most:])
-    # Each state's look is fitted on rows that are surely its own, and then on all that the date gives it.
-    before, after = age > 1.5 * span, age <= max(span // 2, 2)
-    for _ in range(2):
+    levels, swings = gap_of(gaps.ends, rows.levels[:, -most:]), swing_of(gaps.ends, rows.steps[:, -most:])
+    pairs = pairs[flipped[gaps.link[pairs]]]
+
+    def odds_of_onsets(before: Flags, after: Flags) -> Floats:
         evidence = np.zeros(len(age))
-        for pair in pairs[flipped[gaps.link[pairs]]]:
+        for pair in pairs:
             if closed[gaps.link[pair]]:
                 evidence += _closed_odds(gaps, pair, levels[pair], swings[pair], after, before)
             else:
                 evidence -= _closed_odds(gaps, pair, levels[pair], swings[pair], before, after)
-        span = len(age) - change_point(sum_to_end(evidence))
-        before, after = age > span, age <= span
-    return span
+        return sum_to_end(evidence)
+
+    # Each state's look is fitted on rows that are surely its own, and then on all that the date gives it.
+    # A long span may have scored by the one jump near its end.
+    guesses = (odds_of_onsets(age > 1.5 * rows, age <= max(rows // 2, 2)) for rows in {min(span, 6), span})
+    span = len(age) - change_point(max(guesses, key=np.max))
+    return len(age) - change_point(odds_of_onsets(age > span, age <= span))
 
 
 def _closed_odds(gaps: Gaps, pair: int, gap: Floats, swing: Floats, closed: Flags, opened: Flags) -> Floats:
@@ -49,14 +53,17 @@ def _closed_odds(gaps: Gaps, pair: int, gap: Floats, swing: Floats, closed: Flag
     activity = np.maximum(power / np.maximum(count, 1e-9) - gaps.noise[pair, 1], 0)
     noise = gaps.noise[pair, 0] / (1 + 1 / gaps.lag)
 
-    level = np.median(still) if len(still) else gaps.level[pair, CLOSED]
+    level, last = np.median(still) if len(still) else gaps.level[pair, CLOSED], np.append(np.nan, gap[:-1])
     tight = noise + gaps.share[pair, CLOSED] * activity
-    tight = np.maximum(tight, np.median((still - level) ** 2) / 0.53 if len(still) else 0)
+    if gaps.is_head[pair]:  # its closed gap keeps to no level, but follows the load
+        level, tight = np.where(np.isnan(last), level, last), tight + noise
+    elif len(still):
+        tight = np.maximum(tight, np.median((still - level) ** 2) / 0.53)
+
     wander = gaps.share[pair, OPEN] * activity
     mean, slow = (loose.mean(), loose.var()) if len(loose) else (gaps.level[pair, OPEN], 0.0)
     memory = SWITCHES.open_memory * (slow + wander) / (slow + wander + noise)
-    last = np.append(np.nan, gap[:-1]) - mean
-    expected = mean + memory * np.nan_to_num(last)
+    expected = mean + memory * np.nan_to_num(last - mean)
     wide = SWITCHES.least_open_variance * tight + wander + slow * np.isnan(last)
     odds = student_log_density((gap - level) ** 2, tight) - student_log_density((gap - expected) ** 2, wide)
     return np.where(seen, odds, 0)

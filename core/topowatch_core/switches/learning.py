@@ -74,16 +74,19 @@ def _learn_levels(
     means, members = means_of(rows.levels, in_blocks), gaps.zones >= 0
     centres = (centre[gaps.zones] * members).sum(axis=1) / np.maximum(members.sum(axis=1), 1)
     weight = blocks.count / np.maximum(blocks.count.sum(axis=1, keepdims=True), 1)
-    levels = blocks.level / np.maximum(blocks.count, 1) - busbar_gap_of(gaps, means) * ~is_closed[:, None]
+    levels = (
+        blocks.level / np.maximum(blocks.count, 1) - busbar_gap_of(gaps.ends, means) * ~is_closed[:, None]
+    )
     mean = (weight * levels).sum(axis=1)
     variance = (weight * (levels - mean[:, None]) ** 2).sum(axis=1) + SWITCHES.drift_volts**2
-    drop = (weight * swing_of(gaps, means + centres[:, None]) ** 2).sum(axis=1)
+    drop = (weight * swing_of(gaps.ends, means + centres[:, None]) ** 2).sum(axis=1)
 
     # Unlearnt, a gap is a share of the drop about zero, and zero is only as exact as the meters' gains.
-    level = np.repeat(-gap_of(gaps, centres)[:, None], 2, axis=1)
+    level = np.repeat(-gap_of(gaps.ends, centres)[:, None], 2, axis=1)
     spread = SWITCHES.gain_volts**2 + gaps.share * drop[:, None]
+    unseen = (SWITCHES.learn_from_rows / np.maximum(blocks.count.sum(axis=1), 1)) ** 2
     for state, mine in ((OPEN, known & ~is_closed), (CLOSED, known & is_closed)):
-        level[mine, state], spread[mine, state] = mean[mine], variance[mine]
+        level[mine, state], spread[mine, state] = mean[mine], (variance + unseen * spread[:, state])[mine]
     level[known & is_closed, OPEN] = mean[known & is_closed]
     spread[:, OPEN] = np.where(is_closed, np.maximum(*spread.T), spread[:, OPEN])
     return replace(gaps, level=level, spread=spread)

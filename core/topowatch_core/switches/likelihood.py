@@ -14,14 +14,15 @@ from topowatch_core.switches.measuring import (
     busbar_gap_of,
     means_of,
     sums_of,
+    swing_of,
 )
 from topowatch_core.switches.parameters import SWITCHES
 
 
 def pair_odds(gaps: Gaps, rows: ZoneRows, add_up: AddUp, excess: Excess = NO_EXCESS) -> tuple[Floats, Floats]:
     """From the gap's steps and from its level, each [pairs, spans]."""
-    sums, busbar_gap = sums_of(gaps, rows, add_up), busbar_gap_of(gaps, means_of(rows.levels, add_up))
-    return step_odds(gaps, sums, excess), level_odds(gaps, sums, busbar_gap, excess)
+    sums = sums_of(gaps, rows, add_up)
+    return step_odds(gaps, sums, excess), level_odds(gaps, sums, means_of(rows.levels, add_up), excess)
 
 
 def true_swing(gaps: Gaps, sums: Sums, more_noise: Floats | float = 0) -> tuple[Floats, Floats]:
@@ -51,20 +52,25 @@ def step_odds(gaps: Gaps, sums: Sums, excess: Excess = NO_EXCESS) -> Floats:
     for state, expected in ((OPEN, opened), (CLOSED, closed)):
         variances.append(sampling + (_column(gaps.doubt, state) ** 2 + hours) * (1 - noise / expected) ** 2)
         squares.append(np.log(seen / expected) ** 2 / variances[state])
+    # A closed gap grows with any new current through the switch, so its tail is heavy.
+    squares[CLOSED] = (SWITCHES.closed_tail + 1) * np.log1p(squares[CLOSED] / SWITCHES.closed_tail)
     odds = 0.5 * (squares[OPEN] - squares[CLOSED] + np.log(variances[OPEN] / variances[CLOSED]))
     return odds * (sums.count >= 3)
 
 
-def level_odds(gaps: Gaps, sums: Sums, busbar_gap: Floats, excess: Excess) -> Floats:
+def level_odds(gaps: Gaps, sums: Sums, zone_means: Floats, excess: Excess) -> Floats:
     """From the gap's mean, which is Student-t. While a tie is open, each side follows its own busbar.
 
     A head's mean says nothing: the current around a ring shifts it as much as opening does.
     """
     count = np.maximum(sums.count, 1)
     mean, noise = sums.level / count, excess.level + _column(gaps.noise, 0) / count
-    opened, closed = (
-        student_log_density((seen - _column(gaps.level, state)) ** 2, _column(gaps.spread, state) + noise)
-        for state, seen in ((OPEN, mean - busbar_gap), (CLOSED, mean))
+    apart = mean - busbar_gap_of(gaps.ends, zone_means) - _column(gaps.level, OPEN)
+    opened = student_log_density(apart**2, _column(gaps.spread, OPEN) + noise)
+    # A new current, as around a ring, shifts a closed gap by its share of the shift in the drop.
+    noise = noise + SWITCHES.drop_weight * _column(gaps.share, CLOSED) * swing_of(gaps.ends, zone_means) ** 2
+    closed = student_log_density(
+        (mean - _column(gaps.level, CLOSED)) ** 2, _column(gaps.spread, CLOSED) + noise
     )
     return SWITCHES.level_weight * (closed - opened) * (sums.count >= 2) * ~gaps.is_head[:, None]
 

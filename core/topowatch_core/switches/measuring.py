@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from topowatch_core.numerics import Flags, Floats
+from topowatch_core.numerics import Flags, Floats, Ints
 from topowatch_core.switches.gaps import Gaps
 from topowatch_core.switches.parameters import SWITCHES
 
 AddUp = Callable[[Floats], Floats]
 """Sums [any, rows] into [any, spans]."""
+MOST_CELLS = 2**16
+"""Pairs by rows at once, which bounds the memory and stays in the cache."""
 
 
 class ZoneRows:
@@ -69,32 +71,27 @@ class Excess:
 NO_EXCESS = Excess()
 
 
-def gap_of(gaps: Gaps, zones: Floats) -> Floats:
-    """[pairs, any], from [zones, any]."""
-    return zones[gaps.ends[:, 0]] - zones[gaps.ends[:, 1]]
+def gap_of(ends: Ints, zones: Floats) -> Floats:
+    """[pairs, any], from `Gaps.ends` and [zones, any]."""
+    return zones[ends[:, 0]] - zones[ends[:, 1]]
 
 
-def swing_of(gaps: Gaps, zones: Floats) -> Floats:
-    swing = zones[gaps.ends[:, 2]]
-    swing += zones[gaps.ends[:, 3]]
-    swing -= zones[gaps.ends[:, 4]]
-    swing -= zones[gaps.ends[:, 5]]
+def swing_of(ends: Ints, zones: Floats) -> Floats:
+    swing = zones[ends[:, 2]]
+    swing += zones[ends[:, 3]]
+    swing -= zones[ends[:, 4]]
+    swing -= zones[ends[:, 5]]
     return swing
 
 
-def busbar_gap_of(gaps: Gaps, zones: Floats) -> Floats:
+def busbar_gap_of(ends: Ints, zones: Floats) -> Floats:
     """Of a tie: 0 if one transformer feeds both sides."""
-    return zones[gaps.ends[:, 4]] - zones[gaps.ends[:, 5]]
+    return zones[ends[:, 4]] - zones[ends[:, 5]]
 
 
 def sums_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Sums:
-    gap, swing, level = gap_of(gaps, rows.steps), swing_of(gaps, rows.steps), gap_of(gaps, rows.levels)
-    missing = np.isnan(gap) | np.isnan(swing)
-    for values in (gap, swing, level):
-        np.putmask(values, missing, 0)
-    gap *= gap
-    swing *= swing
-    return Sums(*map(add_up, ((~missing).astype(np.float32), gap, swing, level)))
+    chunks = np.array_split(gaps.ends, 1 + len(gaps.ends) * rows.steps.shape[1] // MOST_CELLS)
+    return Sums(*np.concatenate([_sums(ends, rows, add_up) for ends in chunks], axis=1))
 
 
 def means_of(zones: Floats, add_up: AddUp) -> Floats:
@@ -121,6 +118,21 @@ def in_blocks(values: Floats) -> Floats:
     """Sums of [any, rows] over short blocks, the last of which ends with the rows."""
     length, (count, rest) = SWITCHES.block_rows, divmod(values.shape[1], SWITCHES.block_rows)
     return values[:, rest:].reshape(len(values), count, length) @ np.ones(length, np.float32)
+
+
+def block_starts(rows: Ints) -> Ints:
+    """The first of each of those blocks."""
+    return rows[len(rows) % SWITCHES.block_rows :: SWITCHES.block_rows]
+
+
+def _sums(ends: Ints, rows: ZoneRows, add_up: AddUp) -> list[Floats]:
+    gap, swing, level = gap_of(ends, rows.steps), swing_of(ends, rows.steps), gap_of(ends, rows.levels)
+    missing = np.isnan(gap) | np.isnan(swing)
+    for values in (gap, swing, level):
+        np.putmask(values, missing, 0)
+    gap *= gap
+    swing *= swing
+    return list(map(add_up, ((~missing).astype(np.float32), gap, swing, level)))
 
 
 def _mean_before(voltage: Floats, lag: int) -> Floats:

@@ -79,18 +79,15 @@ class _Candidates:
     def between(self, a: str, b: str, phases: int, is_joined: bool) -> list[tuple[int, ...]]:
         """A closed link shows where its switch sits. An open one may have it between any two zones."""
         zoning, sides = self.zoning, list(zip((a, b), divmod(phases, 3), strict=True))
+        certain = self.circuit(a) == self.circuit(b) or {a, b} <= zoning.rearranged
         # A meter taken for the other side's would move with its true neighbours, and hide an opening.
-        one, other = (
-            zoning.sites(feeder, phase, self.circuit(a) == self.circuit(b)) for feeder, phase in sides
-        )
+        one, other = (zoning.sites(feeder, phase, certain) for feeder, phase in sides)
         busbars = [self.busbar(zoning.transformer[feeder], phase, a, b) for feeder, phase in sides]
         if not (one and other and all(busbars)):
             return []
         if is_joined:
-            found = [
-                (self._number(x), self._number(y))
-                for x, y in zoning.facing(one, other, busbars[0] + busbars[1])
-            ]
+            facing = zoning.facing(one, other, busbars[0] + busbars[1])
+            found = [(self._number(x), self._number(y)) for x, y in facing]
         else:
             most = SWITCHES.most_zones if phases in SAME_PHASES else SWITCHES.zones_under_other_names
             first, second = self.outwards(one)[-most:], self.outwards(other)[-most:]

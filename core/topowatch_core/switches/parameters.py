@@ -17,6 +17,8 @@ class SwitchParameters:
     """So that a busbar's zone does not rest on one feeder."""
     least_confidence: float = 0.8
     """Of a member's phase and feeder."""
+    regrouping: int = 288
+    """Intervals after a switching until each meter beside it has shown on which side it is."""
     zoning_rows: int = 672
     shallow: float = 0.15
     """Zones with less than this share of their feeder's drop sit by the busbar, where all feeders agree."""
@@ -35,12 +37,16 @@ class SwitchParameters:
     """The standard deviations of those shares' logarithms."""
     hourly_doubt: tuple[float, float] = 0.4, 1.0
     """How much more the shares vary between the hours of a day than between days: of a tie, and of a head."""
+    closed_tail: float = 20.0
+    """Degrees of freedom."""
     contrast: float = 6.0
     """The least that moving a switch is taken to change its share by."""
     most_closed_share: float = 0.12
     """What a closed tie leaves of a gap beyond this share of the swing is noise, which does not grow."""
     level_weight: float = 0.8
     """What the gap's mean counts for beside its steps. The three phases' means err together."""
+    drop_weight: float = 0.3
+    """Of a closed gap's share of an unusual drop. An opening shifts the drop too, and must still show."""
     gain_volts: float = 0.6
     """How far from zero the meters' gain errors leave a closed gap."""
     drift_volts: float = 0.1
@@ -71,8 +77,8 @@ class SwitchParameters:
     follow_on_nats: float = 2.0
     """A ring that has just been closed is usually opened elsewhere at once."""
     sure_nats: float = 6.0
-    fewest_rows: int = 3
-    """A flip must last so long: the row in which a crew works may read anything."""
+    nats_without_spike: float = 0.0
+    """See the checks."""
     doubt_nats: float = -3.0
     doubt_hold_rows: int = 32
     """While a link may have flipped, and for this long after, no meter beside it is said to have moved."""

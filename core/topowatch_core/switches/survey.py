@@ -20,7 +20,7 @@ from topowatch_core.switches.graph import LinkGraph
 from topowatch_core.switches.learning import learn, unsettled, with_usual_scatter
 from topowatch_core.switches.likelihood import link_odds, step_odds
 from topowatch_core.switches.links import Links
-from topowatch_core.switches.measuring import ZoneRows, in_blocks, sums_of
+from topowatch_core.switches.measuring import ZoneRows, block_starts, in_blocks, sums_of
 from topowatch_core.switches.pairs import lay_out
 from topowatch_core.switches.parameters import SWITCHES
 from topowatch_core.switches.states import judge
@@ -52,9 +52,7 @@ class SwitchSurvey:
         self.links = Links(graph, gaps, self._since(graph), estimate.beliefs.since)
         self.rows = ZoneRows(gaps, history.rows)
         self.blocks = sums_of(gaps, self.rows, in_blocks)
-        self.block_starts = history.intervals[-SWITCHES.block_rows :: -SWITCHES.block_rows][
-            : self.blocks.count.shape[1]
-        ][::-1]
+        self.block_starts = block_starts(history.intervals[gaps.lag :])
         days = history.intervals[:: INTERVALS_PER_DAY // history.baseline.stride]
         self.starts = np.unique(np.append(self.links.since, days))
         inside = (self.block_starts[:, None] >= self.starts).astype(np.float32)

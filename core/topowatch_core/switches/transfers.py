@@ -11,7 +11,7 @@ from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.switches.likelihood import by_renaming, step_odds
 from topowatch_core.switches.links import Links
-from topowatch_core.switches.measuring import sums_of
+from topowatch_core.switches.measuring import block_starts, in_blocks, sums_of
 
 
 def transferred_sections(estimate: Estimate, links: Links) -> set[str]:
@@ -23,13 +23,12 @@ def rename_phases(estimate: Estimate, links: Links, recent: Recent, end: int) ->
     """From the rows before `end`. Not at the switching, whose few rows cannot show which phases meet."""
     gaps, start, circuit = links.gaps, end - PREDICTION.look_back_rows, estimate.arrangement.circuit
     transferred = transferred_sections(estimate, links)
-    changed = [max(estimate.arrangement.switchings(a), default=0) for a, _ in links.graph.ends]
-    since = (
-        recent.model.baseline.interval_of(np.arange(start, end - gaps.lag))
-        >= np.array(changed, int)[gaps.link, None]
-    )
+    changed = links.graph.rearranged(estimate.arrangement)[gaps.link, None]
     rows = links.rows(estimate, recent, start, end)
-    sums = sums_of(gaps, rows, lambda values: (values * since).sum(axis=1, keepdims=True))
+    firsts = recent.model.baseline.interval_of(block_starts(np.arange(start + gaps.lag, end)))
+    sums = sums_of(gaps, rows, in_blocks).combined(
+        lambda blocks: (blocks * (firsts >= changed)).sum(axis=1, keepdims=True)
+    )
     renamings = RENAMINGS[by_renaming(gaps, step_odds(gaps, sums))[:, :, 0].argmax(axis=1)]
     for link in np.flatnonzero(links.graph.joined(estimate)):
         (a, b), renaming = links.graph.ends[link], renamings[link]

@@ -13,12 +13,13 @@ from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.prediction.spans import Spans
 from topowatch_core.prediction.support import first_shown
+from topowatch_core.switches.checks import CHECKS, Claim
 from topowatch_core.switches.dating import rows_since_flip
 from topowatch_core.switches.gaps import Gaps
 from topowatch_core.switches.graph import options
 from topowatch_core.switches.likelihood import link_odds, pair_odds
 from topowatch_core.switches.links import Links
-from topowatch_core.switches.measuring import ZoneRows, excess_of
+from topowatch_core.switches.measuring import ZoneRows, excess_of, swing_of
 from topowatch_core.switches.parameters import SWITCHES
 
 TESTED_SPANS = np.array([2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256])
@@ -63,10 +64,9 @@ class SwitchingTest:
         self.flips = flips[:, self.tested - own.start]  # [arrangements, tested links]
 
         self.gaps = links.gaps.only(np.isin(links.gaps.link, self.tested))
-        voltage = recent.voltage(self.end - PREDICTION.look_back_rows, self.end)
-        self.rows = ZoneRows(self.gaps, voltage, links.usable(estimate))
-        self.odds = link_odds(self.gaps, _pair_odds(self.gaps, self.rows), self.joined)[self.tested]
-        self.scores, self.margins = self._weigh(self.odds)
+        self.voltage = recent.voltage(self.end - PREDICTION.look_back_rows, self.end)
+        self.rows = ZoneRows(self.gaps, self.voltage, links.usable(estimate))
+        self.scores, self.margins = self._weigh(self.rows)
 
     def in_doubt(self) -> set[str]:
         """The nodes beside the links that may have flipped."""
@@ -82,7 +82,10 @@ class SwitchingTest:
         if not sure.any() or not len(fitting):
             return None
         best, flipped = fitting[totals[fitting].argmax()], self.tested[sure]
-        if (age := self._age(flipped, int(TESTED_SPANS[self.scores[best].argmax()]))) < SWITCHES.fewest_rows:
+        span = int(TESTED_SPANS[self.scores[best].argmax()])
+        age = self._age(flipped, span)
+        claim = Claim(float(self._without_spike(flipped, span)[sure].min()))
+        if any(objects(claim) for objects in CHECKS):
             return None
         margin = float(self.margins[sure].min())
         chance = logistic(margin) * softmax(totals[fitting]) @ (closed[fitting] == closed[best])
@@ -97,8 +100,17 @@ class SwitchingTest:
         most = self.end - int(self.links.since[links].max()) // self.baseline.stride
         return rows_since_flip(self.gaps, self.rows, flipped, self.joined ^ flipped, span, most)
 
-    def _weigh(self, odds: Floats) -> tuple[Floats, Floats]:
-        """From [tested links, spans]: the log odds of [arrangements, spans], and of each link's flip."""
+    def _without_spike(self, links: Ints, span: int) -> Floats:
+        """The margins without the two rows between which these links' swing was greatest."""
+        ends, voltage = self.gaps.ends[np.isin(self.gaps.link, links)], self.voltage.copy()
+        power = np.nansum(swing_of(ends, self.rows.steps[:, -span:]) ** 2, axis=0)
+        row = voltage.shape[1] - span + int(power.argmax())
+        voltage[:, row - 1 : row + 1] = np.nan
+        return self._weigh(ZoneRows(self.gaps, voltage, self.links.usable(self.estimate)))[1]
+
+    def _weigh(self, rows: ZoneRows) -> tuple[Floats, Floats]:
+        """The log odds of [arrangements, spans], and that each tested link has flipped."""
+        odds = link_odds(self.gaps, _pair_odds(self.gaps, rows), self.joined)[self.tested]
         options, flips, since = self.options, self.flips, self.links.since[self.tested] / self.baseline.stride
         too_early = since[:, None] >= self.end - TESTED_SPANS
         evidence = np.where(too_early, -50, np.where(self.joined[self.tested, None], -odds, odds))

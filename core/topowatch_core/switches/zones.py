@@ -22,22 +22,30 @@ class Zoning:
         self.coarse = Noise(float(np.median(self.error[sites])), 0).is_coarse
         self.least_size = 3 if self.coarse else 2
         self.transformer = dict(zip(beliefs.feeder[sites], beliefs.transformer[sites], strict=True))
-        self.is_certain = section_is_certain(estimate)
+        lately, switchings = history.stop - SWITCHES.regrouping, estimate.arrangement.switchings
+        self.rearranged = {
+            feeder for feeder in self.transformer if max(switchings(feeder), default=0) > lately
+        }
+        self._is_guessed = _guessed(estimate, self.rearranged)
         self._by_feeder: dict[tuple[str, int], list[int]] = defaultdict(list)
         self._by_transformer: dict[tuple[str, int], list[int]] = defaultdict(list)
         sites = sites[beliefs.phase_confidence[sites] > SWITCHES.least_confidence]
         sites = sites[np.argsort(beliefs.depth[sites], kind="stable")]
+        backfed = estimate.arrangement.backfed_since(int(history.intervals[0]))
         columns = beliefs.transformer, beliefs.feeder, beliefs.phase, beliefs.feeder_confidence
         for site, transformer, feeder, phase, confidence in zip(
             sites.tolist(), *(column[sites].tolist() for column in columns), strict=True
         ):
-            self._by_transformer[transformer, phase].append(site)
+            if feeder not in backfed:
+                self._by_transformer[transformer, phase].append(site)
             if confidence > SWITCHES.least_confidence:
                 self._by_feeder[feeder, phase].append(site)
 
     def sites(self, feeder: str, phase: int, certain: bool) -> Zone:
         """From the busbar outwards. If `certain`, not those that may lie across a closed switch."""
-        return tuple(site for site in self._by_feeder[feeder, phase] if self.is_certain[site] or not certain)
+        return tuple(
+            site for site in self._by_feeder[feeder, phase] if not (certain and self._is_guessed[site])
+        )
 
     def depth(self, zone: Zone) -> float:
         return float(self.beliefs.depth[zone[len(zone) // 2]])
@@ -57,18 +65,21 @@ class Zoning:
 
     def facing(self, one: Zone, other: Zone, busbar: Zone) -> list[tuple[Zone, Zone]]:
         """The sites whose gap to the other side is least beside their drop; of coarse ones, more too."""
-        distance, first, second = self._distance(one + other + busbar), len(one), len(one + other)
-        drop = distance[:, second:].mean(axis=1) + 1e-9
-        share = distance[:first, first:second] / (drop[:first, None] + drop[first:second])
-        nearest = [share.min(axis=axis).argsort(kind="stable").tolist() for axis in (1, 0)]
-        found = (
-            (
-                tuple(one[k] for k in sorted(nearest[0][:size])),
-                tuple(other[k] for k in sorted(nearest[1][:size])),
+        sites, first, second = one + other, np.arange(len(one)), len(one) + np.arange(len(other))
+        distance = self._distance(sites + busbar)
+        if not self.coarse:  # else rounding decides which is nearest
+            first, second = (
+                without_intruder(distance, first, second),
+                without_intruder(distance, second, first),
             )
-            for size in (self.least_size, SWITCHES.largest_zone)[: 1 + self.coarse]
-        )
-        return list(dict.fromkeys(found))
+        drop = distance[:, len(sites) :].mean(axis=1) + 1e-9
+        share = distance[first[:, None], second] / (drop[first, None] + drop[second])
+        nearest = [
+            side[share.min(axis=axis).argsort(kind="stable")] for side, axis in ((first, 1), (second, 0))
+        ]
+        sizes = (self.least_size, SWITCHES.largest_zone)[: 1 + self.coarse]
+        near, far = ([tuple(sites[k] for k in sorted(side[:size])) for size in sizes] for side in nearest)
+        return list(dict.fromkeys(zip(near, far, strict=True)))
 
     def busbar(self, transformer: str, phase: int, *besides: str) -> Zone:
         """The channels nearest the transformer, other than those of the link itself."""
@@ -105,9 +116,26 @@ class Zoning:
         return np.where((shared > 0) | np.eye(len(sites), dtype=bool), distance, distance.max())
 
 
-def section_is_certain(estimate: Estimate) -> Flags:
-    """[channels]. Voltage cannot see a closed switch, so only a record says on which side a meter is."""
+def without_intruder(distance: Floats, own: Ints, others: Ints) -> Ints:
+    """`own`, less one that is nearer to the `others` than to its own: its record may name the wrong side.
+
+    >>> place = np.array([0, 1, 5, 3, 4])
+    >>> without_intruder(abs(place - place[:, None]), np.array([0, 1, 2]), np.array([3, 4]))
+    array([0, 1])
+    """
+    across = distance[own[:, None], others].min(axis=1)
+    is_rest = np.arange(len(own)) != across.argmin()
+    if is_rest.any() and distance[own[~is_rest], own[is_rest]].min() > across.min():
+        return own[is_rest]
+    return own
+
+
+def _guessed(estimate: Estimate, parted: set[str]) -> Flags:
+    """[channels]. Voltage cannot see a closed switch, so only a record says on which side a meter is.
+
+    That holds too for the feeders that a switch has only just `parted`.
+    """
     feeders, cable = estimate.beliefs.feeder, estimate.arrangement.cable
     sections = Counter(map(cable, estimate.layout.feeders))
-    alone = {feeder: sections[cable(feeder)] <= 1 for feeder in set(feeders)}
-    return (feeders == estimate.register.feeder) | np.array([alone[feeder] for feeder in feeders], bool)
+    joined = {feeder: sections[cable(feeder)] > 1 or feeder in parted for feeder in set(feeders)}
+    return (feeders != estimate.register.feeder) & np.array([joined[feeder] for feeder in feeders], bool)
