@@ -18,7 +18,11 @@ class ChangeParameters:
     """A span this short is too short for a clear lead, so a gross misfit counts towards it,"""
     nats_per_sigma: float = 0.1
     wildest_error: float = 6.0
-    """Errors are clipped at this many scales, so that one spike is not a suspect."""
+    beyond_wildest: float = 0.02
+    """Errors are clipped at this many scales, so that one spike is not a suspect. This share of the rest
+    is kept, so that a meter that has moved outranks the neighbours whose predictions it spoils."""
+    one_terminal_nats: float = 16.0
+    """From this lead one terminal is enough to have a polyphase meter examined."""
     home_leeway: float = 2.5
     """Sites at home lean on the suspect, so one must fit this much better than its prediction to clear it."""
     quick_lead_nats: float = 8.0

@@ -115,9 +115,12 @@ class _Screen:
         surprise = self.missed / self.scale
         gaps = np.isnan(surprise)
         surprise[gaps] = 0
-        self.surprise = surprise.clip(-CHANGES.wildest_error, CHANGES.wildest_error, out=surprise)
+        self.surprise = surprise.clip(-CHANGES.wildest_error, CHANGES.wildest_error)
+        surprise -= self.surprise
+        surprise *= CHANGES.beyond_wildest
+        surprise += self.surprise
         self.count = np.maximum(spans.lengths.astype(np.float32) - spans.sums(gaps.astype(np.float32)), 1)
-        self.total, self.power = spans.sums(surprise), spans.sums(surprise * surprise)
+        self.total, self.power = spans.sums(self.surprise), spans.sums(surprise * surprise)
 
     def other_phase(self) -> Ints:
         """[series, spans]: a place, or -1. Where own load drowns the misfit, an error may follow

@@ -45,10 +45,9 @@ class MeterWatch:
         for subject, found in by_subject.items():
             series, now = self._series_of(subject), found[0].end * self.stride
             # Rewiring a meter changes two of its terminals or more.
-            if (
-                len({suspicion.series for suspicion in found}) < min(len(series), 2)
-                or self._examined.get(subject) == now
-            ):
+            is_alone = len({suspicion.series for suspicion in found}) < min(len(series), 2)
+            is_faint = max(suspicion.lead for suspicion in found) < CHANGES.one_terminal_nats
+            if (is_alone and is_faint) or self._examined.get(subject) == now:
                 continue
             # One that is being followed may have been followed to the wrong place.
             needed = max(self.holds.lead_needed("not proved yet", str(one), now) for one in series)
