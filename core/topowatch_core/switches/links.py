@@ -29,16 +29,15 @@ class Links:
     fed_by: list[str] = field(default_factory=list)
     """The transformer whose phase names each metered feeder bears."""
 
-    def usable(self, estimate: Estimate) -> Flags:
-        """[channels]: still where the zones were drawn."""
-        since = estimate.beliefs.since
+    def usable(self, since: Ints) -> Flags:
+        """[channels]: still where the zones were drawn, if each has been in its place `since` then."""
         return np.append(
             since[: len(self.placed)] == self.placed, np.zeros(len(since) - len(self.placed), bool)
         )
 
     def rows(self, estimate: Estimate, recent: Recent, start: int, stop: int) -> ZoneRows:
         """The first few have no steps, and are left out."""
-        return ZoneRows(self.gaps, recent.voltage(start, stop), self.usable(estimate))
+        return ZoneRows(self.gaps, recent.voltage(start, stop), self.usable(estimate.beliefs.since))
 
     def support(
         self, switch: int, gaps: Gaps, zone_voltage: Floats, intervals: Ints, scores: Mapping[str, float]
@@ -67,7 +66,7 @@ class Links:
         shown: tuple[Gaps, Floats, Ints, dict[str, float]],
     ) -> Switching:
         """That the district's switches are so from the interval `onset` on. `shown` is for `support`."""
-        ids = [self.graph.layout.switches[switch].switch_id for switch in district.switches]
+        ids = [estimate.records.switches[switch].switch_id for switch in district.switches]
         beliefs, support = {}, {}
         for switch, switch_id, is_closed, sure in zip(
             district.switches, ids, closed.tolist(), chance.tolist(), strict=True

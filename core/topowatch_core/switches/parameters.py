@@ -38,7 +38,7 @@ class SwitchParameters:
     hourly_doubt: tuple[float, float] = 0.4, 1.0
     """How much more the shares vary between the hours of a day than between days: of a tie, and of a head."""
     closed_tail: float = 20.0
-    """Degrees of freedom."""
+    """The degrees of freedom of a closed share's logarithm."""
     contrast: float = 6.0
     """The least that moving a switch is taken to change its share by."""
     most_closed_share: float = 0.12
@@ -78,7 +78,7 @@ class SwitchParameters:
     """A ring that has just been closed is usually opened elsewhere at once."""
     sure_nats: float = 6.0
     nats_without_spike: float = 0.0
-    """See the checks."""
+    """The log odds that a flip needs, and those that it needs without its wildest row."""
     doubt_nats: float = -3.0
     doubt_hold_rows: int = 32
     """While a link may have flipped, and for this long after, no meter beside it is said to have moved."""

@@ -63,13 +63,13 @@ class SwitchSurvey:
         self.odds[on_loop] = self.odds[on_loop].clip(max=SWITCHES.loop_nats)
 
     def findings(self) -> Iterator[SwitchStates | Switching]:
+        if len(self.history.intervals) < SWITCHES.learn_from_rows:
+            return
         estimate, better = self.estimate, {}
         first = np.searchsorted(self.starts, self.links.since)
         odds = self.odds[np.arange(len(first)), first]
         is_long = len(self.history.intervals) >= SWITCHES.establish_from_rows
-        for district, own in (
-            self.districts if len(self.history.intervals) >= SWITCHES.learn_from_rows else ()
-        ):
+        for district, own in self.districts:
             records = [estimate.records.switches[switch] for switch in district.switches]
             beliefs = [estimate.switches[record.switch_id] for record in records]
             verdict = judge(district, records, beliefs, odds[own], self.history.stop)
@@ -106,7 +106,9 @@ class SwitchSurvey:
         )
         fed_by = [self.estimate.arrangement.supply.get(feeder, "") for feeder in links.graph.metered]
         if earlier := self.earlier:
-            zones = np.where(earlier.usable(self.estimate)[earlier.gaps.zones], earlier.gaps.zones, -1)
+            zones = np.where(
+                earlier.usable(self.estimate.beliefs.since)[earlier.gaps.zones], earlier.gaps.zones, -1
+            )
             gaps = replace(earlier.gaps, zones=zones).updated(gaps, self.chosen)
             since = np.where(self.chosen, since, earlier.since)
             redone = {node for district, _ in self.districts for node in district.nodes}

@@ -39,7 +39,9 @@ def suspect_links(estimate: Estimate, links: Links, recent: Recent, spans: Spans
     gaps, graph = links.gaps, links.graph
     if not len(gaps.link) or not len(spans.ends):
         return
-    rows, joined = links.rows(estimate, recent, spans.first - gaps.lag, spans.stop), graph.joined(estimate)
+    # By the model's places, which stand for all these rows however they were batched.
+    usable, joined = links.usable(recent.model.places.since), graph.joined(estimate)
+    rows = ZoneRows(gaps, recent.voltage(spans.first - gaps.lag, spans.stop), usable)
     odds = link_odds(gaps, np.add(*pair_odds(gaps, rows, spans.sums)), joined)
     flipped = np.where(joined[:, None], -odds, odds) > SWITCHES.suspect_nats
     flipped &= (spans.ends - spans.lengths) * recent.model.baseline.stride > links.since[:, None]
@@ -65,7 +67,7 @@ class SwitchingTest:
 
         self.gaps = links.gaps.only(np.isin(links.gaps.link, self.tested))
         self.voltage = recent.voltage(self.end - PREDICTION.look_back_rows, self.end)
-        self.rows = ZoneRows(self.gaps, self.voltage, links.usable(estimate))
+        self.rows = ZoneRows(self.gaps, self.voltage, links.usable(estimate.beliefs.since))
         self.scores, self.margins = self._weigh(self.rows)
 
     def in_doubt(self) -> set[str]:
@@ -106,7 +108,7 @@ class SwitchingTest:
         power = np.nansum(swing_of(ends, self.rows.steps[:, -span:]) ** 2, axis=0)
         row = voltage.shape[1] - span + int(power.argmax())
         voltage[:, row - 1 : row + 1] = np.nan
-        return self._weigh(ZoneRows(self.gaps, voltage, self.links.usable(self.estimate)))[1]
+        return self._weigh(ZoneRows(self.gaps, voltage, self.links.usable(self.estimate.beliefs.since)))[1]
 
     def _weigh(self, rows: ZoneRows) -> tuple[Floats, Floats]:
         """The log odds of [arrangements, spans], and that each tested link has flipped."""
