@@ -134,7 +134,9 @@ def test_the_records_end_right_and_no_stale_alert_is_open(tmp_path):
     assert np.mean([(change.kind, change.subject) in found for change in changes]) > 0.8
     assert {"unknown_meter", "work_not_seen"} <= {alert["field"] for alert in alerts}
     # Where a crew found the record right after all, nothing tells the monitor so.
-    refuted = {standing.id for standing in FolderStore(tmp_path / "out").queue() if standing.crew_differs}
+    refuted = {
+        standing.id for standing in FolderStore(tmp_path / "out").queue() if "outranks" in standing.reason
+    }
     withdrawn = {alert.get("withdraws") for alert in alerts} | refuted
     latest = {(alert["subject"], alert["field"]): alert for alert in alerts if "withdraws" not in alert}
     assert [a for a in latest.values() if a["id"] not in withdrawn and not a.get("expected")] == []
