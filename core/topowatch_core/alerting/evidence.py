@@ -1,5 +1,8 @@
 """Puts together what an engineer needs to see to believe an alert."""
 
+from functools import lru_cache
+from typing import TypeVar
+
 import numpy as np
 
 from topowatch_core.alerts import Evidence, Trace
@@ -12,6 +15,7 @@ from topowatch_core.window import MISSING, Window
 NAMED_NEIGHBOURS = 5
 SHORTEST_GAP = 12
 """Intervals without a reading from which a change is dated between two moments."""
+Number = TypeVar("Number", int, float)
 
 
 def evidence_of(support: Support, register: Register, subject: str) -> Evidence:
@@ -25,8 +29,8 @@ def evidence_of(support: Support, register: Register, subject: str) -> Evidence:
     if support.intervals is not None:
         series = {name: np.round(volts.astype(float), 2).tolist() for name, volts in support.series.items()}
         trace = Trace(
-            (support.intervals * INTERVAL_SECONDS).tolist(),
-            {name: [None if volt != volt else volt for volt in volts] for name, volts in series.items()},
+            list(map(_shared, (support.intervals * INTERVAL_SECONDS).tolist())),
+            {name: [None if v != v else _shared(v) for v in volts] for name, volts in series.items()},
         )
     return Evidence(names(support.followed), names(support.follows), dict(support.scores), trace)
 
@@ -51,3 +55,9 @@ def gap_around(window: Window, channels: Ints, onset: int, now: int) -> tuple[in
 def _name(register: Register, channel: int) -> str:
     meter_id = register.meter_ids[channel]
     return f"{meter_id} {TERMINALS[register.terminals[channel]]}" if register.polyphase[channel] else meter_id
+
+
+@lru_cache(2**13, typed=True)
+def _shared(number: Number) -> Number:
+    """One object for each value, which makes a thousand traces a quarter of the size."""
+    return number

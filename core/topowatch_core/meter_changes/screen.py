@@ -12,6 +12,9 @@ from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.prediction.spans import Spans
 
+MOST_SERIES = 2500
+"""Screened at once, which bounds the memory."""
+
 
 class Suspicion(NamedTuple):
     end: int  # a row
@@ -25,7 +28,8 @@ def screen(recent: Recent, spans: Spans, series: Ints) -> list[Suspicion]:
     model, found = recent.model, []
     series = series if len(spans.ends) else series[:0]
     sampling = model.period[series] + 8 * model.width[series]
-    for alike in (series[sampling == kind] for kind in np.unique(sampling)):
+    kinds = (series[sampling == kind] for kind in np.unique(sampling))
+    for alike in (part for kind in kinds for part in np.array_split(kind, 1 + len(kind) // MOST_SERIES)):
         rivals = _Screen(recent, spans, alike)
         place, (site, home_site) = rivals.other_phase(), rivals.best_sites()
         place = np.where(site >= 0, model.place[site], place)

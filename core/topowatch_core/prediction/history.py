@@ -60,7 +60,8 @@ def survey_history(
     estimate: Estimate, window: Window, offsets: list[int], earlier: Neighbours | None, stop: int
 ) -> History | None:
     """Of the whole area, with a fresh baseline. None if there is too little before `stop` to work on."""
-    start = _start(window, stop, PREDICTION.survey_readings)
+    affordable = max(PREDICTION.survey_cells // max(window.cells.shape[1], 1), PREDICTION.refit_readings)
+    start = _start(window, stop, min(PREDICTION.survey_readings, affordable))
     deviation = window.read(start, stop)
     for column in np.flatnonzero(estimate.beliefs.since > start):
         deviation[: estimate.beliefs.since[column] - start, column] = np.nan
