@@ -8,6 +8,7 @@ MOVE = {"changes_feeder": True}
 DOUBTFUL = [
     ("destination_is_sure", {"destination_chance": 0.9}),
     ("destination_is_known", {"destination_confidence": 0.7}),
+    ("destination_fits", {"error_left": 0.8}),
     ("was_seen_before", {"readings_before": 3}),
     ("has_turned", {"turn_sigmas": 5}),
     ("has_turned", {"turn_sigmas": 2, "own_load": True}),

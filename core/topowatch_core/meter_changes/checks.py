@@ -23,6 +23,8 @@ class Claim:
     destination_chance: float = 1.0
     destination_confidence: float = 1.0
     """Of the answers for the sites that it now follows."""
+    error_left: float = 0.0
+    """The share of a gross error's variance that it would still have at its destination."""
     feeder_confidence: float = 1.0
     """Of its own feeder, before."""
     readings_before: int = 100
@@ -51,6 +53,11 @@ def destination_is_sure(claim: Claim) -> bool:
 def destination_is_known(claim: Claim) -> bool:
     """The meters that it follows may be misplaced themselves."""
     return claim.destination_confidence >= CHANGES.trusted
+
+
+def destination_fits(claim: Claim) -> bool:
+    """A meter whose clock has jumped fits nowhere, but some place will fit it a little less badly."""
+    return claim.error_left < CHANGES.most_error_left
 
 
 def was_seen_before(claim: Claim) -> bool:
@@ -93,6 +100,7 @@ def apart_from_switching(claim: Claim) -> bool:
 CHECKS: Sequence[Check] = (
     destination_is_sure,
     destination_is_known,
+    destination_fits,
     was_seen_before,
     has_turned,
     shows_at_all_hours,

@@ -67,7 +67,10 @@ def from_earlier(estimate: Estimate, found: Examination) -> Iterator[Reconnectio
     dating = date_change(past, suspect.series, old, new, where.log_odds_all_along / 2)
     if dating and dating.sigmas >= CHANGES.hindsight_sigmas[0]:
         switchings = estimate.arrangement.switchings(where.origin.feeder) if where.changes_feeder else []
-        if all(abs(at - dating.onset) > INTERVALS_PER_DAY for at in switchings):
+        # Sections that a switching has joined read alike, and in a gap that cannot be dated.
+        circuit = estimate.arrangement.circuit
+        is_joined = switchings and circuit(where.origin.feeder) == circuit(where.target.feeder)
+        if not is_joined and all(abs(at - dating.onset) > INTERVALS_PER_DAY for at in switchings):
             group, confidence = (
                 stable_id(estimate.records.area, suspect.series, dating.onset),
                 dating.confidence * where.chance,

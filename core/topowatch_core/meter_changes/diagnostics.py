@@ -38,6 +38,7 @@ def claim_of(estimate: Estimate, found: Examination, switch_in_doubt: bool) -> C
         changes_feeder=moves,
         destination_chance=where.chance,
         destination_confidence=float(trust) * bool(len(sites)),
+        error_left=_error_left(pairs, where.readings),
         feeder_confidence=float(beliefs.feeder_confidence[suspect.members[0]]),
         readings_before=where.readings_before,
         turn_sigmas=max((_turn(*pair, where.readings) for pair in pairs), default=0),
@@ -51,6 +52,18 @@ def claim_of(estimate: Estimate, found: Examination, switch_in_doubt: bool) -> C
         ),
         stays_on_circuit=arrangement.circuit(origin.feeder) == arrangement.circuit(target.feeder),
     )
+
+
+def _error_left(pairs: list[tuple[Suspect, int]], readings: int) -> float:
+    """Of all the channels together, each at its new site."""
+    lately, usual = slice(-max(readings, CHANGES.fewest_readings), None), 0.0
+    variances = np.zeros(2)
+    for suspect, site in pairs:
+        errors = np.vstack([suspect.missed[lately], suspect.missed_at(np.array([site]), lately)])
+        variances += suspect.rough_variance(errors)
+        usual += suspect.noise.error**2
+    here, there = variances.tolist()
+    return there / max(here, usual) if there > CHANGES.gross_variance * usual else 0.0
 
 
 def _off_peak(suspect: Suspect, leads: Floats) -> float:

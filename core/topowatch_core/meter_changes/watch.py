@@ -74,7 +74,7 @@ class MeterWatch:
         self._examined[own[0]] = now
         for one in own:
             self.holds.release("not proved yet", one)
-        if now - self.first < CHANGES.watch_from or not (
+        if now - self.first <= CHANGES.watch_from or not (
             found := examine(estimate, self.recent, suspicion, own)
         ):
             return
