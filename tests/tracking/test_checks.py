@@ -9,7 +9,6 @@ DOUBTFUL = [
     ("destination_is_sure", {"destination_chance": 0.9}),
     ("destination_is_known", {"destination_confidence": 0.7}),
     ("destination_fits", {"error_left": 0.8}),
-    ("was_seen_before", {"readings_before": 3}),
     ("has_turned", {"turn_sigmas": 5}),
     ("has_turned", {"turn_sigmas": 2, "own_load": True}),
     ("has_turned", MOVE | {"turn_sigmas": 5, "own_load": True}),
@@ -17,7 +16,6 @@ DOUBTFUL = [
     ("moved_alone", {"neighbours_alike": 1}),
     ("left_a_known_feeder", MOVE | {"feeder_confidence": 0.8}),
     ("left_a_known_feeder", MOVE | {"stays_on_circuit": True}),
-    ("switches_are_settled", {"switch_in_doubt": True}),
     ("apart_from_switching", MOVE | {"since_switching": -4}),
     ("apart_from_switching", MOVE | {"crosses_switch": True}),
 ]

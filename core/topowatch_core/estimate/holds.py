@@ -4,14 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-Reason = Literal["switch in doubt", "nothing found", "not proved yet", "rearranged"]
+Reason = Literal["nothing found", "not proved yet", "rearranged"]
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
     reason: Reason
     scope: str
-    """By the reason: a feeder, a series and a span, a series, or a transformer."""
+    """By the reason: a series and a span, a series, or a transformer."""
     until: int  # an interval
     onset: int = 0
     """For a change that is not proved yet: the interval in which it seems to have begun,"""

@@ -27,14 +27,12 @@ class Claim:
     """The share of a gross error's variance that it would still have at its destination."""
     feeder_confidence: float = 1.0
     """Of its own feeder, before."""
-    readings_before: int = 100
     turn_sigmas: float = inf
     """By how much it leans further towards its destination than it did before."""
     own_load: bool = False
     off_peak_nats: float = inf
     """Where own loads drive the area's errors: its lead outside the hours that hold most of it."""
     neighbours_alike: int = 0
-    switch_in_doubt: bool = False
     since_switching: float = inf
     """Intervals between its onset and the nearest switching on its old or new feeder."""
     stays_on_circuit: bool = False
@@ -60,11 +58,6 @@ def destination_fits(claim: Claim) -> bool:
     return claim.error_left < CHANGES.most_error_left
 
 
-def was_seen_before(claim: Claim) -> bool:
-    """Otherwise it is a wrong answer put right, not a change."""
-    return claim.readings_before >= CHANGES.readings_before
-
-
 def has_turned(claim: Claim) -> bool:
     """A poor prediction leans part of the way all along, and some days add up to a lead by chance."""
     return claim.turn_sigmas >= CHANGES.turn_sigmas[claim.own_load and not claim.changes_feeder]
@@ -86,11 +79,6 @@ def left_a_known_feeder(claim: Claim) -> bool:
     return not claim.changes_feeder or is_clear or claim.log_odds >= CHANGES.strong_nats
 
 
-def switches_are_settled(claim: Claim) -> bool:
-    """A switching that is not proved yet would explain it."""
-    return not claim.switch_in_doubt
-
-
 def apart_from_switching(claim: Claim) -> bool:
     """A switching changes whom the meters near it resemble, also before it has been found."""
     is_near = abs(claim.since_switching) <= CHANGES.same_moment or claim.crosses_switch
@@ -101,12 +89,10 @@ CHECKS: Sequence[Check] = (
     destination_is_sure,
     destination_is_known,
     destination_fits,
-    was_seen_before,
     has_turned,
     shows_at_all_hours,
     moved_alone,
     left_a_known_feeder,
-    switches_are_settled,
     apart_from_switching,
 )
 

@@ -12,7 +12,7 @@ from topowatch_core.numerics import Floats, slope_of
 from topowatch_core.readings import INTERVALS_PER_DAY
 
 
-def claim_of(estimate: Estimate, found: Examination, switch_in_doubt: bool) -> Claim:
+def claim_of(estimate: Estimate, found: Examination) -> Claim:
     beliefs, arrangement, where, suspect = estimate.beliefs, estimate.arrangement, found.where, found.clearest
     origin, target, moves, leads = (
         where.origin,
@@ -40,12 +40,10 @@ def claim_of(estimate: Estimate, found: Examination, switch_in_doubt: bool) -> C
         destination_confidence=float(trust) * bool(len(sites)),
         error_left=_error_left(pairs, where.readings),
         feeder_confidence=float(beliefs.feeder_confidence[suspect.members[0]]),
-        readings_before=where.readings_before,
         turn_sigmas=max((_turn(*pair, where.readings) for pair in pairs), default=0),
         own_load=suspect.noise.is_own_load,
         off_peak_nats=_off_peak(suspect, leads) if suspect.model.usual_noise.is_own_load else np.inf,
         neighbours_alike=_neighbours_alike(suspect, where.readings),
-        switch_in_doubt=switch_in_doubt,
         since_switching=min(switchings, key=abs, default=np.inf),
         crosses_switch=any(
             {*map(arrangement.cable, ends)} == cables for ends, closed in switches if not closed

@@ -106,7 +106,6 @@ class ChangeParameters:
     gross_variance: float = 10.0
     most_error_left: float = 0.25
     """Of an error of so many times the usual variance, a destination must explain the rest."""
-    readings_before: int = 8
     turn_sigmas: tuple[float, float] = 7.0, 3.0
     """The second is for a change of phase where own loads give the errors so much memory that
     slopes say less."""

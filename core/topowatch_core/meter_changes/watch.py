@@ -83,10 +83,7 @@ class MeterWatch:
         if where.log_odds_other_side > CHANGES.alert_nats and where.feeder_chance >= CHANGES.trusted:
             findings.append(other_side(estimate, found))
         elif where.log_odds >= CHANGES.alert_nats:
-            in_doubt = any(
-                self.holds.apply("switch in doubt", at.feeder, now) for at in (where.origin, where.target)
-            )
-            findings += conclude(estimate, found, claim_of(estimate, found, in_doubt))
+            findings += conclude(estimate, found, claim_of(estimate, found))
         elif found.was_elsewhere_all_along and not self.holds.apply("nothing found", series, now):
             # Just after a gap, a few more readings say much more.
             wait = min(CHANGES.cleared, (where.readings_before + where.readings) * self.stride // 2)

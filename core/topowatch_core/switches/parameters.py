@@ -79,9 +79,6 @@ class SwitchParameters:
     sure_nats: float = 6.0
     nats_without_spike: float = 0.0
     """The log odds that a flip needs, and those that it needs without its wildest row."""
-    doubt_nats: float = -3.0
-    doubt_hold_rows: int = 32
-    """While a link may have flipped, and for this long after, no meter beside it is said to have moved."""
     one_operation: int = 16
     """Intervals. The second half of a transfer may be dated a little apart from the first."""
 

@@ -70,10 +70,6 @@ class SwitchingTest:
         self.rows = ZoneRows(self.gaps, self.voltage, links.usable(estimate.beliefs.since))
         self.scores, self.margins = self._weigh(self.rows)
 
-    def in_doubt(self) -> set[str]:
-        """The nodes beside the links that may have flipped."""
-        return self.links.graph.around(self.estimate, self.tested[self.margins > SWITCHES.doubt_nats])
-
     def conclude(self) -> tuple[Switching, Ints] | None:
         """If links have surely flipped and some arrangement needs no other to have; with those links."""
         closed, end = self.options.closed, self.end

@@ -47,8 +47,7 @@ class Daily:
         if schedule.today < 0:
             schedule.first = schedule.first or start
         midnight = schedule.today = start // DAY * DAY
-        for reason in ("nothing found", "switch in doubt"):
-            knowledge.holds.take_ended(reason, midnight)
+        knowledge.holds.take_ended("nothing found", midnight)
         is_old_enough = midnight - schedule.first >= JUDGED_FROM
         is_early = (
             is_old_enough

@@ -40,7 +40,7 @@ def judge_late(knowledge: Knowledge, late: tuple[Ints, Ints], stop: int, now: in
     (channels, first), window = late, knowledge.window
     filled_from = dict(zip(channels.tolist(), first.tolist(), strict=True))
     # The holds of the present would keep every test of the past waiting.
-    holds = Holds(tuple(hold for hold in knowledge.holds.all() if hold.reason == "switch in doubt"))
+    holds = Holds()
     begin = max(int(first.min()), knowledge.schedule.first, stop - window.length + DAY)
     for start, end in days_between(begin, stop):
         present = heard(window, start, end)

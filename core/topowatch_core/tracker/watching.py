@@ -13,7 +13,6 @@ from topowatch_core.methods.interface import Methods
 from topowatch_core.numerics import Ints
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.prediction.spans import Spans
-from topowatch_core.switches.parameters import SWITCHES
 from topowatch_core.switches.watch import SuspectLinks, SwitchingTest, suspect_links
 from topowatch_core.tracker.knowledge import Knowledge
 from topowatch_core.tracker.passes import Pass
@@ -60,10 +59,6 @@ def _test_links(
     estimate, links, stride = knowledge.estimate, knowledge.links, recent.model.baseline.stride
     test = SwitchingTest(estimate, links, suspects, recent)
     if not (found := test.conclude()):
-        for node in test.in_doubt():
-            knowledge.holds.add(
-                Hold("switch in doubt", node, (suspects.end + SWITCHES.doubt_hold_rows) * stride)
-            )
         return set()
     (switching, flipped), supply = found, estimate.arrangement.supply
     alerts += knowledge.accept([switching], now)
@@ -74,8 +69,6 @@ def _test_links(
     transformers = {
         each[node] for each in (supply, estimate.arrangement.supply) for node in nodes if node in each
     }
-    for node in nodes:
-        knowledge.holds.release("switch in doubt", node)
     for transformer in transformers:
         knowledge.holds.add(Hold("rearranged", transformer, switching.onset + IDENTIFICATION.settling))
     return transformers
