@@ -2,9 +2,8 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
+from math import isnan
 from typing import Any
-
-import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.readings import TERMINALS
@@ -60,7 +59,7 @@ def topology(estimate: Estimate, unreported: Container[tuple[str, str]]) -> Topo
                 answer(meter_id, "phase", PHASES[phase] if phase >= 0 else "", chances[2] * names.certainty),
             ]
             values, stated_chances = zip(*found, strict=True)
-            doubts = (None if np.isnan(nats) else round(nats, 4) for nats in (epistemic, aleatoric))
+            doubts = (None if isnan(nats) else round(nats, 4) for nats in (epistemic, aleatoric))
             row: tuple[Any, ...] = (
                 meter_id,
                 TERMINALS[terminal],

@@ -60,7 +60,7 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
     wirings, wiring_prior = wirings_of(len(channels))
     scores = np.sum([table[:, wirings[:, k]] for k, table in enumerate(tables)], axis=0)
     rows, rewired = scores.shape[2], (wirings != held).any(axis=1)  # scores are [locations, wirings, rows]
-    prior = _prior(estimate, locations, rewired) + wiring_prior
+    prior = _prior(estimate, locations, rewired) + CHANGES.same_phase_twice * (wiring_prior < 0)
     totals = log_sum(scores, axis=2) + prior + CHANGES.change
     location, wiring = np.unravel_index(totals.argmax(), totals.shape)
     onset, moved = change_point(scores[location, wiring]), log_sum(totals)

@@ -80,6 +80,8 @@ class ChangeParameters:
     other_transformer: float = -1.5
     phase_and_feeder: float = -2.0
     """The shares of reconnections that go to one given phase, feeder, feeder elsewhere, or change both."""
+    same_phase_twice: float = -40.0
+    """And that put two terminals on one phase. No fitter does, so the proof must be overwhelming."""
     least_doubt: float = 1e-4
     """The chance that even a sure answer was wrong all along."""
     destination_temper: float = 0.8

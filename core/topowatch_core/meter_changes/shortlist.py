@@ -1,5 +1,7 @@
 """A rough ranking of all sites, since only the best few of the best few places are worth the exact test."""
 
+from itertools import islice
+
 import numpy as np
 
 from topowatch_core.meter_changes.parameters import CHANGES
@@ -8,6 +10,8 @@ from topowatch_core.numerics import Floats, Ints
 from topowatch_core.prediction.likelihood import level_agreement
 
 LEVEL_READINGS = 16
+MANY_SITES = 1000
+"""From so many on, the landmarks first choose the places."""
 
 
 def shortlist(suspect: Suspect, onset: int) -> tuple[Ints, Floats]:
@@ -15,19 +19,29 @@ def shortlist(suspect: Suspect, onset: int) -> tuple[Ints, Floats]:
 
     They are ranked on its readings from `onset` on. Its own feeder's places are always among them.
     """
+    model, own = suspect.model, [suspect.home, *suspect.other_phases.tolist()]
+    sites = model.sites
+    if len(sites) > MANY_SITES:
+        cost, _ = _costs(suspect, model.landmarks, onset)
+        places = dict.fromkeys(model.place[model.landmarks[cost.argsort()]].tolist())
+        sites = sites[np.isin(model.place[sites], [*own, *islice(places, 2 * CHANGES.rival_places)])]
+    cost, agreement = _costs(suspect, sites, onset)
+    best = best_by_place(cost, model.place[sites], own)
+    return sites[best], agreement[best]
+
+
+def _costs(suspect: Suspect, sites: Ints, onset: int) -> tuple[Floats, Floats]:
+    """[sites] twice: how badly each fits, in nats, and what the suspect's level has taken off that."""
     model, missed, error = suspect.model, suspect.missed, suspect.noise.error
-    lately = suspect.missed_at(
-        model.sites, slice(max(onset, len(missed) - CHANGES.ranking_readings), None), 0
-    )
+    lately = suspect.missed_at(sites, slice(max(onset, len(missed) - CHANGES.ranking_readings), None), 0)
     # A meter takes its gain error along, so its new level says where it went.
     offset = missed[max(0, onset - 2 * LEVEL_READINGS) : max(onset, 1)].mean() - model.levels[suspect.series]
-    surprise = lately[:, -LEVEL_READINGS:].mean(axis=1) - offset - model.levels[model.sites]
+    surprise = lately[:, -LEVEL_READINGS:].mean(axis=1) - offset - model.levels[sites]
     agreement = level_agreement(surprise, float(np.hypot(model.level_error, error)))
     cost = np.log(suspect.rough_variance(lately) + 0.3 * error**2) * (lately.shape[1] - 1) / 2 - agreement
     if len(suspect.members) > 1:
-        cost[np.searchsorted(model.sites, suspect.members)] = np.inf
-    best = best_by_place(cost, model.place[model.sites], [suspect.home, *suspect.other_phases.tolist()])
-    return model.sites[best], agreement[best]
+        cost[np.isin(sites, suspect.members)] = np.inf
+    return cost, agreement
 
 
 def best_by_place(cost: Floats, place: Ints, wanted: list[int]) -> Ints:

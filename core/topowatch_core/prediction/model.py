@@ -104,7 +104,7 @@ class Model:
         """Sites spread over every place, that stand for all in the screen."""
         order = self.sites[np.lexsort((self.levels[self.sites], self.place[self.sites]))]
         rank = np.arange(len(order)) - (np.cumsum(self.place_sizes) - self.place_sizes)[self.place[order]]
-        return order[rank % min(3, 1 + len(order) // 200) == 0]
+        return order[rank % min(5, 1 + len(order) // 200) == 0]
 
     @cached_property
     def period(self) -> Ints:

@@ -29,9 +29,9 @@ from topowatch_core.window import MISSING
 
 LONGEST_WAIT, NOISY_WAIT, SHORTEST_WAIT = 12 * DAY, 8 * DAY, 3 * DAY
 """Between passes over the area; where they find what the watch cannot; and before one that is called
-early. At first each waits as long as the history is."""
+early. At first each waits as long as the history is, or three times that once few are unsure."""
 FEW_UNSURE = 0.03
-"""The share of channels that is not worth a pass when input ends."""
+"""The share of channels that is not worth an early pass."""
 JUDGED_FROM = 2 * DAY
 """Intervals of watching before any record is called wrong."""
 
@@ -83,7 +83,7 @@ class Daily:
         if stop >= schedule.next_survey:
             if days := round(work.survey_area(self._offsets) / DAY):
                 schedule.last_survey = stop
-            schedule.next_survey = schedule.today + min(max(days, 1) * DAY, self._longest_wait())
+            schedule.next_survey = schedule.today + self._wait(days)
         elif rearranged:
             work.survey_transformers(rearranged)
         elif renamed:
@@ -104,10 +104,14 @@ class Daily:
         seen = self._knowledge.window.steps(midnight - LATEST, midnight) != MISSING
         return bool(seen.any()) and stride_of(seen) > recent.model.baseline.stride
 
-    def _longest_wait(self) -> int:
-        recent = self._knowledge.recent
-        is_clear = recent and not recent.model.usual_noise.is_noisy and recent.model.baseline.stride == 1
-        return LONGEST_WAIT if is_clear else NOISY_WAIT
+    def _wait(self, days: int) -> int:
+        """After a pass over the area that had so many days."""
+        recent, history = self._knowledge.recent, max(days, 1) * DAY
+        if not recent or recent.model.usual_noise.is_noisy or recent.model.baseline.stride > 1:
+            return min(history, NOISY_WAIT)
+        unsure = self._knowledge.estimate.beliefs.phase_confidence < ANSWERS.sure
+        is_settled = history >= JUDGED_FROM and unsure.mean() <= FEW_UNSURE
+        return min(history * (3 if is_settled else 1), LONGEST_WAIT)
 
     def _look_back(self, midnight: int, now: int) -> bool:
         """Before any new fit, which would take a failing prediction for a noisy one. True if a site
