@@ -17,4 +17,10 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield Row("`topowatch replay --help`", f"{seconds:.2f} s")
     yield small_and_large("`simulate`", lambda name: bench.simulate(name, bench.new_path()))
     yield small_and_large("`inspect`", lambda name: bench.run("inspect", name))
-    yield small_and_large("`replay --openmetrics`", lambda name: bench.replay(name, "--openmetrics").cost)
+    replay = bench.replay("large-area").cost.cpu
+    for what, cost, most in (
+        ("`replay --openmetrics`", bench.replay("large-area", "--openmetrics").cost, 1.3),
+        ("`trial`", bench.run("trial", "large-area", "--out", bench.new_path()), 4),
+    ):
+        factor = cost.cpu / replay
+        yield Row(f"{what}, 1,400 meters", f"{factor:.1f}× a replay", f"≤ {most}×", factor <= most)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from benchmarks.timing.running import Bench, Replay, Row, timed
+from benchmarks.timing.running import FIELD_KINDS, Bench, Replay, Row, timed
 
 TO_CSV = (
     "import polars, sys; polars.scan_parquet(sys.argv[1]).sink_csv(sys.argv[2], datetime_format='%FT%TZ')"
@@ -24,7 +24,12 @@ def rows(bench: Bench) -> Iterator[Row]:
         if bench.baseline:
             baseline = timed(*bench.baseline, bench.case(name), bench.new_path()).cpu
             factor = baseline / run.cost.cpu
-            yield Row("… against the baseline", f"{factor:.1f}× ({baseline:.1f} s)", "≥ 4×", factor >= 4)
+            yield Row("… against the baseline", f"{factor:.1f}× ({baseline:.1f} s)", "≥ 5×", factor >= 5)
+    for kind in FIELD_KINDS:
+        run = bench.replay(kind)
+        yield Row(f"Five areas of `{kind}`", _speed(run), "≥ half of that", 2 * _rate(run) >= _rate(many))
+    small = bench.replay("small-areas")
+    yield Row("2,000 areas of 10 homes, 3 days", _speed(small), "≥ 0.3 M", _rate(small) >= 300_000)
 
     csv = bench.scratch / "readings.csv"
     timed(sys.executable, "-c", TO_CSV, bench.case("five-areas") / "readings.parquet", csv)
@@ -36,12 +41,19 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield Row("… peak memory", f"{before:.0f} → {after:.0f} MB", "flat", after <= FLAT_MEMORY * before)
     few, more = bench.replay("500-channels"), bench.replay("5000-channels")
     yield _growth(f"One area, {few.channels:,} → {more.channels:,} channels", few, more, 20)
+    most = bench.replay("10000-channels")
+    megabytes = most.cost.megabytes
+    yield Row(f"One area of {most.channels:,} channels", _speed(most), "< 500 MB", megabytes < 500)
     yield _two_jobs(towns, bench.replay("ten-towns", "--jobs", 2))
 
     state = bench.new_path()
     channels = bench.replay("town", "--state", state).channels
     size = state.stat().st_size / channels / 1000
     yield Row("State after 28 days, with its alerts", f"{size:.1f} kB a channel", "≤ 10 kB", size <= 10)
+
+
+def _rate(run: Replay) -> float:
+    return run.readings / run.cost.cpu
 
 
 def _speed(run: Replay) -> str:

@@ -13,16 +13,21 @@ from typing import NamedTuple
 TOPOWATCH = [sys.executable, "-m", "topowatch"]
 _TOWN = 'base = "town-winter"\n'
 _SIZED = _TOWN + "days = 14\ngrid = {{ transformers = {0}, ties = {0}, feeders = 6, homes = 100 }}"
+_TEN_HOMES = "grid = { transformers = 1, feeders = 1, homes = 10, ties = 0 }"
+FIELD_KINDS = ("field-british", "field-snapshots", "field-mixed-makes")
 CASES = {
     "town": _TOWN,
     "large-area": 'base = "whole-town"',
     "five-areas": _TOWN + "areas = 5\ngrid = { homes = 150 }",
     "ten-towns": _TOWN + "areas = 10",
     "ten-months": _TOWN + "days = 280",
+    **{kind: f'base = "{kind}"\nareas = 5' for kind in FIELD_KINDS},
+    "small-areas": _TOWN + "days = 3\nareas = 2000\nevents = []\n" + _TEN_HOMES,
     "500-channels": _SIZED.format(4),
     "5000-channels": _SIZED.format(40),
+    "10000-channels": _SIZED.format(78),
 }
-"""As scenario files. All but the last three run for 28 days."""
+"""As scenario files. They run for 28 days unless they say otherwise."""
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
