@@ -244,7 +244,7 @@ def test_the_accuracy_benchmark_prints_a_row_a_case():
     command = [
         sys.executable,
         script,
-        "scenarios",
+        "static",
         "records",
         "--only",
         "no-records",

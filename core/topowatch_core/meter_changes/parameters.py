@@ -27,6 +27,8 @@ class ChangeParameters:
     """Sites at home lean on the suspect, so one must fit this much better than its prediction to clear it."""
     quick_lead_nats: float = 8.0
     """What the screen's rival must gain under the test's own likelihood,"""
+    quick_drift_nats: float = 0.16
+    """with this much more for each row where meters are fine,"""
     excuse_nats: float = 3.0
     """and what is taken off there for explaining it by a nuisance."""
     cleared: int = 2 * INTERVALS_PER_DAY

@@ -33,14 +33,16 @@ def screen(recent: Recent, spans: Spans, series: Ints) -> list[Suspicion]:
         rivals = _Screen(recent, spans, alike)
         place, (site, home_site) = rivals.other_phase(), rivals.best_sites()
         place = np.where(site >= 0, model.place[site], place)
+        suspects = np.divmod(np.flatnonzero(place >= 0), place.shape[1])
         for length, _ in spans.by_length:
-            k, span = np.nonzero((place >= 0) & (spans.lengths == length))
+            k, span = (index[spans.lengths[suspects[1]] == length] for index in suspects)
             if len(k):
                 ends = spans.ends[span]
                 lead = quick_leads(
                     recent, alike[k], site[k, span], place[k, span], ends, length, home_site[k, span]
                 )
-                chosen = np.flatnonzero(lead > CHANGES.quick_lead_nats).tolist()
+                drift = 0 if model.usual_noise.is_noisy else CHANGES.quick_drift_nats * length
+                chosen = np.flatnonzero(lead > CHANGES.quick_lead_nats + drift).tolist()
                 found += [Suspicion(int(ends[n]), int(alike[k[n]]), length, float(lead[n])) for n in chosen]
     return sorted(found)
 
@@ -129,19 +131,25 @@ class _Screen:
     def other_phase(self) -> Ints:
         """[series, spans]: a place, or -1. Where own load drowns the misfit, an error may follow
         that step."""
-        model, spans, found = self.model, self.spans, np.full(self.count.shape, -1)
+        model, places = self.model, np.full(self.count.shape, -1)
+        spans = self.spans.from_length(CHANGES.sudden_rows)
+        if not len(spans.ends):
+            return places
+        found, count, total, power = (
+            table[:, -len(spans.ends) :] for table in (places, self.count, self.total, self.power)
+        )
         means = self._whiten(trailing_mean(self.recent.place_means(*self.rows), self.width))
         homes, home = np.unique(model.place[self.series], return_inverse=True)
-        lengths, energy = spans.lengths.astype(np.float32), self.power - self.total**2 / self.count
-        best = CHANGES.step_lead_nats * self.scale * (energy / self.count + 0.3)
-        best[:, spans.lengths < CHANGES.sudden_rows] = np.inf
+        lengths, energy = spans.lengths.astype(np.float32), power - total**2 / count
+        best = CHANGES.step_lead_nats * self.scale * (energy / count + 0.3)
         for other in model.other_phases[homes].T:
             step = (means[other] - means[homes]) * (np.float32(model.step_share) * (other >= 0))[:, None]
             along = spans.sums(step) / lengths
-            size = (spans.sums(step * step) / lengths - along**2)[home] * self.count
-            lead = spans.sums(step[home] * self.surprise) - along[home] * self.total - size / (2 * self.scale)
-            found, best = np.where(lead > best, other[home, None], found), np.maximum(lead, best)
-        return found
+            size = (spans.sums(step * step) / lengths - along**2)[home] * count
+            lead = spans.sums(step[home] * self.surprise) - along[home] * total - size / (2 * self.scale)
+            np.copyto(found, other[home, None], where=lead > best)
+            np.maximum(lead, best, out=best)
+        return places
 
     def best_sites(self) -> Ints:
         """[2, series, spans]: a site elsewhere that fits better, or -1; and the best at home.
