@@ -15,8 +15,10 @@ def resolution(values: NDArray[np.float32]) -> NDArray[np.float32]:
     >>> resolution(np.float32([[230, 231.5, 229, 230], [233, 230, 229, np.nan], [231, 232, 229, 235]] * 6))
     array([1. , 0.5, 0. , 0. ], dtype=float32)
     """
-    gaps = np.diff(np.sort(values, axis=0), axis=0)  # NaN sorts last
+    ordered = values.T.copy()  # numpy sorts rows much faster than columns
+    ordered.sort()
+    gaps = np.diff(ordered)  # NaN sorts last
     distinct = gaps > 0
-    known = np.count_nonzero(distinct, axis=0) >= FEWEST_VALUES - 1
+    known = np.count_nonzero(distinct, axis=1) >= FEWEST_VALUES - 1
     known &= np.count_nonzero(~np.isnan(values), axis=0) >= FEWEST_READINGS
-    return np.where(known, gaps.min(axis=0, where=distinct, initial=np.inf), np.float32(0))
+    return np.where(known, np.where(distinct, gaps, np.inf).min(axis=1, initial=np.inf), np.float32(0))

@@ -61,9 +61,8 @@ class Window(Stateful):
     def steps(self, start: int, stop: int, columns: NDArray | None = None) -> NDArray[np.int16]:
         """What `read` gives, as it is stored."""
         intervals = np.arange(start, stop)
-        steps = self.cells[intervals % self.length]
-        if columns is not None:
-            steps = steps.take(columns, axis=1)
+        rows = intervals % self.length
+        steps = self.cells[rows] if columns is None else self.cells[np.ix_(rows, columns)]
         steps[(intervals < self.stop - self.length) | (intervals >= self.stop)] = MISSING
         return steps
 

@@ -100,7 +100,11 @@ class Comparer:
             self.estimate.names(beliefs.transformer[channels[0]]),
             self.register.phase[channels],
         )
-        confidence = beliefs.phase_confidence[channels].min() * names.certainty * (names.basis != "nothing")
+        confidence = (
+            min(beliefs.phase_confidence.take(channels).tolist())
+            * names.certainty
+            * (names.basis != "nothing")
+        )
         return (
             recorded,
             letters(phases),

@@ -99,4 +99,4 @@ def state_name(closed: bool) -> str:
 
 def stated(probability: float) -> float:
     """A confidence as users see it."""
-    return round(min(float(probability), ANSWERS.most), 3)
+    return round(1000 * min(float(probability), ANSWERS.most)) / 1000

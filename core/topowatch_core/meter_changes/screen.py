@@ -170,7 +170,7 @@ class _Screen:
             own = np.flatnonzero(spans.lengths == length)
             worst = misfit[own]
             number = min(
-                int((worst > CHANGES.misfit_sigmas).sum(axis=1).max()), 8 + channels * length // 1024
+                int((worst > CHANGES.misfit_sigmas).sum(axis=1).max()), 8 + channels * min(length, 32) // 1024
             )
             if number:
                 chosen = np.argpartition(-worst, number - 1, axis=1)[:, :number]
@@ -205,7 +205,7 @@ class _Screen:
         others -= others.mean(axis=1, keepdims=True)  # [spans, rows, sites]
         misfit = (-2 * mine) @ others
         misfit += seen.astype(np.float32) @ np.square(others, out=others)
-        total, stayed = (mine * mine).sum(axis=2), (own * own).sum(axis=2)
+        total, stayed = (np.vecdot(rows, rows) for rows in (mine, own))
         # The best site of all must do so much better, so most need no closer look.
         allowed = np.exp(-2 * needed / count[:, :, 0])
         span, k = np.nonzero(misfit.min(axis=2) + total < allowed * stayed)

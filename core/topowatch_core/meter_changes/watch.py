@@ -24,6 +24,9 @@ class MeterWatch:
         self.model, self.stride = recent.model, recent.model.baseline.stride
         self._examined: dict[int, int] = {}  # a subject's first series -> the interval
 
+    def has_begun(self, end: int) -> bool:
+        return end * self.stride - self.first > CHANGES.watch_from
+
     def follow(self, end: int) -> Iterator[Finding]:
         """Brings each unproved change's lead up to this row, and examines it again once that has grown."""
         for hold in self.holds.take_ended("not proved yet", end * self.stride):
@@ -41,7 +44,8 @@ class MeterWatch:
         """Those that end in one row."""
         by_subject = defaultdict(list)
         for suspicion in suspicions:
-            by_subject[self._series_of(suspicion.series)[0]].append(suspicion)
+            if self.has_begun(suspicion.end):
+                by_subject[self._series_of(suspicion.series)[0]].append(suspicion)
         for subject, found in by_subject.items():
             series, now = self._series_of(subject), found[0].end * self.stride
             # Rewiring a meter changes two of its terminals or more.
@@ -74,9 +78,7 @@ class MeterWatch:
         self._examined[own[0]] = now
         for one in own:
             self.holds.release("not proved yet", one)
-        if now - self.first <= CHANGES.watch_from or not (
-            found := examine(estimate, self.recent, suspicion, own)
-        ):
+        if not (found := examine(estimate, self.recent, suspicion, own)):
             return
         where, series = found.where, found.clearest.series
         findings: list[Finding] = []

@@ -22,20 +22,19 @@ def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) ->
             filled[:, half] = fill_gaps(rows[:, half], transformer, donors, weights)
         return filled
     missing = np.isnan(rows)
-    filled = np.where(missing, np.float32(0), rows)
-    channel, row = np.divmod(np.flatnonzero(missing & (transformer >= 0)[:, None]), length)
+    filled = rows.copy()
+    filled[missing] = missing[transformer < 0] = 0
+    channel, row = np.divmod(np.flatnonzero(missing), length)
     members = one_hot(transformer, transformer.max() + 1).T.astype(np.float32)
     absent = np.bincount(transformer[channel] * length + row, minlength=len(members) * length)
     count = members.sum(axis=1, keepdims=True) - absent.reshape(-1, length)
     level = members @ filled / np.maximum(count, 1).astype(np.float32)
     # Away from its transformer's level, and NaN where it cannot serve as a donor.
-    above = (rows - level[transformer]).take(
-        donors[channel] * np.int32(length) + row[:, None].astype(np.int32)
-    )
-    weight = np.where(above == above, weights[channel], np.float32(0))
-    guess = np.einsum("ij,ij->i", weight, np.where(weight != 0, above, np.float32(0))) / (
-        weight.sum(axis=1) + 1e-12
-    )
+    cells = donors.take(channel, axis=0) * np.int32(length) + row[:, None].astype(np.int32)
+    above = (rows - level.take(transformer, axis=0)).take(cells)
+    weight, is_absent = weights.take(channel, axis=0), np.isnan(above)
+    weight[is_absent] = above[is_absent] = 0
+    guess = np.einsum("ij,ij->i", weight, above) / (np.einsum("ij->i", weight) + 1e-12)
     filled[channel, row] = level[transformer[channel], row] + guess
     return filled
 

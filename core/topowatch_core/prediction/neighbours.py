@@ -90,7 +90,8 @@ class Neighbours:
 
     def fill(self, rows: Floats) -> Floats:
         """[channels, rows] with the sites' gaps filled from the nearest sites that have a reading."""
-        rows = np.where(self.is_site[:, None], rows, np.float32(np.nan))
+        rows = rows.copy()
+        rows[~self.is_site] = np.nan
         return fill_gaps(rows, self.transformer, self.fill_donors, self.fill_weights)
 
     def predict(self, filled: Floats) -> Floats:

@@ -30,7 +30,8 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
         recent.cover(done // stride - model.look_back, spans.stop)
         meters = MeterWatch(estimate, recent, knowledge.holds, knowledge.schedule.first)
         suspicions: dict[int, list[Suspicion]] = defaultdict(list)
-        for suspicion in screen(recent, spans, np.flatnonzero(model.place >= 0)):
+        watched = (model.place >= 0) & meters.has_begun(spans.stop)
+        for suspicion in screen(recent, spans, np.flatnonzero(watched)):
             suspicions[suspicion.end].append(suspicion)
         links = list(suspect_links(estimate, knowledge.links, recent, spans)) if knowledge.links else []
         for end in range(done // stride + 1, spans.stop + 1):
