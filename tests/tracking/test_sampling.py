@@ -9,13 +9,17 @@ from topowatch_core.prediction.sampling import find_sampling
 METERS, DAYS = 60, 10
 
 
-def sampled(minutes, every, seed=0):
-    """Meters that report `every` so many intervals, each so many `minutes` after its stamp."""
+def sampled(minutes, every, seed=0, noise=1e-4, patchy=0):
+    """Meters that report `every` so many intervals, each so many `minutes` after its stamp.
+
+    The first `patchy` ones have only their last few readings.
+    """
     rng = np.random.default_rng(seed)
     level = 1e-4 * rng.standard_normal(DAYS * 1440 + 120).cumsum()
     deviation = level[np.arange(0, DAYS * 1440, 15)[:, None] + minutes]
-    deviation += 1e-4 * rng.standard_normal(deviation.shape)
+    deviation += noise * rng.standard_normal(deviation.shape)
     deviation[np.arange(len(deviation)) % every > 0] = np.nan
+    deviation[:-4, :patchy] = np.nan
     return find_sampling(deviation.astype(np.float32), [0] * METERS, np.arange(METERS))
 
 
@@ -39,6 +43,13 @@ def test_a_make_that_stamps_an_interval_earlier_is_held_back():
     sampling = sampled(15 * early, 1)
     assert sampling.delay.tolist() == early.astype(int).tolist()
     assert not sampling.is_polled
+
+
+def test_makes_are_told_apart_although_a_few_readings_of_some_meter_fit_best_by_chance():
+    early = np.arange(METERS) % 2 == 0
+    for seed in range(5):
+        sampling = sampled(15 * early, 1, seed, noise=2e-4, patchy=10)
+        assert sampling.delay[10:].tolist() == early[10:].astype(int).tolist()
 
 
 def test_a_level_that_never_moves_has_a_flat_course_even_in_an_empty_row():

@@ -115,12 +115,13 @@ def _periods(seen: Flags) -> Ints:
 
 def _whole_row_shifts(rows: Floats, period: Ints) -> tuple[Ints, Ints]:
     """[channels] twice: by how many rows its stamps are late, and the rows of which a reading is the mean."""
-    rows, shift, width = rows[-PREDICTION.error_rows :], np.zeros(len(period), int), np.ones(len(period), int)
+    rows = rows[-PREDICTION.error_rows * period.max() :]
+    shift, width = np.zeros(len(period), int), np.ones(len(period), int)
     dense, reach = np.flatnonzero(period == 1), PREDICTION.longest_shift_rows
     shifts = np.array(sorted(range(-reach, reach + 1), key=abs))
     steps = _Steps(rows[:, dense], 1)
-    # The mean of two makes is no level of either, so the first level is that of the most typical channel.
-    level = steps.values[:, steps.correlations(steps.values.mean(axis=1)[None])[0].argmax()]
+    # The mean of two makes is no level of either, so the first level is a typical and complete channel's.
+    level = steps.values[:, (steps.correlations(steps.values.mean(axis=1)[None])[0] * steps.count).argmax()]
     for _ in range(2):
         shift[dense] = shifts[steps.best(np.stack([np.roll(level, k) for k in shifts]))]
         level = np.sum(
@@ -135,7 +136,10 @@ def _whole_row_shifts(rows: Floats, period: Ints) -> tuple[Ints, Ints]:
         course = np.append(0, np.cumsum(level))
         levels = np.stack([np.roll(trailing_mean(course, span), k) for k, span in ways])
         columns = np.flatnonzero(period == every)
-        best = _Steps(rows[:, columns], every).best(levels[:, every:] - levels[:, :-every], sigmas=0)
+        sparse, levels = _Steps(rows[:, columns], every), levels[:, every:] - levels[:, :-every]
+        # Each is of the way that suits them all, unless another clearly suits it better.
+        order = np.argsort(-sparse.correlations(levels).sum(axis=1), kind="stable")
+        best = order[sparse.best(levels[order], PREDICTION.shift_sigmas / 2)]
         shift[columns], width[columns] = _by_make(np.array(ways), best).T
     return shift, width
 
