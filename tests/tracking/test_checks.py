@@ -14,8 +14,6 @@ DOUBTFUL = [
     ("has_turned", MOVE | {"turn_sigmas": 5, "own_load": True}),
     ("shows_at_all_hours", {"off_peak_nats": -1}),
     ("moved_alone", {"neighbours_alike": 1}),
-    ("left_a_known_feeder", MOVE | {"feeder_confidence": 0.8}),
-    ("left_a_known_feeder", MOVE | {"stays_on_circuit": True}),
     ("apart_from_switching", MOVE | {"since_switching": -4}),
     ("apart_from_switching", MOVE | {"crosses_switch": True}),
 ]
@@ -37,8 +35,7 @@ def test_every_check_has_such_a_claim():
         MOVE,
         {"turn_sigmas": 5, "own_load": True},
         {"off_peak_nats": -1, "log_odds": 40},
-        {"feeder_confidence": 0.8, "since_switching": 0},
-        MOVE | {"feeder_confidence": 0.8, "log_odds": 20},
+        {"since_switching": 0},
         MOVE | {"since_switching": 0, "log_odds": 80},
     ],
 )

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from topowatch_core.prediction.moments import level_within_row
+from topowatch_core.prediction.moments import NO_HINTS, PollingHints, level_within_row
 from topowatch_core.prediction.sampling import find_sampling
 
 METERS, DAYS = 60, 10
 
 
-def sampled(minutes, every, seed=0, noise=1e-4, patchy=0):
+def sampled(minutes, every, seed=0, noise=1e-4, patchy=0, hints=NO_HINTS):
     """Meters that report `every` so many intervals, each so many `minutes` after its stamp.
 
     The first `patchy` ones have only their last few readings.
@@ -20,7 +20,7 @@ def sampled(minutes, every, seed=0, noise=1e-4, patchy=0):
     deviation += noise * rng.standard_normal(deviation.shape)
     deviation[np.arange(len(deviation)) % every > 0] = np.nan
     deviation[:-4, :patchy] = np.nan
-    return find_sampling(deviation.astype(np.float32), [0] * METERS, np.arange(METERS))
+    return find_sampling(deviation.astype(np.float32), [0] * METERS, np.arange(METERS), hints)
 
 
 @pytest.mark.parametrize(("every", "span"), [(1, 15), (2, 30), (4, 60), (4, 25)])
@@ -36,6 +36,19 @@ def test_hidden_minutes_are_learnt_in_their_order_and_size(every, span):
 @pytest.mark.parametrize("every", [1, 4])
 def test_meters_that_sample_together_are_not_taken_for_polled(every):
     assert not any(sampled(np.zeros(METERS, int), every, seed).is_polled for seed in range(5))
+
+
+def test_polling_that_has_been_found_stands_while_it_shows_faintly_and_ends_when_it_does_not():
+    found, faint = PollingHints(was_polled=True), np.arange(METERS) * 7 % 9
+    assert not sampled(faint, 1).is_polled
+    assert sampled(faint, 1, hints=found).is_polled
+    assert not sampled(0 * faint, 1, hints=found).is_polled
+
+
+def test_phase_records_give_polling_the_benefit_of_the_doubt_among_noisy_meters():
+    minutes, records = np.arange(METERS) * 7 % 60, PollingHints(has_phase_records=True)
+    assert not sampled(minutes, 4, noise=1.5e-3).is_polled
+    assert sampled(minutes, 4, noise=1.5e-3, hints=records).is_polled
 
 
 def test_a_make_that_stamps_an_interval_earlier_is_held_back():

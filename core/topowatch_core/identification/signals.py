@@ -115,7 +115,9 @@ class Signals:
         slow = _even_out(self.history.filled[self.sites][:, self.usable])
         quick, slow = (_nearest_in_time(x[self.landmarks], self.moment) for x in (self.signal, slow))
         slow *= quick.trace() / (slow.trace() + 1e-12)
-        return quick + IDENTIFICATION.slow_share * (slow - quick)
+        # Pieced together from different rows, it has negative variances, which would wreck its inverse.
+        strength, patterns = np.linalg.eigh(quick + IDENTIFICATION.slow_share * (slow - quick))
+        return (patterns * np.abs(strength)) @ patterns.T
 
     def _shared_level(self) -> Floats:
         """[rows]: what the history's rows lack."""

@@ -25,8 +25,6 @@ class Claim:
     """Of the answers for the sites that it now follows."""
     error_left: float = 0.0
     """The share of a gross error's variance that it would still have at its destination."""
-    feeder_confidence: float = 1.0
-    """Of its own feeder, before."""
     turn_sigmas: float = inf
     """By how much it leans further towards its destination than it did before."""
     own_load: bool = False
@@ -35,7 +33,6 @@ class Claim:
     neighbours_alike: int = 0
     since_switching: float = inf
     """Intervals between its onset and the nearest switching on its old or new feeder."""
-    stays_on_circuit: bool = False
     crosses_switch: bool = False
     """One switch lies between its old and its new feeder."""
 
@@ -65,18 +62,12 @@ def has_turned(claim: Claim) -> bool:
 
 def shows_at_all_hours(claim: Claim) -> bool:
     """A reconnection does. A household that resembles another phase's load does so at some hours only."""
-    return claim.off_peak_nats >= CHANGES.off_peak_nats or claim.log_odds >= 2 * CHANGES.strong_nats
+    return claim.off_peak_nats >= CHANGES.off_peak_nats or claim.log_odds >= CHANGES.strong_nats
 
 
 def moved_alone(claim: Claim) -> bool:
     """While its neighbours are out of line in the same way, it is unclear who has moved."""
     return not claim.neighbours_alike
-
-
-def left_a_known_feeder(claim: Claim) -> bool:
-    """Beside the busbar, or a tie that has been closed, a little drift looks like a move."""
-    is_clear = claim.feeder_confidence >= CHANGES.sure and not claim.stays_on_circuit
-    return not claim.changes_feeder or is_clear or claim.log_odds >= CHANGES.strong_nats
 
 
 def apart_from_switching(claim: Claim) -> bool:
@@ -92,7 +83,6 @@ CHECKS: Sequence[Check] = (
     has_turned,
     shows_at_all_hours,
     moved_alone,
-    left_a_known_feeder,
     apart_from_switching,
 )
 

@@ -39,7 +39,6 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
         destination_chance=where.chance,
         destination_confidence=float(trust) * bool(len(sites)),
         error_left=_error_left(pairs, where.readings),
-        feeder_confidence=float(beliefs.feeder_confidence[suspect.members[0]]),
         turn_sigmas=max((_turn(*pair, where.readings) for pair in pairs), default=0),
         own_load=suspect.noise.is_own_load,
         off_peak_nats=_off_peak(suspect, leads) if suspect.model.usual_noise.is_own_load else np.inf,
@@ -48,7 +47,6 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
         crosses_switch=any(
             {*map(arrangement.cable, ends)} == cables for ends, closed in switches if not closed
         ),
-        stays_on_circuit=arrangement.circuit(origin.feeder) == arrangement.circuit(target.feeder),
     )
 
 

@@ -104,9 +104,9 @@ class ChangeParameters:
     """The confidence that a site's answer needs before a meter is said to have joined it."""
     same_moment: int = 12
     """Intervals within which two changes next to each other are one event."""
-    strong_nats: float = 15.0
+    strong_nats: float = 30.0
     overwhelming_nats: float = 50.0
-    """Log odds that drift by the busbar, and a switching nearby, are not seen to reach."""
+    """Log odds that a household's habits, and a switching nearby, are not seen to reach."""
     gross_variance: float = 10.0
     most_error_left: float = 0.25
     """Of an error of so many times the usual variance, a destination must explain the rest."""

@@ -12,6 +12,7 @@ from topowatch_core.numerics import Flags, Floats, Ints, codes_of, masked_mean
 from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline, fit_baseline
 from topowatch_core.prediction.filling import MOST_CELLS, fill_gaps, fill_weights_for
 from topowatch_core.prediction.kriging import Proximity
+from topowatch_core.prediction.moments import PollingHints
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.sampling import Sampling, find_sampling, in_rows
@@ -57,7 +58,12 @@ class History:
 
 
 def survey_history(
-    estimate: Estimate, window: Window, offsets: list[int], earlier: Neighbours | None, stop: int
+    estimate: Estimate,
+    window: Window,
+    offsets: list[int],
+    earlier: Neighbours | None,
+    was_polled: bool,
+    stop: int,
 ) -> History | None:
     """Of the whole area, with a fresh baseline. None if there is too little before `stop` to work on."""
     affordable = max(PREDICTION.survey_cells // max(window.cells.shape[1], 1), PREDICTION.refit_readings)
@@ -67,7 +73,8 @@ def survey_history(
         deviation[: estimate.beliefs.since[column] - start, column] = np.nan
     if np.count_nonzero(np.count_nonzero(~np.isnan(deviation), axis=0) >= PREDICTION.fewest_readings) < 2:
         return None
-    sampling = find_sampling(deviation, offsets[: deviation.shape[1]], estimate.register.meter)
+    hints = PollingHints(was_polled, bool((estimate.register.phase >= 0).mean() > 1 / 3))
+    sampling = find_sampling(deviation, offsets[: deviation.shape[1]], estimate.register.meter, hints)
     baseline = fit_baseline(deviation, sampling, codes_of(estimate.presumed_transformers())[1])
     del deviation
     return _history(estimate, window, baseline, earlier, start, stop, np.ones(len(baseline.centre), bool))

@@ -1,5 +1,7 @@
 """When within its row each polled meter samples, and the shared level's course through the row."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, one_hot
@@ -10,6 +12,18 @@ HIDDEN_SPREAD = 0.22, 0.1
 """Rows, for quarter-hourly meters and for slower ones. Regulators that lag reach two thirds of the first."""
 HIDDEN_CORRELATION = 0.15
 """Of the usual meter's own steps with the level's lean. Daily habits alone seldom give more."""
+
+
+class PollingHints(NamedTuple):
+    """What decides where polling and daily habits look alike."""
+
+    was_polled: bool = False
+    """Polling shows less in some seasons, but does not stop with them."""
+    has_phase_records: bool = False
+    """They vouch for the phase groups, so allowing for polling in vain leaves nothing blank."""
+
+
+NO_HINTS = PollingHints()
 
 
 def moment_bins(moment: Floats) -> Ints:
@@ -49,7 +63,7 @@ def lean_of(level: Floats) -> Floats:
     return lean - level * (lean @ level) / (level @ level + 1e-18)
 
 
-def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int) -> Floats:
+def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int, hints: PollingHints) -> Floats:
     """[channels] from [rows, channels]: all alike, unless the `usual` ones clearly sample apart."""
     rows, together = rows[-MOST_ROWS:], np.full(len(meter), 0.5, np.float32)
     if usual.sum() < 3:
@@ -69,8 +83,11 @@ def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int) -> Floa
         for terms in (folds * lean @ own, folds * lean**2 @ seen)
     )
     by_habit = HIDDEN_CORRELATION * np.median(own.std(axis=0)[usual]) / (lean.std() + 1e-12)
+    if hints.has_phase_records:
+        by_habit = min(by_habit, PREDICTION.moment_spread)
     least = max(HIDDEN_SPREAD[stride > 1], by_habit)
-    if not _spread_exceeds((along / (power + 1e-9))[:, usual].clip(-2, 2), least):
+    agreed, chance = _spreads((along / (power + 1e-9))[:, usual].clip(-2, 2))
+    if agreed <= (least / 2 if hints.was_polled and len(rows) > MOST_ROWS / 2 else max(least, chance)):
         return together
     late = along.sum(axis=0) / (power.sum(axis=0) + 1e-9)
     first, last = np.percentile(late[usual], [3, 97])
@@ -89,9 +106,9 @@ def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int) -> Floa
     return (0.5 + (moment - 0.5) * shrink).astype(np.float32)
 
 
-def _spread_exceeds(lateness: Floats, least: float) -> bool:
-    """From [folds, channels]: whether the meters differ by so many rows, and by more than chance."""
+def _spreads(lateness: Floats) -> tuple[float, float]:
+    """From [folds, channels]: by how many rows the meters differ, and by how many they would by chance."""
     covariance = np.cov(lateness)
     agreed = (covariance.sum() - covariance.trace()) / (FOLDS * (FOLDS - 1))
     chance = (covariance.trace() / FOLDS - agreed) / FOLDS
-    return bool(agreed > max(least**2, chance))
+    return float(np.sqrt(max(agreed, 0))), float(np.sqrt(max(chance, 0)))

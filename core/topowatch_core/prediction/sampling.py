@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, trailing_mean
-from topowatch_core.prediction.moments import hidden_moments
+from topowatch_core.prediction.moments import NO_HINTS, PollingHints, hidden_moments
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.topology import Make
@@ -58,7 +58,9 @@ class Sampling:
         )
 
 
-def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Sampling:
+def find_sampling(
+    deviation: Floats, offsets: list[int], meter: Ints, hints: PollingHints = NO_HINTS
+) -> Sampling:
     """From [intervals, channels] that start with a day, and the second of its interval in each
     one's stamps."""
     seen = ~np.isnan(deviation)
@@ -78,7 +80,7 @@ def find_sampling(deviation: Floats, offsets: list[int], meter: Ints) -> Samplin
     if np.subtract(*np.percentile(stamped[usual], [85, 15])) > PREDICTION.moment_spread:
         moment = stamped.astype(np.float32)
     else:
-        moment = hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual, stride)
+        moment = hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual, stride, hints)
     return Sampling(stride, delay, period, width, moment)
 
 

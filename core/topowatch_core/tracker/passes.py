@@ -45,7 +45,11 @@ class Pass:
         if recent := self.knowledge.recent:
             recent.shed()
         earlier = self.neighbours if self.baseline else None
-        if not (history := survey_history(self.estimate, self.knowledge.window, offsets, earlier, self.stop)):
+        was_polled = bool(self.baseline and self.baseline.sampling.is_polled)
+        history = survey_history(
+            self.estimate, self.knowledge.window, offsets, earlier, was_polled, self.stop
+        )
+        if not history:
             return 0
         self.baseline, intervals = history.baseline, len(history.intervals) * history.baseline.stride
         self._survey(history, everyone, None)
