@@ -96,8 +96,9 @@ def test_a_meter_of_another_area_fits_nowhere():
     assert {alert.subject for alert in outcome.alerts if alert.field == "fits_nowhere"} == strays
 
 
-def test_a_newcomer_is_placed_within_two_days():
-    outcome = watch(town({"kind": "join", "day": 9, "at_once": 4}, days=11))
+@pytest.mark.parametrize(("kind", "days"), [("town-winter", 2), ("town-polled", 4), ("field-mixed-makes", 4)])
+def test_a_newcomer_is_placed_within_days(kind, days):
+    outcome = watch(town({"kind": "join", "day": 9, "at_once": 4}, kind=kind, days=9 + days))
     joined = {happening.subject for happening in outcome.happenings}
 
     def places(channels):

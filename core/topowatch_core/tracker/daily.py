@@ -17,6 +17,7 @@ from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.meter_changes.laterals import find_laterals, missed_a_tap_change
 from topowatch_core.methods.interface import Methods
 from topowatch_core.numerics import Flags, codes_of
+from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.sampling import LATEST, stride_of
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.readings import INTERVALS_PER_DAY as DAY
@@ -29,9 +30,9 @@ from topowatch_core.window import MISSING
 
 LONGEST_WAIT, NOISY_WAIT, SHORTEST_WAIT = 12 * DAY, 8 * DAY, 3 * DAY
 """Between passes over the area; where they find what the watch cannot; and before one that is called
-early. At first each waits as long as the history is, or three times that once few are unsure."""
+early. At first each waits as long as the history is."""
 FEW_UNSURE = 0.03
-"""The share of channels that is not worth an early pass."""
+"""The share of channels that is not worth a pass when input ends."""
 JUDGED_FROM = 2 * DAY
 """Intervals of watching before any record is called wrong."""
 
@@ -62,7 +63,12 @@ class Daily:
 
         dates = estimate.register.valid_from
         has_new_record = ((schedule.last_survey < dates) & (dates <= midnight)).any()
-        if is_early or has_new_record or self._is_read_less_often(midnight):
+        if (
+            is_early
+            or has_new_record
+            or self._is_read_less_often(midnight)
+            or self._has_untimed_newcomer(midnight)
+        ):
             schedule.next_survey = midnight
         return self.make_pass(midnight, now, due, renamed) + self.report(midnight, now)
 
@@ -104,14 +110,20 @@ class Daily:
         seen = self._knowledge.window.steps(midnight - LATEST, midnight) != MISSING
         return bool(seen.any()) and stride_of(seen) > recent.model.baseline.stride
 
+    def _has_untimed_newcomer(self, midnight: int) -> bool:
+        """Where meters sample apart, it cannot be placed until a pass has learnt when it does."""
+        recent, window = self._knowledge.recent, self._knowledge.window
+        if not recent or not ((sampling := recent.model.baseline.sampling).is_polled or sampling.delay.any()):
+            return False
+        new = np.arange(len(recent.model.baseline.centre), window.cells.shape[1])
+        readings = np.count_nonzero(window.steps(midnight - DAY, midnight, new) != MISSING, axis=0)
+        return bool((readings >= PREDICTION.fewest_readings).any())
+
     def _wait(self, days: int) -> int:
         """After a pass over the area that had so many days."""
-        recent, history = self._knowledge.recent, max(days, 1) * DAY
-        if not recent or recent.model.usual_noise.is_noisy or recent.model.baseline.stride > 1:
-            return min(history, NOISY_WAIT)
-        unsure = self._knowledge.estimate.beliefs.phase_confidence < ANSWERS.sure
-        is_settled = history >= JUDGED_FROM and unsure.mean() <= FEW_UNSURE
-        return min(history * (3 if is_settled else 1), LONGEST_WAIT)
+        recent = self._knowledge.recent
+        is_clear = recent and not recent.model.usual_noise.is_noisy and recent.model.baseline.stride == 1
+        return min(max(days, 1) * DAY, LONGEST_WAIT if is_clear else NOISY_WAIT)
 
     def _look_back(self, midnight: int, now: int) -> bool:
         """Before any new fit, which would take a failing prediction for a noisy one. True if a site
