@@ -45,6 +45,11 @@ def test_polling_that_has_been_found_stands_while_it_shows_faintly_and_ends_when
     assert not sampled(0 * faint, 1, hints=found).is_polled
 
 
+def test_a_noisy_meter_is_of_the_make_that_it_fits_best():
+    early, noise = np.arange(METERS) % 2 == 0, np.where(np.arange(METERS) < 10, 8e-4, 1e-4)
+    assert sampled(15 * early, 1, noise=noise).delay.tolist() == early.astype(int).tolist()
+
+
 def test_phase_records_give_polling_the_benefit_of_the_doubt_among_noisy_meters():
     minutes, records = np.arange(METERS) * 7 % 60, PollingHints(has_phase_records=True)
     assert not sampled(minutes, 4, noise=1.5e-3).is_polled

@@ -55,7 +55,8 @@ class Baseline:
         _drop_dips(rows[:, :known], self.deepest_dip)
         rows = rows[before:]
         if self.sampling.is_polled:
-            rows[:, :known] -= self._course(rows.take(reference, axis=1), reference)
+            # A mean over several rows has no moment.
+            rows[:, :known] -= self._course(rows.take(reference, axis=1), reference) * (width == 1)
         return np.multiply(rows.T, np.float32(BASE_VOLTS), order="C")
 
     def with_level(self, window: Window, start: int, stop: int, channels: Ints) -> Floats:

@@ -103,7 +103,7 @@ def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int, hints: 
     # The bins show the order alone, and would spread over the whole row.
     moment = (bins + 0.5) / PREDICTION.moment_bins
     shrink = min(1, late[usual].clip(first, last).std() / moment[usual].std())
-    return (0.5 + (moment - 0.5) * shrink).astype(np.float32)
+    return (0.5 + (moment - 0.5) * shrink * seen.any(axis=0)).astype(np.float32)
 
 
 def _spreads(lateness: Floats) -> tuple[float, float]:

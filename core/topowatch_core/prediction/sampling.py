@@ -132,10 +132,11 @@ def _whole_row_shifts(rows: Floats, period: Ints) -> tuple[Ints, Ints]:
     # Once it is clear which makes there are, each channel is of the one that it fits best.
     count = (shift[dense, None] == shifts).sum(axis=0)
     if len(makes := shifts[count >= max(3, len(dense) / 20)]) > 1:
-        shift[dense] = makes[steps.best(np.stack([np.roll(level, k) for k in makes]), sigmas=0)]
+        shift[dense] = makes[steps.correlations(np.stack([np.roll(level, k) for k in makes])).argmax(axis=0)]
     for every in np.unique(period[period > 1]).tolist():
         ways = [(k, span) for span in (1, every) for k in sorted(range(-every, every + 1), key=abs)]
-        course = np.append(0, np.cumsum(level))
+        aligned = delayed(rows[:, dense] - masked_mean(rows[:, dense], axis=0), reach - shift[dense])
+        course = np.roll(masked_mean(aligned, axis=1), -reach)
         levels = np.stack([np.roll(trailing_mean(course, span), k) for k, span in ways])
         columns = np.flatnonzero(period == every)
         sparse, levels = _Steps(rows[:, columns], every), levels[:, every:] - levels[:, :-every]
