@@ -31,8 +31,8 @@ from topowatch_core.window import MISSING
 LONGEST_WAIT, NOISY_WAIT, SHORTEST_WAIT = 12 * DAY, 8 * DAY, 3 * DAY
 """Between passes over the area; where they find what the watch cannot; and before one that is called
 early. At first each waits as long as the history is."""
-FEW_UNSURE, SETTLED_DAYS = 0.03, 4
-"""The share of channels that is not worth an early pass, once a pass has had so many days."""
+FEW_UNSURE = 0.03
+"""The share of channels that is not worth a pass when input ends."""
 JUDGED_FROM = 2 * DAY
 """Intervals of watching before any record is called wrong."""
 
@@ -123,9 +123,6 @@ class Daily:
         """After a pass over the area that had so many days."""
         recent = self._knowledge.recent
         is_clear = recent and not recent.model.usual_noise.is_noisy and recent.model.baseline.stride == 1
-        unsure = self._knowledge.estimate.beliefs.phase_confidence < ANSWERS.sure
-        if is_clear and days >= SETTLED_DAYS and unsure.mean() <= FEW_UNSURE:
-            return LONGEST_WAIT
         return min(max(days, 1) * DAY, LONGEST_WAIT if is_clear else NOISY_WAIT)
 
     def _look_back(self, midnight: int, now: int) -> bool:
