@@ -51,17 +51,16 @@ def find_laterals(estimate: Estimate, recent: Recent, stop: int) -> Iterator[Sus
             yield SuspectedLateral(feeder, onset)
 
 
-def missed_a_tap_change(estimate: Estimate, recent: Recent, stop: int) -> bool:
-    """Whether a site has stepped away from its neighbours as only one on another transformer would.
-
-    One that has been found to have moved explains itself, and those that it helps to predict.
-    """
-    model, rows = recent.model, (stop - CHANGES.lateral_rows // 4, stop)
-    moved = estimate.beliefs.since[: model.channels] != model.places.since
-    explained = moved | (model.neighbours.leaning_on(np.flatnonzero(moved)) > CHANGES.main_donor)
-    missed = (recent.voltage(*rows) - recent.predicted(*rows))[model.sites[~explained[model.sites]]]
-    limit = np.hypot(CHANGES.tap_volts, 3 * model.usual_noise.error)
-    return bool((np.abs(masked_mean(missed, axis=1)) > limit).any())
+def missed_a_tap_change(recent: Recent, stop: int) -> bool:
+    """Whether a site has stepped away from its neighbours as only one on another transformer would."""
+    rows = stop - CHANGES.lateral_rows // 4, stop
+    missed = (recent.voltage(*rows) - recent.predicted(*rows))[recent.model.sites]
+    return bool(
+        (
+            np.abs(masked_mean(missed, axis=1))
+            > np.hypot(CHANGES.tap_volts, 3 * recent.model.usual_noise.error)
+        ).any()
+    )
 
 
 def along_phase_steps(errors: Floats, steps: Floats) -> Flags:

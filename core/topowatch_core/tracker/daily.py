@@ -133,7 +133,7 @@ class Daily:
         end = midnight // recent.model.baseline.stride
         recent.cover(end - recent.model.look_back, end)
         self._knowledge.accept(list(find_laterals(self._knowledge.estimate, recent, end)), now)
-        return missed_a_tap_change(self._knowledge.estimate, recent, end)
+        return missed_a_tap_change(recent, end)
 
     def _rename_transferred(self, midnight: int, now: int) -> set[str]:
         """The transformers that have sections with new phase names."""
