@@ -10,7 +10,7 @@ class PredictionParameters:
     """The window needs one day more, for the intervals being judged."""
     survey_readings: int = 1152
     """Per channel, for a pass over the area. More would follow the seasons and the grid less closely."""
-    survey_cells: int = 6_000_000
+    survey_cells: int = 5_000_000
     """And for all channels together, which bounds the memory; but never fewer than for a refit."""
     refit_readings: int = 480
     """For refitting a few transformers."""
