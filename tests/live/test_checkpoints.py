@@ -94,6 +94,17 @@ def test_a_piece_that_only_kafka_holds_is_kept_and_never_overwritten_by_its_stan
     assert not table.save(light, lambda: None, lambda _: pytest.fail("it writes"), lambda _: True)
 
 
+def test_an_owner_that_slept_until_the_deletions_were_compacted_away_knows_that_it_is_behind() -> None:
+    former, log = recovered([]), Log()
+    save(former, 1, log)
+    assert former.is_whole()
+    owner = recovered(log)
+    owner.load()
+    save(owner, 2, log)
+    former.apply(recovered(log).entries)
+    assert not former.is_whole()
+
+
 def test_alerts_are_stored_before_the_state_that_will_not_raise_them_again() -> None:
     steps: list[str] = []
     recovered([]).save(

@@ -9,12 +9,11 @@ from pathlib import Path
 import faust
 import pytest
 from aiokafka.consumer.fetcher import Fetcher
-from faust.stores import memory
 
 from topowatch.broker.settings import KafkaSettings
 from topowatch.broker.topics import ensure_topics
 from topowatch.live import faust_internals
-from topowatch.live.faust_internals import DisklessApp, GroupMember, TableWithOwnStore
+from topowatch.live.faust_internals import DisklessApp, GroupMember
 
 
 def test_no_other_module_of_the_service_reaches_into_an_object() -> None:
@@ -33,18 +32,6 @@ def test_the_fetcher_reads_the_limits_that_are_set() -> None:
     source = inspect.getsource(Fetcher._get_actions_per_node)
     assert "self._fetch_max_bytes" in source
     assert "self._fetch_max_wait_ms" in source
-
-
-def test_the_table_gets_its_own_store() -> None:
-    class Store(memory.Store): ...
-
-    class Table(TableWithOwnStore):
-        store_class = Store
-
-    async def store() -> object:
-        return Table(DisklessApp("unused"), name="table").data
-
-    assert isinstance(asyncio.run(store()), Store)
 
 
 def test_a_started_app_leaves_no_folder_and_its_member_answers_and_joins_again(

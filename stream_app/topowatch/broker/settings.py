@@ -1,5 +1,6 @@
 """How to reach Kafka, said once for each of the three client libraries."""
 
+import logging
 import re
 import ssl
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -133,6 +134,18 @@ class KafkaSettings(CommandSettings):
             config["sasl.username"] = self.sasl_user
             config["sasl.password"] = self._password
         return config
+
+    def confluent_reader(self, group: str) -> dict[str, Any]:
+        """For a consumer that is given its partitions, and is told when it has read each to the end."""
+        return self.confluent() | {
+            "group.id": group,  # the client insists on one; no group is joined
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+            "queued.max.messages.kbytes": 8_192,
+            "fetch.queue.backoff.ms": 20,
+            "logger": logging.getLogger("kafka.client"),
+        }
 
     def tokens(self) -> "Tokens | None":
         """The first token is fetched here, where a wrong secret can be named."""

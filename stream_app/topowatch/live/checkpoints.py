@@ -78,15 +78,15 @@ class TablePartition:
                 self.entries[key] = value
 
     def forget(self) -> None:
-        """Have Faust read the whole changelog again at the next rebalance."""
+        """The whole changelog must then be read again."""
         self.entries, self.position, self.manifest, self._keys = {}, -1, None, {}
 
     def is_whole(self) -> bool:
-        """Whether no other worker has deleted any of the checkpoint that was loaded or saved last."""
+        """Whether no other worker has replaced the checkpoint that was loaded or saved last."""
         if self.manifest is None:
             return not self.entries
         keys = (key for names in self._keys.values() for key in names.values())
-        return self.manifest in self.entries and all(key in self.entries for key in keys)
+        return self._manifests()[:1] == [self.manifest] and all(key in self.entries for key in keys)
 
     def hold(self, area: str, pieces: Mapping[str, bytes]) -> None:
         """Keep these in place of the area's pieces. RELEASED says that Kafka alone has the content."""
@@ -94,8 +94,8 @@ class TablePartition:
 
     def load(self) -> Checkpoint | None:
         """The newest checkpoint that is whole, or None if there has never been one."""
-        manifests = [key for key in self.entries if key.endswith(f".{MANIFEST}")]
-        for manifest in sorted(manifests, reverse=True):
+        manifests = self._manifests()
+        for manifest in manifests:
             try:
                 parts = unpack(self.entries[manifest], list[str], self.place)
                 index = unpack(b"".join(self.entries[key] for key in parts), _Index, self.place)
@@ -151,6 +151,10 @@ class TablePartition:
         write(unused)
         self.apply(unused)
         return True
+
+    def _manifests(self) -> list[str]:
+        """The newest first."""
+        return sorted((key for key in self.entries if key.endswith(f".{MANIFEST}")), reverse=True)
 
     def _name_pieces(
         self, pieces: Mapping[str, Mapping[str, bytes]], stem: str

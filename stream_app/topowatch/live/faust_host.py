@@ -13,11 +13,11 @@ from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from topowatch.errors import Failure
+from topowatch.live.changelog import catch_up
 from topowatch.live.checkpoints import TablePartition
 from topowatch.live.faust_internals import DisklessApp, GroupMember
 from topowatch.live.monitors import Monitors
 from topowatch.live.settings import ServiceSettings
-from topowatch.live.state_table import StateTable
 from topowatch.metrics.collector import Metrics
 
 QUEUED_MESSAGES = 32
@@ -27,7 +27,7 @@ FETCH_BYTES = 12 * 2**20
 FETCH_WAIT_MS = 300
 """While a fetch waits for partitions that have nothing new, one with a backlog gets nothing either."""
 STALL_SECONDS = 10
-"""A recovery that makes no progress for this long is begun again."""
+"""A recovery that has not begun after this long, or was interrupted, is begun again."""
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -38,7 +38,9 @@ class FaustHost:
 
     def __init__(self, settings: ServiceSettings, monitors: Monitors, metrics: Metrics) -> None:
         self.ready = False
-        self._monitors, self._metrics = monitors, metrics
+        self._settings, self._monitors, self._metrics = settings, monitors, metrics
+        self._tables: dict[int, TablePartition] = {}
+        """Of the assigned partitions. A rebalance replaces the dictionary."""
         self._batches, self._state = settings.topic("batches"), settings.topic("state")
         self._thread = ThreadPoolExecutor(1, "monitors")
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -48,19 +50,10 @@ class FaustHost:
         self._app = DisklessApp(settings.monitors_group, **_faust_settings(settings))
         self._member = GroupMember(self._app)
         raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw", "allow_empty": True}
-        changelog = self._app.topic(self._state, acks=False, **raw)
-        self._table = StateTable(
-            self._app,
-            name="state",
-            beacon=self._app.tables.beacon,
-            changelog_topic=changelog,
-            recovery_buffer_size=8,
-            on_recover=self._recovered,
-        )
-        self._app.tables.add(self._table)
         self._app.agent(self._app.topic(self._batches, acks=False, **raw), name="monitors")(self._agent)
         self._app.on_partitions_revoked.connect(self._revoked)
         self._app.on_partitions_assigned.connect(self._assigned)
+        self._app.on_rebalance_complete.connect(self._rebalanced)
 
     async def run(self) -> None:
         """Ends only by an exception."""
@@ -112,15 +105,19 @@ class FaustHost:
         self.ready, self._assignment = False, None
         await self._call(self._monitors.pause)
 
-    async def _assigned(self, *_: Any, **__: Any) -> None:
+    async def _assigned(self, _: Any, /, *assigned: Any, **__: Any) -> None:
         self._assignment = object()
         self._member.limit_fetches(FETCH_BYTES, FETCH_WAIT_MS)
-        # Not waited for: Faust lets recovery end only after this returns.
-        self._thread.submit(self._monitors.keep_only, set(self._table.partitions_held))
+        self._tables = {
+            number: self._tables.get(number) or TablePartition(f"partition {number} of {self._state}")
+            for number in sorted(one.partition for one in assigned[0])
+        }
+        # Not waited for: Faust ends the rebalance only after this returns.
+        self._thread.submit(self._monitors.keep_only, set(self._tables))
 
-    async def _recovered(self) -> None:
-        """Faust calls this when the table is restored, and then reads on from the committed offsets."""
-        assignment, tables = self._assignment, dict(self._table.partitions_held)
+    async def _rebalanced(self, *_: Any, **__: Any) -> None:
+        """Faust waits for this, and then reads on from the committed offsets."""
+        assignment, tables = self._assignment, self._tables
         if assignment is None:
             return
         try:
@@ -130,28 +127,26 @@ class FaustHost:
             logger.warning("Recovery is interrupted: %r", error)
 
     async def _restore(self, assignment: object, tables: dict[int, TablePartition]) -> None:
+        def is_current() -> bool:
+            return assignment is self._assignment and not self._failure.done()
+
         member = self._member
         inner = [TopicPartition(self._batches, number) for number in tables]
-        changelog = [TopicPartition(self._state, number) for number in tables]
-        starts = await member.ask(member.consumer.beginning_offsets(inner + changelog)) if tables else {}
-        ends = await member.ask(member.consumer.end_offsets(inner + changelog)) if tables else {}
-        if any(max(tables[tp.partition].position + 1, starts[tp]) < ends[tp] for tp in changelog):
-            return  # Faust also calls when a rebalance has cut recovery short
-        offsets = {}
+        changelog = {number: TopicPartition(self._state, number) for number in tables}
+        starts = await member.ask(member.consumer.beginning_offsets(inner)) if tables else {}
+        ends = await member.ask(member.consumer.end_offsets([*inner, *changelog.values()])) if tables else {}
+        offsets: dict[TopicPartition, int] = {}
         for tp in inner:
-            if assignment is self._assignment:
-                table = tables[tp.partition]
-                offsets[tp] = await self._call(
-                    self._monitors.recover, tp.partition, table, starts[tp], ends[tp]
-                )
-        if self._failure.done() or assignment is not self._assignment:
-            return
-        if None in offsets.values():
-            self._rejoin("another worker has had some of the areas in between")
-            return
-        if offsets:  # a spare worker has no partition
+            number, table, offset = tp.partition, tables[tp.partition], None
+            while offset is None:  # twice, if another worker has had the partition in between
+                await self._call(catch_up, self._settings, number, table, ends[changelog[number]], is_current)
+                if not is_current():
+                    return
+                offset = await self._call(self._monitors.recover, number, table, starts[tp], ends[tp])
+            offsets[tp] = offset
+        if offsets and is_current():  # a spare worker has no partition
             await member.ask(member.consumer.commit(offsets))
-        if assignment is self._assignment:
+        if is_current():
             self._thread.submit(self._monitors.resume, self._commit)
             self.ready = True
 
@@ -165,16 +160,20 @@ class FaustHost:
             logger.warning("A checkpoint of partition %d is not committed: %r", number, error)
             self.ready = False
             return False
-        self._table.partitions_held[number].position = end - 1
+        self._tables[number].position = end - 1
         return True
 
     async def _watch_recovery(self) -> None:
-        progress, since = None, time.monotonic()
+        watched, since = None, time.monotonic()
         while True:
             await asyncio.sleep(1)
-            now = (self._assignment, [table.position for table in self._table.partitions_held.values()])
-            if self.ready or self._restoring.locked() or self._assignment is None or now != progress:
-                progress, since = now, time.monotonic()
+            if (
+                self.ready
+                or self._restoring.locked()
+                or not self._assignment
+                or self._assignment is not watched
+            ):
+                watched, since = self._assignment, time.monotonic()
             elif time.monotonic() - since > STALL_SECONDS:
                 since = time.monotonic()
                 self._rejoin("recovery has stalled")
@@ -203,7 +202,6 @@ def _faust_settings(settings: ServiceSettings) -> dict[str, Any]:
         "web_enabled": False,
         "topic_allow_declare": False,
         "topic_disable_leader": True,
-        "table_standby_replicas": 0,
         "stream_wait_empty": False,
         "stream_buffer_maxsize": QUEUED_MESSAGES,
         "broker_session_timeout": settings.session_seconds,

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer
-from faust.types import StoreT
 
 T = TypeVar("T")
 
@@ -18,16 +17,6 @@ class DisklessApp(faust.App):
 
     def _create_directories(self) -> None:
         """Nothing is kept on disk."""
-
-
-class TableWithOwnStore(faust.Table):
-    """Faust's settings can name only a store that is registered as a plug-in."""
-
-    logger = logging.getLogger("faust")
-    store_class: Any
-
-    def _new_store(self) -> StoreT:
-        return self.store_class("memory://", self.app, self, loop=self.loop)
 
 
 class GroupMember:

@@ -116,18 +116,7 @@ class KafkaStore(ReviewStore):
                 raise Failure("Kafka does not answer. The decision may still arrive: look again later.")
 
     def _read(self) -> None:
-        consumer = Consumer(
-            self._settings.confluent()
-            | {
-                "group.id": self._review,  # the client insists on one; no group is joined
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
-                "auto.offset.reset": "earliest",
-                "queued.max.messages.kbytes": 8_192,
-                "fetch.queue.backoff.ms": 20,
-                "logger": logging.getLogger("kafka.client"),
-            }
-        )
+        consumer = Consumer(self._settings.confluent_reader(self._review))
         unread = {(topic, number) for topic, count in self._partitions.items() for number in range(count)}
         consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for topic, number in unread])
         try:
