@@ -1,6 +1,8 @@
 """The monitor as Python users meet it."""
 
 import doctest
+import gc
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +32,15 @@ def test_the_checks_alone_find_the_same_faults_and_no_topology():
     assert (checks.status(), checks.topology().channels) == (whole.status(), ())
     with pytest.raises(ValueError, match="cannot be saved"):
         checks.export()
+
+
+def test_a_monitor_s_memory_is_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        window = weakref.ref(replay(table())[0].window)
+        assert window() is None
+    finally:
+        gc.enable()
 
 
 def test_readings_are_built_from_ordinary_arrays():

@@ -20,8 +20,8 @@ from topowatch_core.timeline.strays import Strays
 class Reporting(Stateful):
     SAVED: ClassVar = {"wrong_clocks": "wrong_clocks", "standing": "standing"}
 
-    def __init__(self, screen: Screen, strays: Strays, places: Callable[[], Places]) -> None:
-        self.screen, self.strays, self.places = screen, strays, places
+    def __init__(self, screen: Screen, strays: Strays) -> None:
+        self.screen, self.strays = screen, strays
         self.roster, self.area = screen.roster, screen.roster.area
         self.wrong_clocks: list[str] = []  # the meters that have been reported
         self.standing = StandingFaults(self.area)
@@ -34,11 +34,11 @@ class Reporting(Stateful):
         self.standing.note(alerts := meter_alerts(self.area, faults, now))
         return alerts
 
-    def of_run(self, run: Run, now: int) -> list[Alert]:
+    def of_run(self, run: Run, now: int, places: Callable[[], Places]) -> list[Alert]:
         alerts = self.of_findings(run.findings, now)
         for event in run.events:
             per_unit = run.grid.voltage[0] / self.screen.columns.nominal
-            alerts.append(supply_alert(event, per_unit, self.roster, self.area, self.places(), now))
+            alerts.append(supply_alert(event, per_unit, self.roster, self.area, places(), now))
         return alerts
 
     def of_silence(self, silence: Silence) -> Alert:
@@ -64,10 +64,10 @@ class Reporting(Stateful):
             self.area, self.area, "wrong_clock", "time went back, and watching starts afresh", now, now
         )
 
-    def of_unbalance(self, now: int) -> list[Alert]:
+    def of_unbalance(self, now: int, places: Callable[[], Places]) -> list[Alert]:
         screen = self.screen
         found = screen.unbalance.at_midnight(
-            now // DAY_SECONDS, screen.values.levels.mean, screen.columns.nominal, self.places
+            now // DAY_SECONDS, screen.values.levels.mean, screen.columns.nominal, places
         )
         return unbalance_alerts(self.area, found, now)
 

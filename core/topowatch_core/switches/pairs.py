@@ -65,8 +65,9 @@ class _Candidates:
 
     def __init__(self, estimate: Estimate, zoning: Zoning) -> None:
         self.zoning, self.circuit = zoning, estimate.arrangement.circuit
-        self.busbar, self.outwards = cache(zoning.busbar), cache(self._outwards)
+        self.busbar = cache(zoning.busbar)
         self.numbers: dict[Zone, int] = {}
+        self._outwards: dict[Zone, list[tuple[int, bool]]] = {}
 
     def at_head(self, feeder: str, transformer: str, phase: int) -> list[tuple[int, ...]]:
         """Fed from its far end, a feeder's start is far from the busbar and close to all its other zones."""
@@ -95,12 +96,16 @@ class _Candidates:
         bars = tuple(map(self._number, busbars))
         return [(x, y, x, y, *bars) for x, y in found]
 
-    def _outwards(self, sites: Zone) -> list[tuple[int, bool]]:
+    def outwards(self, sites: Zone) -> list[tuple[int, bool]]:
         """Their zones, and whether each is deep. By the busbar all feeders agree, joined or not."""
-        zones = self.zoning.split(sites)
-        depths = list(map(self.zoning.depth, zones))
-        least = SWITCHES.shallow * max((depth for depth in depths if depth < np.inf), default=0)
-        return [(self._number(zone), depth >= least) for zone, depth in zip(zones, depths, strict=True)]
+        if sites not in self._outwards:
+            zones = self.zoning.split(sites)
+            depths = list(map(self.zoning.depth, zones))
+            least = SWITCHES.shallow * max((depth for depth in depths if depth < np.inf), default=0)
+            self._outwards[sites] = [
+                (self._number(zone), depth >= least) for zone, depth in zip(zones, depths, strict=True)
+            ]
+        return self._outwards[sites]
 
     def _number(self, zone: Zone) -> int:
         return self.numbers.setdefault(zone, len(self.numbers))
