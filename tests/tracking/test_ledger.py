@@ -182,8 +182,8 @@ def test_a_change_outdates_a_mismatch_and_stands_until_the_record_catches_up(kno
 
 def test_a_record_edited_ahead_of_the_work_makes_that_change_expected(known):
     edit(known, at=NOW - 20, phase="C")
-    assert known.ledger.wrong_since(known.estimate, "a", 0, NOW) is None
-    assert known.ledger.wrong_since(known.estimate, "a", 0, NOW + NEW_RECORD_WAIT) == NOW - 20
+    assert known.ledger.wrong_since("a", 0, NOW) is None
+    assert known.ledger.wrong_since("a", 0, NOW + NEW_RECORD_WAIT) == NOW - 20
     (change,) = move(known, 2)
     assert (change.to_dict()["expected"], withdrawn(known)) == (True, [])
 
@@ -193,6 +193,15 @@ def test_a_record_that_does_not_hold_yet_contradicts_nothing(known):
     assert (known.ledger.unreported(known.estimate, NOW), first_answer(known).phase_confidence) == ({}, 0.999)
 
 
+def test_a_later_date_on_the_same_record_is_no_edit_unless_it_puts_the_record_off(known):
+    edit(known, at=100, phase="C", valid_from=100 * 900)
+    edit(known, at=NOW - 50, phase="C", valid_from=(NOW + 20) * 900)
+    assert list(known.ledger.unreported(known.estimate, NOW)) == [("a", "phase")]
+    assert known.ledger.wrong_since("a", 0, NOW) == 100
+    edit(known, phase="C", valid_from=(NOW + 2 * NEW_RECORD_WAIT) * 900)
+    assert known.ledger.unreported(known.estimate, NOW) == {}
+
+
 def test_a_new_name_is_no_new_record(known):
     place(known, feeder="F2")
     mismatch(known, "feeder", "F1", "F2")
@@ -200,7 +209,7 @@ def test_a_new_name_is_no_new_record(known):
     known.estimate.set_records(records := AreaRecords("area", tuple(meters)), CHANNELS)
     known.ledger.note_records(records, NOW, known.estimate.renamed)
     assert (first_answer(known).feeder, withdrawn(known)) == ("South", [])
-    assert known.ledger.edited_at(known.estimate, "c") == 0
+    assert known.ledger.edited_at("c") == 0
 
 
 @pytest.mark.parametrize("work", [Work("a", 600 * 900), Work("a", 600 * 900, "phase", "C")])

@@ -35,13 +35,11 @@ class Comparer:
         self._recorded_supply = estimate.layout.supply(recorded, {})
         self.district = estimate.layout.circuits([True] * len(recorded))
 
-    def differences(self, now: int) -> Iterator[tuple[Key, Comparison]]:
-        """From the records that hold in the interval `now`."""
-        for subject, field in self.differing():
-            found = self.compare(subject, field)
-            differs = found and (found.contradicts or "" != found.recorded != found.observed)
-            if found and differs and self.estimate.layout.valid_from(subject) <= now:
-                yield (subject, field), found
+    def differences(self) -> Iterator[tuple[Key, Comparison]]:
+        for key in self.differing():
+            found = self.compare(*key)
+            if found and (found.contradicts or "" != found.recorded != found.observed):
+                yield key, found
 
     def differing(self) -> Iterator[Key]:
         """All that may contradict a record, switches first."""

@@ -22,7 +22,7 @@ def unexplained(estimate: Estimate, ledger: Ledger, now: int) -> set[Key]:
         if (switch.switch_id, "state") in entries
         for node in ends
     } - {None}
-    for key, comparison in comparer.differences(now):
+    for key, comparison in ledger.differences(comparer, now):
         subject, field = key
         if ledger.tells(estimate, key, comparison):
             continue

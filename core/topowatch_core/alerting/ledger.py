@@ -39,12 +39,13 @@ class Ledger:
         self.entries = dict(entries or {})
         """The last alert on each subject and field, unless it has been withdrawn."""
         self.records = dict(records or {})
-        """Subject -> a checksum of its record, and the interval in which that last changed, or 0."""
+        """Subject -> a checksum of its record, and the interval from which it has said that, or 0."""
         self.withdrawn = list(withdrawn)
         """The latest ids. Consumers drop an id that they know, so it cannot be used again."""
 
     def note_records(self, records: AreaRecords, now: int, names: Mapping[str, str]) -> None:
-        """`names` are the new ones of transformers and feeders. A new name is no new record."""
+        """`names` are the new ones of transformers and feeders. A new name is no new record, and nor
+        is a later date, unless it puts the record off."""
         former = {new: old for old, new in names.items()}
 
         def checksums(names: Mapping[str, str]) -> dict[str, int]:
@@ -57,9 +58,14 @@ class Ledger:
 
         known, today = self.records, checksums({})
         as_before, self.records = checksums(former) if names else today, {}
+        dates = {m.meter_id: m.valid_from for m in records.meters}
+        dates |= {s.switch_id: s.valid_from for s in records.switches}
         for subject, checksum in today.items():
-            old, since = known.get(subject, (checksum, 0))
-            self.records[subject] = checksum, since if old in (checksum, as_before[subject]) else now
+            date = (dates[subject] or 0) // INTERVAL_SECONDS
+            old, since = known.get(subject, (checksum, date))
+            if old not in (checksum, as_before[subject]) or date > now + NEW_RECORD_WAIT:
+                since = max(now, date)
+            self.records[subject] = checksum, min(since, max(now, date))
         for key, entry in self.entries.items():
             if names and key[1] in ("feeder", "transformer"):
                 self.entries[key] = Entry(
@@ -94,8 +100,9 @@ class Ledger:
                 is_void = True
             elif not by_answers or found.observed == entry.observed:
                 continue
-            elif not is_change and found.observed == found.recorded and found.confidence >= ANSWERS.sure:
-                is_void = True
+            elif not is_change and found.observed == found.recorded:
+                if not (is_void := found.confidence >= ANSWERS.sure or _is_outdated(estimate, entry.alert)):
+                    continue
             elif not (is_void := found.is_sure and not _is_outdated(estimate, entry.alert)):
                 continue
             # A migration cannot recall what a meter changed from, and so not that alert's id.
@@ -104,11 +111,15 @@ class Ledger:
             else:
                 del self.entries[key]
 
+    def differences(self, comparer: Comparer, now: int) -> Iterator[tuple[Key, Comparison]]:
+        """From the records that hold in the interval `now`."""
+        return ((key, found) for key, found in comparer.differences() if self.edited_at(key[0]) <= now)
+
     def unreported(self, estimate: Estimate, now: int) -> dict[Key, Comparison]:
         """The answers that contradict a record while no alert says so. `now` is an interval."""
         return {
             key: found
-            for key, found in Comparer(estimate).differences(now)
+            for key, found in self.differences(Comparer(estimate), now)
             if found.contradicts and not self.tells(estimate, key, found) and not self._implies(estimate, key)
         }
 
@@ -120,31 +131,31 @@ class Ledger:
             and (entry.observed == found.observed or _is_outdated(estimate, entry.alert))
         )
 
-    def edited_at(self, estimate: Estimate, subject: str) -> int:
+    def edited_at(self, subject: str) -> int:
         """The interval from which its record has said what it says, or 0."""
-        return max(self.records.get(subject, (0, 0))[1], estimate.layout.valid_from(subject))
+        return self.records.get(subject, (0, 0))[1]
 
-    def wrong_since(self, estimate: Estimate, subject: str, first: int, now: int) -> int | None:
+    def wrong_since(self, subject: str, first: int, now: int) -> int | None:
         """The interval from which a record can be called wrong, or None while it is too new."""
-        since = self.edited_at(estimate, subject)
+        since = self.edited_at(subject)
         return first if since <= first else since if now >= since + NEW_RECORD_WAIT else None
 
-    def is_expected(self, estimate: Estimate, change: Alert, recorded: str) -> bool:
+    def is_expected(self, change: Alert, recorded: str) -> bool:
         """The record was brought to the new value shortly before the change, or since."""
-        edited = self.edited_at(estimate, change.subject)
+        edited = self.edited_at(change.subject)
         earliest = (change.changed_from or change.changed_at) // INTERVAL_SECONDS - EXPECTED_FOR
         return recorded == change.after and earliest <= edited
 
     def _implies(self, estimate: Estimate, key: Key) -> bool:
         """A move to another transformer, or a transfer, brings new letters with no alert of their own."""
         (subject, field), beliefs = key, estimate.beliefs
-        if field != "phase" or key in self.entries or self.records.get(subject, (0, 0))[1]:
+        if field != "phase" or key in self.entries:
             return False
         channels = estimate.register.channels[subject]
-        is_elsewhere = (subject, "feeder") in self.entries or estimate.arrangement.switchings(
-            beliefs.feeder[channels[0]]
-        )
-        return bool(beliefs.rephased[channels].any() and is_elsewhere)
+        switchings = estimate.arrangement.switchings(beliefs.feeder[channels[0]])
+        is_elsewhere = (subject, "feeder") in self.entries or switchings
+        is_older = self.edited_at(subject) < _last_moved(estimate, channels[0]) - NEW_RECORD_WAIT
+        return bool(beliefs.rephased[channels].any() and is_elsewhere and is_older)
 
     def _withdrawal(self, alert: Alert, now: int) -> Alert:
         self.withdrawn = [*self.withdrawn, alert.id][-WITHDRAWN_KEPT:]
@@ -156,7 +167,12 @@ def _is_outdated(estimate: Estimate, alert: Alert) -> bool:
     if alert.field in ("state", OUTSIDER):
         return False
     channel, at = estimate.register.channels[alert.subject][0], alert.changed_at // INTERVAL_SECONDS
-    beliefs = estimate.beliefs
-    if alert.field == "phase" and not beliefs.rephased[channel]:
+    if alert.field == "phase" and not estimate.beliefs.rephased[channel]:
         return False
-    return max(beliefs.since[channel], *estimate.arrangement.switchings(beliefs.feeder[channel]), 0) > at
+    return _last_moved(estimate, channel) > at
+
+
+def _last_moved(estimate: Estimate, channel: int) -> int:
+    """The interval, by itself or with its feeder; or 0."""
+    beliefs = estimate.beliefs
+    return max(int(beliefs.since[channel]), *estimate.arrangement.switchings(beliefs.feeder[channel]), 0)

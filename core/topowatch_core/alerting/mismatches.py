@@ -26,7 +26,7 @@ def mismatch_alerts(
     """From the intervals `first` to `stop`. `now` is in epoch seconds."""
     end = stop // recent.model.baseline.stride
     for (subject, field), found in ledger.unreported(estimate, stop).items():
-        if not found.is_sure or (since := ledger.wrong_since(estimate, subject, first, stop)) is None:
+        if not found.is_sure or (since := ledger.wrong_since(subject, first, stop)) is None:
             continue
         recent.cover(end - SHOWN_ROWS, end)
         if field == "state":

@@ -18,7 +18,7 @@ from topowatch_core.estimate.findings import (
 from topowatch_core.estimate.renaming import new_names, renamed
 from topowatch_core.network.arrangement import Arrangement
 from topowatch_core.network.layout import Layout
-from topowatch_core.network.register import Register
+from topowatch_core.network.register import UNDATED, Register
 from topowatch_core.numerics import Flags, Names
 from topowatch_core.records import CLOSED, AreaRecords
 
@@ -52,6 +52,8 @@ class Estimate:
         self.tallies: Mapping[str, Tally] = tallies or {}
         self.renamed: Mapping[str, str] = {}
         """The transformers and feeders that the latest records gave new names."""
+        self.undated_hold = False
+        """Input has ended, so an undated confirmation describes no moment that is yet to come."""
         self._adopt_records(records, channels, supply or {})
 
     def set_records(self, records: AreaRecords, channels: Channels) -> None:
@@ -107,11 +109,37 @@ class Estimate:
         valid_from = self.register.valid_from
         return (valid_from <= now) & (~changed | (valid_from >= self.beliefs.since))
 
+    def confirmed(self) -> Flags:
+        """[channels]: its record counts as a crew's word.
+
+        One without a date may tell of a change that is yet to come. So it is an ordinary record until the
+        other records have had their say, and for as long as it differs from the phase that they give.
+        """
+        register, beliefs = self.register, self.beliefs
+        undated = register.confirmed & (register.valid_from == UNDATED)
+        if self.undated_hold or not undated.any():
+            return register.confirmed
+        differs = (register.phase != beliefs.phase) & (self._named() | (beliefs.phase < 0))
+        return register.confirmed & ~(undated & np.isin(register.meter, register.meter[differs]))
+
+    def has_news_for_names(self, after: int, now: int) -> bool:
+        """A record has come into force between these intervals that may give a transformer's phases their
+        names, or other names."""
+        register = self.register
+        is_new = (after < register.valid_from) & (register.valid_from <= now) & (register.phase >= 0)
+        contradicts = register.confirmed & (register.phase != self.beliefs.phase)
+        return bool(is_new.any() and (is_new & (contradicts | ~self._named())).any())
+
     def last_rearranged(self, transformer: str) -> int:
         """The interval before which this transformer's voltages may mislead, or 0."""
         feeders = self.beliefs.feeder[self.beliefs.transformer == transformer] if self.laterals else ()
         onsets = (onset for feeder, onset in self.laterals.items() if feeder in feeders)
         return max(self.arrangement.last_switching(transformer), *onsets, 0)
+
+    def _named(self) -> Flags:
+        """[channels]: the letters of its transformer's phases rest on something."""
+        named = [name for name, names in self.phase_names.items() if names.basis != "nothing"]
+        return np.isin(self.beliefs.transformer, named)
 
     def _adopt_records(self, records: AreaRecords, channels: Channels, supply: Mapping[str, str]) -> None:
         self.records, self.layout = records, Layout(records)

@@ -52,7 +52,7 @@ class Knowledge:
     def tell(self, change: Alert) -> Iterator[Alert]:
         """Enters a change in the ledger, unless its subject has left the records."""
         if found := Comparer(self.estimate).compare(change.subject, change.field):
-            expected = self.ledger.is_expected(self.estimate, change, found.recorded)
+            expected = self.ledger.is_expected(change, found.recorded)
             yield from self.ledger.enter(replace(change, expected=expected), found.recorded)
 
     def forget_fits(self) -> None:

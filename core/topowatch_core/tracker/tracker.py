@@ -15,6 +15,7 @@ from topowatch_core.alerts import Alert
 from topowatch_core.channels import Channels
 from topowatch_core.estimate.answers import topology
 from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.estimate.export_stamps import without_export_stamps
 from topowatch_core.methods.interface import Methods
 from topowatch_core.numerics import Ints
 from topowatch_core.readings import INTERVALS_PER_DAY as DAY
@@ -37,7 +38,7 @@ LATE_EVERY = 4
 
 class Tracker:
     def __init__(self, records: AreaRecords, window: Window, channels: Channels, methods: Methods) -> None:
-        self._channels, self._methods = channels, methods
+        self._channels, self._methods, records = channels, methods, without_export_stamps(records)
         self._knowledge = Knowledge(window, Estimate(records, channels))
         self._knowledge.ledger.note_records(records, 0, {})
         self._provisional: Estimate | None = None
@@ -71,6 +72,7 @@ class Tracker:
 
     def set_records(self, records: AreaRecords) -> None:
         knowledge, self._provisional = self._knowledge, None
+        records = without_export_stamps(records)
         if records != knowledge.estimate.records:
             knowledge.schedule.next_survey = 0
         knowledge.estimate.set_records(records, self._channels)
@@ -89,6 +91,7 @@ class Tracker:
         """Input has ended at `now`, in epoch seconds."""
         stop = self._knowledge.window.stop
         alerts = self._take_new_records(stop, now) + self._take_late(stop, now, can_wait=False)
+        alerts += self._take_undated_confirmations(stop, now)
         self._provisional = self._daily().provisional()
         return alerts
 
@@ -137,6 +140,20 @@ class Tracker:
                 alerts += self._daily().make_pass(stop, now, set(), set())
             alerts += knowledge.ledger.withdrawals(knowledge.estimate, now, by_answers=False)
         return alerts
+
+    def _take_undated_confirmations(self, stop: int, now: int) -> list[Alert]:
+        """Input has ended. Those whose meters have not moved since held all along."""
+        knowledge, estimate = self._knowledge, self._knowledge.estimate
+        register, speaks = estimate.register, estimate.record_speaks(estimate.beliefs.rephased, stop)
+        if not knowledge.recent or not (register.confirmed & speaks & ~estimate.confirmed()).any():
+            return []
+        alerts: list[Alert] = []
+        estimate.undated_hold = True
+        for _ in range(2):  # no record is called wrong on the word of one pass
+            knowledge.schedule.next_survey = 0
+            alerts += self._daily().make_pass(stop, now, set(), set())
+        estimate.undated_hold = False
+        return alerts + self._daily().report(stop, now)
 
     def _take_late(self, stop: int, now: int, can_wait: bool) -> list[Alert]:
         """Judges the readings from before `stop` that came late. A backlog may wait for its rest."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from topowatch.review.standing import Correction
+from topowatch_core.estimate.export_stamps import without_export_stamps
 from topowatch_core.records import AreaRecords
 
 
@@ -34,14 +35,18 @@ def confirmations_of(corrections: Iterable[Correction]) -> tuple[Confirmation, .
 
 
 def with_confirmations(records: AreaRecords, confirmations: tuple[Confirmation, ...]) -> AreaRecords:
-    if not confirmations:
+    """For a live monitor, to which the records' own undated confirmations can only tell of the past."""
+    records = without_export_stamps(records)
+    undated = [meter for meter in records.meters if meter.phase_confirmed and meter.valid_from is None]
+    if not (confirmations or undated):
         return records
     meters = {meter.meter_id: meter for meter in records.meters}
+    meters |= {meter.meter_id: replace(meter, valid_from=0) for meter in undated}
     switches = {switch.switch_id: switch for switch in records.switches}
     for seen in confirmations:
         rows: dict[str, Any] = switches if seen.field == "state" else meters
         if record := rows.get(seen.subject):
-            valid_from = max(seen.valid_from, record.valid_from or 0) or None
+            valid_from = max(seen.valid_from, record.valid_from or 0)
             rows[seen.subject] = replace(record, valid_from=valid_from, **_confirmed_fields(seen))
     return replace(records, meters=tuple(meters.values()), switches=tuple(switches.values()))
 
