@@ -9,6 +9,8 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from tests.review.browsing import ALERTS, AREA
+from tests.review.examples import GEOGRAPHY, store_with
 from topowatch.review.settings import WebSettings
 from topowatch.review.store import ReviewStore
 from topowatch.review.web import add_review, listening
@@ -54,3 +56,22 @@ def browser() -> Iterator[Browser]:
 def page(browser: Browser) -> Iterator[Page]:
     with browser.new_context() as context:
         yield context.new_page()
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = store_with(*ALERTS, area=AREA, folder=tmp_path)
+    store.set_geography({"north": GEOGRAPHY})
+    return store
+
+
+@pytest.fixture
+def troubles(page):
+    """Errors in the console, which include breaches of the content policy, and requests for other places."""
+    found = []
+    page.on("console", lambda message: message.type == "error" and found.append(message.text))
+    page.on("pageerror", lambda error: found.append(error))
+    page.on(
+        "request", lambda r: r.url.startswith(("http://127.0.0.1:", "file:", "data:")) or found.append(r.url)
+    )
+    return found
