@@ -13,10 +13,12 @@ from topowatch.review.decisions import (
     Refused,
     Sighting,
     SightingsRequest,
+    in_force,
     not_undone,
     stand_in,
     visit_id,
 )
+from topowatch.review.default_phases import is_default_phase, wrong_defaults
 from topowatch.review.findings import Findings
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.standing import Standing
@@ -63,6 +65,8 @@ class Desk:
             raise self._overtaken(stale)
         for standing, value in zip(standings, values, strict=True):
             self._add(standing, request.action, name, note, value, self._seen_at(request.seen_at, standing))
+        for standing in filter(is_default_phase, standings):
+            self._decide_on_defaults(standing, name, note)
         return self._made
 
     def confirmations(self, request: SightingsRequest) -> list[Decision]:
@@ -79,6 +83,20 @@ class Desk:
         if problems:
             raise Refused("\n".join(problems), status if len(problems) == 1 else 400)
         return self._made
+
+    def _decide_on_defaults(self, summary: Standing, name: str, note: str) -> None:
+        """Its meters' records are corrected for as long as it stands accepted."""
+        decision = in_force([*summary.history, *(d for d in self._made if d.alert_id == summary.id)])
+        others, done = self._findings.area_standings[summary.area], {d.alert_id for d in self._made}
+        if decision and decision.action in ("accept", "confirm"):
+            for alert in wrong_defaults(summary, self._snapshot(summary.area), others):
+                own = Standing(alert.id, alert, summary.area, [], recorded=alert.before, proposal=alert.after)
+                if own.id not in done:
+                    self._add(own, "accept", name, note, alert.after, None)
+        else:
+            for own in others:
+                if own.alert.group == summary.id and own.status == "accepted" and own.id not in done:
+                    self._add(own, "undo", name, note, "", None)
 
     def _confirm(self, sighting: Sighting, name: str) -> None:
         subject, field, note = sighting.subject, sighting.field, sighting.note.strip()
@@ -114,7 +132,7 @@ class Desk:
             raise Refused(f"{alert.subject} has no such alert; its confirmation can only be undone.")
         if action == "undo":
             # Two alerts for one finding share their decisions, and each undo takes back another.
-            left = not_undone([*standing.history, *self._made])
+            left = not_undone([*standing.history, *(made for made in self._made if made.undoes)])
             if not left:
                 raise Refused(f"There is no decision to undo for {alert.subject}.", 409)
             undoes = left[-1].id

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from heapq import merge
 
 from topowatch.review.decisions import in_force
+from topowatch.review.default_phases import is_default_phase
 from topowatch.review.field_history import FieldHistory
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.standing import WAITING, Correction, Standing, Status
@@ -65,6 +66,9 @@ def judge(
             corrections[subject][field] = correction
     for subject, by_field in corrections.items():
         _settle_transformer(by_field, meters.get(subject), snapshot.homes if snapshot else {})
+    summaries = {standing.id for standing in standings if is_default_phase(standing)}
+    undone = (s for s in standings if s.alert.group in summaries and not s.decision)
+    _close_waiting(undone, "This was undone. The alert on its transformer stands for it.")
     for standing in standings:
         standing.search_text = search_text(standing)
     return [correction for by_field in corrections.values() for correction in by_field.values()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from topowatch.review.decisions import not_undone
+from topowatch.review.default_phases import wrong_defaults
 from topowatch.review.maps import area_map
 from topowatch.review.plot import plot
 from topowatch.review.queries import AlertQuery, Nothing, Order
@@ -83,6 +84,7 @@ def alert_page(store: ReviewStore, query: AlertPageQuery, reader: Reader) -> str
         choices=choices,
         has_area=snapshot is not None,
         correction=corrections[0] if corrections else None,
+        defaults=len(wrong_defaults(standing, snapshot, store.standings(standing.area))),
         event=AlertQuery(group=standing.group).of_any_status(store),
         can_undo=bool(not_undone(standing.history)),
         query=queue,
