@@ -2,10 +2,13 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
+from itertools import repeat
 from math import isnan
-from typing import Any
+
+import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
+from topowatch_core.numerics import Floats, Names, codes_of
 from topowatch_core.readings import TERMINALS
 from topowatch_core.records import CLOSED, OPEN, PHASES
 from topowatch_core.topology import ChannelAnswer, SwitchAnswer, Topology
@@ -27,58 +30,61 @@ class AnswerParameters:
 
 
 ANSWERS = AnswerParameters()
+_LETTERS = np.array([*PHASES, ""], object)
+
+
+def channel_answers(estimate: Estimate) -> dict[str, tuple[Names, Floats]]:
+    """By field, [channels] twice: the answer or a blank, and its probability or 0."""
+    beliefs, layout = estimate.beliefs, estimate.layout
+    transformers, transformer = codes_of(beliefs.transformer)
+    name_certainty = np.array([estimate.names(name).certainty for name in transformers], float)[transformer]
+    is_listed = np.array([meter_id in layout.meters for meter_id in estimate.register.meter_ids], bool)
+    ceiling = np.where([feeder in layout.feeders for feeder in beliefs.feeder], 1, ANSWERS.short_of_sure)
+
+    def decided(values: Names, chances: Floats) -> tuple[Names, Floats]:
+        is_decided = is_listed & (values != "") & (chances >= ANSWERS.least)
+        return np.where(is_decided, values, ""), np.where(is_decided, chances, 0)
+
+    return {
+        "transformer": decided(beliefs.transformer, beliefs.transformer_confidence),
+        "feeder": decided(beliefs.feeder, np.minimum(beliefs.feeder_confidence, ceiling)),
+        "phase": decided(_LETTERS[beliefs.phase], beliefs.phase_confidence * name_certainty),
+    }
 
 
 def topology(estimate: Estimate, unreported: Container[tuple[str, str]]) -> Topology:
     """`unreported` are the subjects and fields whose answers contradict a record with no alert yet."""
     beliefs, register, layout = estimate.beliefs, estimate.register, estimate.layout
-    columns = (
-        *(beliefs.transformer, beliefs.feeder, beliefs.phase),
-        *(beliefs.transformer_confidence, beliefs.feeder_confidence, beliefs.phase_confidence),
-        *(beliefs.epistemic, beliefs.aleatoric),
+    answers = channel_answers(estimate)
+
+    def confidence(subject: str, field: str, chance: float) -> float:
+        return stated(min(chance, ANSWERS.short_of_sure) if (subject, field) in unreported else chance)
+
+    rows = zip(
+        register.meter_ids,
+        [TERMINALS[terminal] for terminal in register.terminals],
+        *(values.tolist() for values, _ in answers.values()),
+        *(
+            list(map(confidence, register.meter_ids, repeat(field), chances.tolist()))
+            for field, (_, chances) in answers.items()
+        ),
+        [estimate.names(transformer).basis for transformer in beliefs.transformer],
+        *(
+            [None if isnan(nats) else round(nats, 4) for nats in doubts.tolist()]
+            for doubts in (beliefs.epistemic, beliefs.aleatoric)
+        ),
+        strict=True,
     )
-
-    def answer(
-        subject: str, field: str, value: str, chance: float, least: float = ANSWERS.least
-    ) -> tuple[str, float]:
-        chance = min(chance, ANSWERS.short_of_sure) if (subject, field) in unreported else chance
-        return (value, stated(chance)) if value and chance >= least else ("", 0.0)
-
-    channels = []
-    for meter_id, terminal, transformer, feeder, phase, *chances, epistemic, aleatoric in zip(
-        register.meter_ids, register.terminals, *(column.tolist() for column in columns), strict=True
-    ):
-        if meter_id in layout.meters:
-            names, ceiling = (
-                estimate.names(transformer),
-                1 if feeder in layout.feeders else ANSWERS.short_of_sure,
-            )
-            found: list[tuple[Any, Any]] = [
-                answer(meter_id, "transformer", transformer, chances[0]),
-                answer(meter_id, "feeder", feeder, min(chances[1], ceiling)),
-                answer(meter_id, "phase", PHASES[phase] if phase >= 0 else "", chances[2] * names.certainty),
-            ]
-            values, stated_chances = zip(*found, strict=True)
-            doubts = (None if isnan(nats) else round(nats, 4) for nats in (epistemic, aleatoric))
-            row: tuple[Any, ...] = (
-                meter_id,
-                TERMINALS[terminal],
-                *values,
-                *stated_chances,
-                names.basis,
-                *doubts,
-            )
-            channels.append(ChannelAnswer(*row))
+    channels = [ChannelAnswer(*row) for row in rows if row[0] in layout.meters]
 
     switches = []
     for switch_id, own in estimate.switches.items():
         belief = estimate.tallies.get(switch_id) or own
         state = state_name(bool(belief.closed))
-        switches.append(
-            SwitchAnswer(
-                switch_id, *answer(switch_id, "state", state, belief.confidence, ANSWERS.least_for_switch)
-            )
-        )
+        if belief.confidence >= ANSWERS.least_for_switch:
+            switches.append(SwitchAnswer(switch_id, state, confidence(switch_id, "state", belief.confidence)))
+        else:
+            switches.append(SwitchAnswer(switch_id, "", 0.0))
     pairs = zip(beliefs.feeder, beliefs.transformer, strict=True)
     supply = {feeder: transformer for feeder, transformer in pairs if feeder} | estimate.arrangement.supply
     return Topology(

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from topowatch_core.alerting.coverage import unexplained
 from topowatch_core.alerts import Alert
 from topowatch_core.channels import Channels
-from topowatch_core.estimate.answers import topology
+from topowatch_core.estimate.answers import channel_answers, topology
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.export_stamps import without_export_stamps
 from topowatch_core.methods.interface import Methods
-from topowatch_core.numerics import Ints
+from topowatch_core.numerics import Ints, Names
 from topowatch_core.readings import INTERVALS_PER_DAY as DAY
 from topowatch_core.records import AreaRecords, Work
 from topowatch_core.switches.classifier import classify
@@ -86,6 +86,12 @@ class Tracker:
         knowledge, recent = self._knowledge, self._knowledge.recent
         found = topology(estimate, unexplained(estimate, knowledge.ledger, knowledge.window.stop))
         return replace(found, makes=recent.model.baseline.sampling.makes()) if recent else found
+
+    def places(self) -> list[Names]:
+        """[channels] each: the transformer, feeder and phase that `topology` gives, at far less cost."""
+        self._knowledge.estimate.set_channels(self._channels)
+        answers = channel_answers(self._provisional or self._knowledge.estimate)
+        return [values for values, _ in answers.values()]
 
     def finish(self, now: int) -> list[Alert]:
         """Input has ended at `now`, in epoch seconds."""
