@@ -15,11 +15,10 @@ from topowatch_core.alerts import Alert
 from topowatch_core.channels import Channels
 from topowatch_core.estimate.answers import channel_answers, topology
 from topowatch_core.estimate.estimate import Estimate
-from topowatch_core.estimate.export_stamps import without_export_stamps
 from topowatch_core.methods.interface import Methods
 from topowatch_core.numerics import Ints, Names
 from topowatch_core.readings import INTERVALS_PER_DAY as DAY
-from topowatch_core.records import AreaRecords, Work
+from topowatch_core.records import AreaRecords, Work, without_export_stamps
 from topowatch_core.switches.classifier import classify
 from topowatch_core.topology import Topology
 from topowatch_core.tracker import handover

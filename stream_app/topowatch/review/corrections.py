@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from topowatch.review.standing import Correction
-from topowatch_core.estimate.export_stamps import without_export_stamps
-from topowatch_core.records import AreaRecords
+from topowatch_core.records import AreaRecords, without_export_stamps
 
 
 @dataclass(frozen=True, slots=True)

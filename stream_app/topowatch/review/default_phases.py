@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.standing import Standing
 from topowatch.review.values import is_decided
-from topowatch_core.alerting.coverage import DEFAULT_PHASE
 from topowatch_core.alerts import Alert
 from topowatch_core.scoring.calibration import SURE
 
 
 def is_default_phase(standing: Standing) -> bool:
-    return standing.alert.field == DEFAULT_PHASE
+    return standing.alert.field == "default_phase"
 
 
 def wrong_defaults(summary: Standing, snapshot: Snapshot | None, others: Iterable[Standing]) -> list[Alert]:
