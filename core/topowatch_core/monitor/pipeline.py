@@ -176,4 +176,5 @@ class Pipeline(Stateful):
         return alerts
 
     def _places(self) -> Places:
-        return places_of(self.roster, self.records, self.topology())
+        observed = self.tracker.places() if self.tracker else []
+        return places_of(self.roster, self.records, self.screen.columns.source, observed)

@@ -1,14 +1,13 @@
 """Where each source is connected: as observed, or else as recorded."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.readings import TERMINALS
 from topowatch_core.records import PHASES, AreaRecords
 from topowatch_core.timeline.roster import Roster
-from topowatch_core.topology import Topology
 
 
 class Places(NamedTuple):
@@ -19,15 +18,19 @@ class Places(NamedTuple):
     phase: NDArray[np.str_]
 
 
-def places_of(roster: Roster, records: AreaRecords, topology: Topology) -> Places:
+def places_of(
+    roster: Roster, records: AreaRecords, sources: NDArray[np.intp], observed: Sequence[NDArray[np.object_]]
+) -> Places:
+    """`sources` and the `observed` transformers, feeders and phases, if there are any, are [channels]."""
+    places = np.full((len(Places._fields), len(roster.meter)), "", object)
+    for row, names in zip(places, observed, strict=False):
+        row[sources[: len(names)]] = names
     recorded = {meter.meter_id: meter for meter in records.meters}
-    observed = {(answer.meter_id, answer.channel): answer for answer in topology.channels}
-    transformers, feeders, phases = [], [], []
-    for meter, terminal in zip(roster.meter.tolist(), roster.terminal.tolist(), strict=True):
-        meter_id = roster.meter_ids[meter]
-        record, answer = recorded.get(meter_id), observed.get((meter_id, TERMINALS[terminal]))
-        phase = record.phase_of(terminal) if record else -1
-        transformers.append((answer and answer.transformer) or (record.transformer if record else ""))
-        feeders.append((answer and answer.feeder) or (record.feeder if record else ""))
-        phases.append((answer and answer.phase) or (PHASES[phase] if phase >= 0 else ""))
-    return Places(np.array(transformers), np.array(feeders), np.array(phases))
+    for source in np.flatnonzero((places == "").any(axis=0)).tolist():
+        if record := recorded.get(roster.meter_id(source)):
+            phase = record.phase_of(int(roster.terminal[source]))
+            on_record = record.transformer, record.feeder, PHASES[phase] if phase >= 0 else ""
+            places[:, source] = [
+                seen or name for seen, name in zip(places[:, source], on_record, strict=True)
+            ]
+    return Places(*places.astype(str))
