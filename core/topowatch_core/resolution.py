@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.quick_numpy import count_along, or_zero, put_nan
+
 FEWEST_READINGS, FEWEST_VALUES = 16, 3
 """With fewer readings, or fewer different values, two neighbouring values may not have occurred."""
 
@@ -19,6 +21,7 @@ def resolution(values: NDArray[np.float32]) -> NDArray[np.float32]:
     ordered.sort()
     gaps = np.diff(ordered)  # NaN sorts last
     distinct = gaps > 0
-    known = np.count_nonzero(distinct, axis=1) >= FEWEST_VALUES - 1
-    known &= np.count_nonzero(~np.isnan(values), axis=0) >= FEWEST_READINGS
-    return np.where(known, np.where(distinct, gaps, np.inf).min(axis=1, initial=np.inf), np.float32(0))
+    known = count_along(distinct, 1) >= FEWEST_VALUES - 1
+    known &= count_along(~np.isnan(values), 0) >= FEWEST_READINGS
+    put_nan(gaps, ~distinct)
+    return or_zero(np.fmin.reduce(gaps, axis=1, initial=np.inf), known)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from math import isnan
 
 import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.channels import Channels
+from topowatch_core.quick_numpy import count_along, median, nan_as_zero
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, TERMINALS
 from topowatch_core.records import PHASES
 from topowatch_core.topology import Topology
@@ -55,23 +57,25 @@ class Voltages:
         names = [(m, TERMINALS[t]) for m, t in zip(channels.meter_ids, channels.terminals, strict=True)]
         stop = -(-window.stop // INTERVALS_PER_HOUR) * INTERVALS_PER_HOUR
         recent = _hourly(window.read(stop - RECENT_HOURS * INTERVALS_PER_HOUR, stop))
-        balances: dict[str, list[Balance]] = {}
-        for transformer, (columns, phases) in _columns_by_transformer(names, topology).items():
-            volts = float(np.median(nominal[columns]))
-            ends = range(stop - (days - 1) * INTERVALS_PER_DAY, stop + 1, INTERVALS_PER_DAY)
-            found = [
-                _balance(window.read(end - INTERVALS_PER_DAY, end, columns), phases, volts, band, end)
-                for end in ends
-            ]
-            balances[transformer] = [balance for balance in found if balance]
+        days = min(days, max(-((max(window.first, 0) - stop) // INTERVALS_PER_DAY), 1))
+        balances = {
+            transformer: _balances(
+                window.read(stop - days * INTERVALS_PER_DAY, stop, columns),
+                phases,
+                float(median(nominal[columns])),
+                band,
+                stop,
+            )
+            for transformer, (columns, phases) in _columns_by_transformer(names, topology).items()
+        }
         hourly = ((1 + recent) * nominal).astype(np.float32)
         return cls(band, balances, _last_heard(window, channels), stop * INTERVAL_SECONDS, names, hourly)
 
 
 def mean_of_present(values: NDArray, axis: int) -> NDArray:
     """NaN, and no warning, where all are missing."""
-    counts = np.isfinite(values).sum(axis)
-    return np.nansum(values, axis) / np.where(counts, counts, np.nan)
+    counts = count_along(np.isfinite(values), axis)
+    return nan_as_zero(values).sum(axis) / np.where(counts, counts, np.nan)
 
 
 def _hourly(deviation: NDArray) -> NDArray:
@@ -94,21 +98,38 @@ def _columns_by_transformer(
     }
 
 
-def _balance(deviation: NDArray, phases: NDArray, nominal: float, band: float, end: int) -> Balance | None:
-    """`deviation` [intervals, channels] is per unit. Hours are compared, since polled meters take turns."""
-    readings = int(np.isfinite(deviation).sum())
-    if not readings:
-        return None
+def _balances(deviation: NDArray, phases: NDArray, nominal: float, band: float, stop: int) -> list[Balance]:
+    """Of the days with readings. `deviation` [intervals, channels] is per unit, and ends at `stop`.
+
+    Hours are compared, since polled meters take turns.
+    """
+    days = len(deviation) // INTERVALS_PER_DAY
+    readings, outside = (
+        count_along(flags.reshape(days, -1), 1).tolist()
+        for flags in (np.isfinite(deviation), np.abs(deviation) > band)
+    )
     hourly = 1 + _hourly(deviation)
     by_phase = np.array([mean_of_present(hourly[:, phases == phase], 1) for phase in PHASES])
-    means = mean_of_present(by_phase, 1)
-    present = by_phase[np.isfinite(means)]
-    together = present[:, np.isfinite(present).all(0)]
-    unbalance = None
-    if len(together) > 1 and together.size:
-        unbalance = round(float(np.abs(together / together.mean(0) - 1).max(0).mean()), 5)
-    volts = tuple(round(mean * nominal, 2) if np.isfinite(mean) else None for mean in means.tolist())
-    return Balance(end * INTERVAL_SECONDS, volts, unbalance, int((np.abs(deviation) > band).sum()) / readings)
+    by_phase = by_phase.reshape(len(PHASES), days, -1)
+    means = mean_of_present(by_phase, 2)
+    return [
+        Balance(
+            (stop - (days - 1 - day) * INTERVALS_PER_DAY) * INTERVAL_SECONDS,
+            tuple(None if isnan(mean) else round(mean * nominal, 2) for mean in means[:, day].tolist()),
+            _unbalance(by_phase[np.isfinite(means[:, day]), day]),
+            outside[day] / readings[day],
+        )
+        for day in range(days)
+        if readings[day]
+    ]
+
+
+def _unbalance(by_phase: NDArray) -> float | None:
+    """From [phases with a reading, hours]."""
+    together = by_phase[:, np.isfinite(by_phase).all(0)]
+    if len(together) < 2 or not together.size:
+        return None
+    return round(float(np.abs(together / together.mean(0) - 1).max(0).mean()), 5)
 
 
 def _last_heard(window: Window, channels: Channels) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from topowatch_core.numerics import Floats, Ints, one_hot
+from topowatch_core.quick_numpy import median
 
 
 def depths_of(quick: Floats, level: Floats) -> Floats:
@@ -17,8 +18,8 @@ def depths_of(quick: Floats, level: Floats) -> Floats:
     np.int64(0)
     """
     power = np.einsum("ij,ij->j", quick, quick)
-    weight = 1 / np.maximum(1, power / (2 * np.median(power) + 1e-12))
-    weight /= 1 + (level / (4 * np.median(np.abs(level)) + 1e-9)) ** 2  # for tap changes
+    weight = 1 / np.maximum(1, power / (2 * median(power) + 1e-12))
+    weight /= 1 + (level / (4 * median(np.abs(level)) + 1e-9)) ** 2  # for tap changes
     weight = (weight / weight.sum()).astype(quick.dtype)
     depth = (quick * quick) @ weight + 2 * quick @ (weight * level)
     return (depth - depth.min()).astype(float)

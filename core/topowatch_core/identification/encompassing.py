@@ -9,6 +9,7 @@ import numpy as np
 
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.numerics import Flags, Floats, Ints, centred_in_blocks, smallest
+from topowatch_core.quick_numpy import median
 
 CHUNK, POLLED_BLOCK_ROWS = 256, 24
 ABSENT = 1e6
@@ -24,7 +25,7 @@ class Encompassing:
         steps = centred_in_blocks(filled, POLLED_BLOCK_ROWS) if is_polled else np.diff(filled)
         self.habits = IDENTIFICATION.shared_habits[is_polled]
         power = np.einsum("ij,ij->j", steps, steps)
-        steps /= np.sqrt(np.maximum(1, power / (1.5 * np.median(power) + 1e-12)) * steps.shape[1])
+        steps /= np.sqrt(np.maximum(1, power / (1.5 * median(power) + 1e-12)) * steps.shape[1])
         self.steps, self.meter, self.power = steps, meter, np.einsum("ij,ij->i", steps, steps)
 
     def nats(self, sites: Ints, rivals: Ints, label: Ints) -> Floats:

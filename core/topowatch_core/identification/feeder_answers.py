@@ -10,6 +10,7 @@ from topowatch_core.identification.signals import Signals
 from topowatch_core.identification.votes import Votes
 from topowatch_core.methods.interface import ChannelMethod
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, one_hot, softmax
+from topowatch_core.quick_numpy import median, percentile
 
 
 def ask_feeders(signals: Signals, method: ChannelMethod) -> Placement | None:
@@ -48,7 +49,7 @@ def find_depths(signals: Signals) -> Placement:
     estimate, landmarks, drops = signals.estimate, signals.channels[signals.landmarks], _drops(signals)[1]
     feeders = estimate.beliefs.feeder[landmarks[np.unique(drops.meter, return_index=True)[1]]]
     depth = drops.depths(codes_of(list(map(estimate.arrangement.circuit, feeders)))[1])
-    beside_busbar = depth < 1.1 * np.percentile(depth, 3) + IDENTIFICATION.busbar_volts**2
+    beside_busbar = depth < 1.1 * percentile(depth, 3) + IDENTIFICATION.busbar_volts**2
     return Placement(landmarks, {"depth": depth, "beside_busbar": beside_busbar})
 
 
@@ -65,7 +66,7 @@ def _are_feeders(signals: Signals, evidence: Floats) -> float:
     chance = signals.beyond_timing(evidence.argmax(axis=1)) * float(np.clip(size - 0.5, 0, 1))
     if signals.history.baseline.sampling.is_polled and evidence.shape[1] > 1:
         # What few moments polled meters share can be grouped in many ways, none of them clearly.
-        lead = np.median(np.diff(np.sort(evidence)[:, -2:]))
+        lead = median(np.diff(np.sort(evidence)[:, -2:]))
         chance *= float(np.interp(lead, IDENTIFICATION.polled_feeder_nats, (0, 1)))
     return chance
 

@@ -12,6 +12,7 @@ from topowatch_core.identification.busbar import busbar_weights, less_busbar
 from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
+from topowatch_core.quick_numpy import median, percentile
 
 SEARCHES = ((2, (2, 1, 0)), (1, (0, 0)), (1.5, (4, 2, 0)))
 """Starting points of the search without records: how sharply the busbar is weighted, and spare groups."""
@@ -40,7 +41,7 @@ class Drops:
             depth = np.bincount(self.meter, drop.diagonal()) / np.bincount(self.meter)
             trust = (
                 IDENTIFICATION.feeder_vote_nats
-                * np.clip(1 - 2 * np.percentile(depth, 5) / np.maximum(depth, 1e-12), 0.3, 1)[:, None]
+                * np.clip(1 - 2 * percentile(depth, 5) / np.maximum(depth, 1e-12), 0.3, 1)[:, None]
             )
             before = feeders
             for _ in range(5):
@@ -105,8 +106,8 @@ class Drops:
         pull = affinity @ members / np.sqrt(np.maximum(others, 1) * sizes[:, None])
         # A meter's pull to the feeders that it is not on shows how much pull means nothing.
         idle = np.sort(pull, axis=1)[:, :-1] if count > 1 else pull
-        middle = np.median(idle)
-        spread = max(1.48 * np.median(np.abs(idle - middle)), 0.2 / np.sqrt(self.rows))
+        middle = median(idle)
+        spread = max(1.48 * median(np.abs(idle - middle)), 0.2 / np.sqrt(self.rows))
         # With few feeders the busbar is poorly known, and so is every drop.
         return (
             IDENTIFICATION.feeder_nats_per_sigma

@@ -9,6 +9,7 @@ from topowatch_core.network.wiring import per_meter_posterior
 from topowatch_core.numerics import Floats, Ints, Names, codes_of, one_hot, softmax
 from topowatch_core.prediction.likelihood import misfits
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import count_along
 
 
 def place_by_sites(
@@ -16,7 +17,7 @@ def place_by_sites(
 ) -> Placement:
     """Each takes after the sites whose `predicted` voltages fit its own `voltage`, in the same rows."""
     beliefs, register = estimate.beliefs, estimate.register
-    readings, misfit = np.count_nonzero(~np.isnan(voltage), axis=1), misfits(voltage, predicted)
+    readings, misfit = count_along(~np.isnan(voltage), 1), misfits(voltage, predicted)
     # The best of many bad fits is no evidence.
     fit = np.minimum(1, PREDICTION.fair_fit * usual_error**2 / misfit.min(axis=1))
     independent = np.minimum(PREDICTION.independent_share * readings, PREDICTION.most_independent) * fit

@@ -13,6 +13,7 @@ from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.votes import Votes
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of
 from topowatch_core.prediction.history import History
+from topowatch_core.quick_numpy import median
 
 FEWEST_ROWS, FEWEST_SITES, FEWEST_ON_PHASE = 180, 12, 4
 CONTRASTS = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])
@@ -23,10 +24,10 @@ def find_outsiders(estimate: Estimate, history: History, votes: Votes, error: Fl
     if len(history.intervals) < FEWEST_ROWS or len(history.sites) < FEWEST_SITES:
         return []
     beliefs, channels = estimate.beliefs, history.sites
-    misfit = error / max(float(np.median(error)), 0.05)
+    misfit = error / max(float(median(error)), 0.05)
     # A few strangers from one street predict each other.
     apart = np.sqrt(history.proximity.distance[:, IDENTIFICATION.agreeing_neighbours - 1])
-    lonely = np.maximum(misfit, apart / max(float(np.median(apart)), 0.05))
+    lonely = np.maximum(misfit, apart / max(float(median(apart)), 0.05))
     poor, (names, transformer) = lonely > IDENTIFICATION.poor_fit, codes_of(beliefs.transformer[channels])
     nats = np.interp(lonely, *IDENTIFICATION.outsider_prior)
     tested = np.zeros(len(channels), bool)
@@ -64,7 +65,7 @@ def busbar_slopes(steps: Floats, phase: Ints, depth: Floats, known: Flags) -> tu
     The busbar is measured twice from the `known` of [sites, rows], so that their noise shrinks no slope.
     """
     power = np.einsum("ij,ij->j", steps, steps)
-    steps = steps / np.sqrt(np.maximum(1, power / (np.median(power) + 1e-12)))
+    steps = steps / np.sqrt(np.maximum(1, power / (median(power) + 1e-12)))
     order = np.flatnonzero(known)[np.lexsort((depth[known], phase[known]))]
     one, other = (
         weights_by_depth(depth[half], phase[half]).T.astype(np.float32) @ steps[half]

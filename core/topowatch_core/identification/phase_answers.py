@@ -13,6 +13,7 @@ from topowatch_core.identification.timing import beyond_lag
 from topowatch_core.methods.interface import ChannelMethod
 from topowatch_core.network.wiring import per_meter_posterior
 from topowatch_core.numerics import one_hot, softmax
+from topowatch_core.quick_numpy import median, percentile
 
 
 def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | None:
@@ -31,7 +32,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         for name, nats in (("epistemic", verdict.epistemic), ("aleatoric", verdict.aleatoric)):
             values[name] = np.full(len(channels), np.nan) if nats is None else nats
     else:
-        settled = bool(np.percentile(beliefs.phase_confidence[channels], 5) > 0.99)
+        settled = bool(percentile(beliefs.phase_confidence[channels], 5) > 0.99)
         hint = np.where(carried > 1, known, recorded)[landmarks]
         grouping = group_phases(
             signals.covariance,
@@ -68,7 +69,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
             * IDENTIFICATION.nats_per_day[bool(own.polyphase.mean() >= IDENTIFICATION.tied_share)]
         )
         by_branch = grouping.certainty(prior[landmarks][:, naming.names], most)
-        certainty[:] = np.median(by_branch)
+        certainty[:] = median(by_branch)
         certainty[landmarks] = by_branch
         if naming.basis == "nothing":  # records that agree with the groups know nothing of timing
             certainty *= signals.beyond_timing(grouping.scores.argmax(axis=1))

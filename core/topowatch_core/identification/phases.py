@@ -15,6 +15,11 @@ from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.network.wiring import RENAMINGS
 from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
+from topowatch_core.quick_numpy import median, or_zero
+
+_MOVES = np.eye(3)[RENAMINGS] - np.eye(3)  # [renamings, from, to]
+_MOVE_PAIRS = np.einsum("rac,rbd->abcdr", _MOVES, _MOVES).reshape(81, -1)
+"""[two groups within a branch and two outside, renamings]: their part in the variance of its gain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +131,7 @@ def _damped_correlation(covariance: Floats) -> tuple[Floats, Floats]:
 
 def _hints(pull: Floats, meter: Ints, recorded: Ints, apart: float) -> Floats:
     """What is known besides: strong opposition means one cable, one meter means three phases, and records."""
-    hints = IDENTIFICATION.opposition * np.where(pull < -2 * np.median(np.abs(pull)), pull, 0)
+    hints = IDENTIFICATION.opposition * or_zero(pull, pull < -2 * median(np.abs(pull)))
     hints -= apart * (meter[:, None] == meter)
     says = one_hot(recorded, 3)
     if listed := says.sum():
@@ -140,7 +145,8 @@ def _search(
     similarity: Floats, meter: Ints, recorded: Ints, guesses: list[Ints], given: list[Ints]
 ) -> tuple[Ints, Floats, Floats]:
     """The best that the `given` or the most promising `guesses` settle to; the pull; the affinity."""
-    pull = similarity - np.diag(np.diag(similarity))
+    pull = similarity.copy()
+    np.fill_diagonal(pull, 0)
     affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
 
     def worth(groups: Ints) -> float:
@@ -150,31 +156,30 @@ def _search(
         [(pull @ one_hot(start, 3)).argmax(axis=1) for start in some] for some in (guesses, given)
     )
     starts = given + sorted(guesses, key=worth, reverse=True)[: IDENTIFICATION.phase_starts]
-    return max((_settle(affinity, start) for start in starts), key=worth), pull, affinity
+    distinct = {start.tobytes(): start for start in starts}.values()
+    return max((_settle(affinity, start) for start in distinct), key=worth), pull, affinity
 
 
 def _guesses(patterns: Floats) -> list[Ints]:
-    return [_thirds(patterns[:, list(pair)]) for pair in combinations(range(patterns.shape[1]), 2)]
-
-
-def _thirds(plane: Floats) -> Ints:
     """Three phases lie 120 degrees apart in the plane of the two patterns that carry them."""
-    angle = np.arctan2(plane[:, 1], plane[:, 0])
-    turn = np.angle(np.exp(3j * angle).sum()) / 3
-    return np.rint((angle - turn) / (2 * np.pi / 3)).astype(int) % 3
+    across, up = zip(*combinations(patterns.T, 2), strict=True)
+    angle = np.arctan2(up, across)  # [planes, channels]
+    turn = np.angle(np.exp(3j * angle).sum(axis=1, keepdims=True)) / 3
+    return list(np.rint((angle - turn) / (2 * np.pi / 3)).astype(int) % 3)
 
 
 def _settle(affinity: Floats, groups: Ints) -> Ints:
     """Moves channels to the group that pulls hardest; half at a time, or two would swap for ever."""
     pull = affinity @ one_hot(groups, 3)
-    groups = groups.copy()
+    groups, channels = groups.copy(), np.arange(len(groups))
     for _ in range(50):
-        regret = pull.max(axis=1) - pull[np.arange(len(groups)), groups]
-        unhappy = int((regret > 1e-12).sum())
+        best = pull.argmax(axis=1)
+        regret = pull[channels, best] - pull[channels, groups]
+        unhappy = np.count_nonzero(regret > 1e-12)
         if not unhappy:
             break
-        moved = np.argsort(-regret)[: (unhappy + 1) // 2]
-        better = pull[moved].argmax(axis=1)
+        moved = (-regret).argsort()[: (unhappy + 1) // 2]
+        better = best[moved]
         pull += affinity[:, moved] @ (one_hot(better, 3) - one_hot(groups[moved], 3))
         groups[moved] = better
     return groups
@@ -221,6 +226,5 @@ def _branch_sigmas(correlation: Floats, branches: Floats, groups: Ints, rows: in
     outside = inside.T @ correlation @ inside - ties - ties.transpose(0, 2, 1) - within
     sizes = np.maximum(inside.sum(axis=0) - branches @ inside, 1)
     ties, outside = ties / sizes[:, None, :], outside / sizes[:, None, :] / sizes[:, :, None]
-    moves = np.eye(3)[RENAMINGS] - np.eye(3)  # [renamings, from, to]
-    variance = ((moves.transpose(0, 2, 1) @ within[:, None] @ moves) * outside[:, None]).sum(axis=(2, 3))
+    variance = (within.reshape(-1, 9, 1) * outside.reshape(-1, 1, 9)).reshape(-1, 81) @ _MOVE_PAIRS
     return -_renaming_gains(ties) / np.sqrt(np.maximum(variance, 1e-9) / rows)

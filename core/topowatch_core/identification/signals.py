@@ -12,6 +12,7 @@ from topowatch_core.methods.interface import ChannelMethod, Sample, Verdict
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, less_trend, masked_mean, smallest, softmax
 from topowatch_core.prediction.filling import covariance_of
 from topowatch_core.prediction.history import History
+from topowatch_core.quick_numpy import median
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 
 LEVEL_WITNESSES = 16
@@ -41,7 +42,7 @@ class Signals:
         else:
             reach, seen = IDENTIFICATION.trend_rows, history.seen[sites[self.landmarks]][:, usable]
             self.covariance = covariance_of(self.signal[self.landmarks], seen[:, reach:-reach])
-        self.depth = depth[self.landmarks] * self.covariance.trace() / (np.median(power) + 1e-12)
+        self.depth = depth[self.landmarks] * self.covariance.trace() / (median(power) + 1e-12)
         """[landmarks], in the covariance's units."""
 
     @property
@@ -141,6 +142,6 @@ def _even_out(signal: Floats) -> Floats:
     """Removes the transformer's own level, and keeps a few wild rows from outweighing the rest."""
     signal -= signal.mean(axis=0)
     power = np.einsum("ij,ij->j", signal, signal)
-    power /= np.median(power) + 1e-12
+    power /= median(power) + 1e-12
     signal *= 1 / np.sqrt((power + 0.2) * (1 + power / 2))
     return signal

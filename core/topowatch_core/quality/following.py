@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.arrays import widened
 from topowatch_core.quality.sums import faded, whole_steps
+from topowatch_core.quick_numpy import count_along, median
 from topowatch_core.stateful import Stateful
 from topowatch_core.window import STEP_PER_UNIT
 
@@ -70,8 +71,8 @@ class Following(Stateful):
         lagged, (steps, seen) = lagged[rows], whole_steps(own[rows])
         squares, level = np.einsum("ij,ij->j", steps, steps), np.square(lagged.T) @ seen
         misfit = squares - 2 * lagged.T @ steps + level
-        again = [(seen & ~missing[HOUR - before : -before][rows]).sum(axis=0) for before in (1, 2)]
-        sums = [seen.sum(axis=0), *again, squares, level[HOUR], *misfit]
+        again = [count_along(seen & ~missing[HOUR - before : -before][rows], 0) for before in (1, 2)]
+        sums = [count_along(seen, 0), *again, squares, level[HOUR], *misfit]
         self._sums += np.array(sums, np.int64)
 
     def start_day(self) -> None:
@@ -84,7 +85,7 @@ class Following(Stateful):
         frequent, half_hourly = means[[_FREQUENT, _HALF_HOURLY]] > 0.5
         reach = np.select([frequent, half_hourly], [0, HOUR // 2], HOUR)
         # Among hourly meters the level itself lags, so that the frequent ones lead it.
-        reach = np.maximum(reach, np.median(reach).astype(int))
+        reach = np.maximum(reach, int(median(reach)))
         own, level, misfits = means[_OWN], means[_LEVEL], means[_MISFIT]
         best = LAGS[misfits.argmin(axis=0)]
         # A lag that explains nothing, or lies well out of reach, is not how the meter samples.
@@ -95,11 +96,11 @@ class Following(Stateful):
 
         # A wrong clock raises the misfit, but not the excess of a source's steps over the level's.
         misfit = misfits[lag, np.arange(len(lag))]
-        variance = np.minimum(misfit, np.maximum(own - level, np.median(misfit)))
+        variance = np.minimum(misfit, np.maximum(own - level, median(misfit)))
         self.noise[known] = np.maximum(STEP_PER_UNIT * np.sqrt(variance), LEAST_NOISE)
         gain = np.sort((own + level - misfit) / np.maximum(2 * level, 1))
-        quartile, median = gain[[len(gain) // 4, len(gain) // 2]]
-        self.least_gain = float(np.clip(median - 3 * (median - quartile), 0, 1))  # two standard deviations
+        quartile, middle = gain[[len(gain) // 4, len(gain) // 2]]
+        self.least_gain = float(np.clip(middle - 3 * (middle - quartile), 0, 1))  # two standard deviations
 
     def compared(
         self, own: NDArray[np.float32], shared: NDArray[np.float32]

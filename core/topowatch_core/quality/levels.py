@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.arrays import widened
 from topowatch_core.quality.sums import faded, whole_steps
+from topowatch_core.quick_numpy import count_along
 from topowatch_core.services import HIGHEST, LOWEST
 from topowatch_core.stateful import Stateful
 from topowatch_core.window import STEP_PER_UNIT
@@ -37,7 +38,7 @@ class Levels(Stateful):
     def add(self, deviation: NDArray[np.float32]) -> None:
         """[intervals, sources], the normal readings."""
         steps, seen = whole_steps(deviation)
-        sums = [seen.sum(axis=0), steps.sum(axis=0), np.einsum("ij,ij->j", steps, steps)]
+        sums = [count_along(seen, 0), steps.sum(axis=0), np.einsum("ij,ij->j", steps, steps)]
         self._sums += np.array(sums, np.int64)
 
     def start_day(self) -> None:

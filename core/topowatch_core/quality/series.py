@@ -16,6 +16,7 @@ from topowatch_core.quality.findings import Finding
 from topowatch_core.quality.following import HOUR, VOLT, Following
 from topowatch_core.quality.recent import Recent
 from topowatch_core.quality.suspicion import Suspicion, Symptom
+from topowatch_core.quick_numpy import count_along, nan_as_zero
 from topowatch_core.resolution import resolution
 from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
@@ -124,8 +125,7 @@ class Series(Stateful):
             )
         evidence[:, -1] = _missed_moves(own[now], predicted[now], self.following)
         evidence[:, 1:] *= self.following.weight
-        np.copyto(evidence, 0, where=np.isnan(evidence))
-        masked, findings = self.suspicion.add(grid.start, evidence)
+        masked, findings = self.suspicion.add(grid.start, nan_as_zero(evidence))
         if masked.any():
             for n, symptom in enumerate(SYMPTOMS):
                 dropped = masked[:, n] & ~np.isnan(deviation)
@@ -161,7 +161,9 @@ def _missed_moves(
     rows = np.flatnonzero(clear.any(axis=1))
     share = own[rows] / np.where(clear[rows], predicted[rows], np.nan)
     missed, matched = share < 0.4 * gain, (share > 0.75 * gain) & (share < 1.25)
-    alone = missed.sum(axis=1) <= np.maximum(LONE_CHANNELS, LONE_SHARE * np.isfinite(share).sum(axis=1))
+    alone = count_along(missed, 1) <= np.maximum(
+        LONE_CHANNELS, LONE_SHARE * count_along(np.isfinite(share), 1)
+    )
     # One that does not move at all is stuck, which has its own symptom.
     evidence[rows] = (missed - 1.5 * matched) * ((share != 0) & alone[:, None])
     return evidence
@@ -170,7 +172,7 @@ def _missed_moves(
 def shared_steps(deviation: NDArray[np.float32]) -> NDArray[np.float32]:
     """[intervals less the first hour]: the median hourly step of [intervals, channels]."""
     values = deviation[HOUR:] - deviation[:-HOUR]
-    count = values.shape[1] - np.count_nonzero(np.isnan(values), axis=1)
+    count = values.shape[1] - count_along(np.isnan(values), 1)
     median = np.sort(values, axis=1)[np.arange(len(values)), count // 2]  # NaN sorts last
     median[count < FEWEST_CHANNELS] = np.nan
     return median

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.quick_numpy import or_zero
 from topowatch_core.window import STEP_PER_UNIT
 
 KEPT_EACH_DAY = 0.93
@@ -12,7 +13,7 @@ KEPT_EACH_DAY = 0.93
 def whole_steps(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Per-unit values in the window's steps, 0 where they are missing; and where they are not."""
     seen = ~np.isnan(values)
-    return np.where(seen, np.rint(values / np.float32(STEP_PER_UNIT)), np.float32(0)).astype(float), seen
+    return or_zero(np.rint(values / np.float32(STEP_PER_UNIT)), seen).astype(float), seen
 
 
 def faded(sums: NDArray[np.int64]) -> NDArray[np.int64]:

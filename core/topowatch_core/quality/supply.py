@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.arrays import NEVER, widened
+from topowatch_core.quick_numpy import count_along
 from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.roster import Roster
 
@@ -67,7 +68,7 @@ class Supply(Stateful):
     ) -> tuple[NDArray[np.bool_], list[SupplyEvent]]:
         """Which of the abnormal readings [intervals, sources] an event explains, and the new events."""
         explained, events = np.zeros_like(abnormal), []
-        reporting = np.count_nonzero(normal | abnormal, axis=1)
+        reporting = count_along(normal | abnormal, 1)
         readings = self._readings + reporting.cumsum()
         self._readings, done = int(readings[-1]), 0
         for row in np.flatnonzero(abnormal.any(axis=1)).tolist():

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from topowatch_core.alerts import Alert
 from topowatch_core.quality.findings import quality_alert
 from topowatch_core.quality.places import Places
+from topowatch_core.quick_numpy import median
 from topowatch_core.records import PHASES
 from topowatch_core.stateful import Stateful
 
@@ -40,16 +41,14 @@ class Unbalance(Stateful):
             for transformer in sorted(set(where.transformer[known].tolist()) - {""}):
                 own = known & (where.transformer == transformer)
                 by_phase = {phase: mean[own & (where.phase == phase)] for phase in PHASES}
-                level = {
-                    p: np.median(means) for p, means in by_phase.items() if len(means) >= FEWEST_CHANNELS
-                }
+                level = {p: median(means) for p, means in by_phase.items() if len(means) >= FEWEST_CHANNELS}
                 count, levels = before.get(transformer, 0), np.array(list(level.values()))
                 if len(level) < 2:
                     days[transformer] = count
                 elif np.ptp(levels) > (BALANCED if count >= STANDING_DAYS else UNBALANCED):
                     days[transformer] = min(count + 1, STANDING_DAYS)
                     if count + 1 == STANDING_DAYS:
-                        found[transformer] = {p: float(v * np.median(nominal[own])) for p, v in level.items()}
+                        found[transformer] = {p: float(v * median(nominal[own])) for p, v in level.items()}
         days = {transformer: count for transformer, count in days.items() if count}
         self._transformers, self._days = list(days), list(days.values())
         return found

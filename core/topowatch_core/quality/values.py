@@ -11,6 +11,7 @@ from topowatch_core.quality.levels import Levels
 from topowatch_core.quality.outages import DARK_BELOW
 from topowatch_core.quality.supply import Supply, SupplyEvent
 from topowatch_core.quality.suspicion import Suspicion, Symptom
+from topowatch_core.quick_numpy import median
 from topowatch_core.services import HIGHEST, LOWEST, PER_UNIT_BELOW, is_service_voltage
 from topowatch_core.stateful import Stateful
 from topowatch_core.timeline.grid import Grid
@@ -118,7 +119,7 @@ class Values(Stateful):
         for row in np.flatnonzero(wide).tolist():
             live = (per_unit[row] >= DARK_BELOW) & (per_unit[row] < OVERVOLTAGE_BELOW)
             if len(usual := moved[row, normal[row] & ~np.isnan(limit)]):
-                apart = np.where(live, moved[row] - np.median(usual), np.nan)
+                apart = np.where(live, moved[row] - median(usual), np.nan)
                 if all(
                     len(set(self.roster.meter[side].tolist())) > 1 for side in (apart > limit, apart < -limit)
                 ):

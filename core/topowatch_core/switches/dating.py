@@ -10,6 +10,7 @@ from topowatch_core.numerics import (
     sum_to_end,
     trailing_mean,
 )
+from topowatch_core.quick_numpy import median
 from topowatch_core.switches.gaps import CLOSED, OPEN, Gaps
 from topowatch_core.switches.likelihood import best_pairs, pair_odds
 from topowatch_core.switches.measuring import ZoneRows, gap_of, swing_of
@@ -53,12 +54,12 @@ def _closed_odds(gaps: Gaps, pair: int, gap: Floats, swing: Floats, closed: Flag
     activity = np.maximum(power / np.maximum(count, 1e-9) - gaps.noise[pair, 1], 0)
     noise = gaps.noise[pair, 0] / (1 + 1 / gaps.lag)
 
-    level, last = np.median(still) if len(still) else gaps.level[pair, CLOSED], np.append(np.nan, gap[:-1])
+    level, last = median(still) if len(still) else gaps.level[pair, CLOSED], np.append(np.nan, gap[:-1])
     tight = noise + gaps.share[pair, CLOSED] * activity
     if gaps.is_head[pair]:  # its closed gap keeps to no level, but follows the load
         level, tight = np.where(np.isnan(last), level, last), tight + noise
     elif len(still):
-        tight = np.maximum(tight, np.median((still - level) ** 2) / 0.53)
+        tight = np.maximum(tight, median((still - level) ** 2) / 0.53)
 
     wander = gaps.share[pair, OPEN] * activity
     mean, slow = (loose.mean(), loose.var()) if len(loose) else (gaps.level[pair, OPEN], 0.0)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints
+from topowatch_core.quick_numpy import or_zero, put_nan
 from topowatch_core.switches.gaps import Gaps
 from topowatch_core.switches.parameters import SWITCHES
 
@@ -25,12 +26,11 @@ class ZoneRows:
         voltage = voltage[channels]
         if usable is not None:
             voltage[~usable[channels]] = np.nan
-        self._values = voltage[:, gaps.lag :] - _mean_before(voltage, gaps.lag), voltage[:, gaps.lag :].copy()
-        missing = np.isnan(self._values[0])
-        for values in self._values:
-            np.putmask(values, missing, 0)
-        self._present = self._members @ (~missing).astype(np.float32)
-        np.putmask(self._present, self._present == 0, np.nan)
+        steps = voltage[:, gaps.lag :] - _mean_before(voltage, gaps.lag)
+        seen = ~np.isnan(steps)
+        self._values = or_zero(steps, seen), or_zero(voltage[:, gaps.lag :], seen)
+        self._present = self._members @ seen.astype(np.float32)
+        put_nan(self._present, self._present == 0)
         self.steps, self.levels = (self._members @ values / self._present for values in self._values)
 
     @cached_property
@@ -73,14 +73,14 @@ NO_EXCESS = Excess()
 
 def gap_of(ends: Ints, zones: Floats) -> Floats:
     """[pairs, any], from `Gaps.ends` and [zones, any]."""
-    return zones[ends[:, 0]] - zones[ends[:, 1]]
+    return zones.take(ends[:, 0], axis=0) - zones.take(ends[:, 1], axis=0)
 
 
 def swing_of(ends: Ints, zones: Floats) -> Floats:
-    swing = zones[ends[:, 2]]
-    swing += zones[ends[:, 3]]
-    swing -= zones[ends[:, 4]]
-    swing -= zones[ends[:, 5]]
+    swing = zones.take(ends[:, 2], axis=0)
+    swing += zones.take(ends[:, 3], axis=0)
+    swing -= zones.take(ends[:, 4], axis=0)
+    swing -= zones.take(ends[:, 5], axis=0)
     return swing
 
 
@@ -97,7 +97,7 @@ def sums_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Sums:
 def means_of(zones: Floats, add_up: AddUp) -> Floats:
     """[zones, spans], from [zones, rows] with gaps."""
     seen = ~np.isnan(zones)
-    return add_up(np.where(seen, zones, np.float32(0))) / np.maximum(add_up(seen.astype(np.float32)), 1)
+    return add_up(or_zero(zones, seen)) / np.maximum(add_up(seen.astype(np.float32)), 1)
 
 
 def excess_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Excess:
@@ -127,12 +127,13 @@ def block_starts(rows: Ints) -> Ints:
 
 def _sums(ends: Ints, rows: ZoneRows, add_up: AddUp) -> list[Floats]:
     gap, swing, level = gap_of(ends, rows.steps), swing_of(ends, rows.steps), gap_of(ends, rows.levels)
-    missing = np.isnan(gap) | np.isnan(swing)
-    for values in (gap, swing, level):
-        np.putmask(values, missing, 0)
     gap *= gap
     swing *= swing
-    return list(map(add_up, ((~missing).astype(np.float32), gap, swing, level)))
+    seen = ~np.isnan(gap + swing)
+    return [
+        add_up(seen.astype(np.float32)),
+        *(add_up(or_zero(values, seen)) for values in (gap, swing, level)),
+    ]
 
 
 def _mean_before(voltage: Floats, lag: int) -> Floats:
@@ -140,6 +141,6 @@ def _mean_before(voltage: Floats, lag: int) -> Floats:
     if lag == 1:
         return voltage[:, :-1]
     seen, length = ~np.isnan(voltage), voltage.shape[1] - lag
-    parts = np.where(seen, voltage, np.float32(0)), seen.astype(np.float32)
+    parts = or_zero(voltage, seen), seen.astype(np.float32)
     total, count = (sum(part[:, k : k + length] for k in range(lag)) for part in parts)
     return total / np.where(count > 0, count, np.float32(np.nan))

@@ -100,10 +100,11 @@ class SwitchSurvey:
         )
         chosen = (self.block_starts >= first[link, None]) & (self.block_starts < last[link, None])
         centre = BASE_VOLTS * history.baseline.centre
-        gaps = learn(links.gaps, self.rows, self.blocks, chosen, joined, centre)
-        gaps = with_usual_scatter(
-            unsettled(gaps, young[gaps.link]), history.rows[:, -PREDICTION.look_back_rows :]
-        )
+        if len((gaps := links.gaps).link):
+            gaps = learn(gaps, self.rows, self.blocks, chosen, joined, centre)
+            gaps = with_usual_scatter(
+                unsettled(gaps, young[gaps.link]), history.rows[:, -PREDICTION.look_back_rows :]
+            )
         fed_by = [self.estimate.arrangement.supply.get(feeder, "") for feeder in links.graph.metered]
         if earlier := self.earlier:
             zones = np.where(

@@ -9,6 +9,7 @@ from topowatch_core.numerics import Flags, Floats, Ints, masked_mean
 from topowatch_core.prediction.history import History
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.noise import Noise
+from topowatch_core.quick_numpy import median, nan_as_zero
 from topowatch_core.switches.parameters import SWITCHES
 
 Zone = tuple[int, ...]
@@ -19,7 +20,7 @@ class Zoning:
         beliefs, sites = estimate.beliefs, np.flatnonzero(neighbours.is_site)
         self.beliefs, self.circuit = beliefs, estimate.arrangement.circuit
         self.rows, self.error = history.rows[:, -SWITCHES.zoning_rows :], neighbours.predictions.error
-        self.coarse = Noise(float(np.median(self.error[sites])), 0).is_coarse
+        self.coarse = Noise(float(median(self.error[sites])), 0).is_coarse
         self.least_size = 3 if self.coarse else 2
         self.transformer = dict(zip(beliefs.feeder[sites], beliefs.transformer[sites], strict=True))
         lately, switchings = history.stop - SWITCHES.regrouping, estimate.arrangement.switchings
@@ -109,8 +110,7 @@ class Zoning:
     def _distance(self, sites: Zone) -> Floats:
         """[sites, sites]: the variance of the difference between their steps."""
         steps = np.diff(self.rows[list(sites)])
-        seen = (steps == steps).astype(np.float32)
-        steps[seen == 0] = 0
+        steps, seen = nan_as_zero(steps), (steps == steps).astype(np.float32)
         powers, shared = steps**2 @ seen.T, seen @ seen.T
         distance = (powers + powers.T - 2 * steps @ steps.T) / np.maximum(shared, 1)
         return np.where((shared > 0) | np.eye(len(sites), dtype=bool), distance, distance.max())

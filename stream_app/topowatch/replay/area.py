@@ -61,10 +61,10 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         raise BadInput(str(error)) from None
     except StateError as error:
         raise BadInput(f"--state: {error}") from None
-    series = history.series if history else {}
+    series, topology = history.series if history else {}, monitor.topology()
     return AreaResult(
         job.records,
-        monitor.topology(),
+        topology,
         monitor.status(),
         monitor.voltages(),
         alerts,
@@ -72,5 +72,5 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         skipped,
         series,
         state,
-        Excerpt.of(monitor.window, monitor.channels, monitor.topology()) if job.has_neighbours else None,
+        Excerpt.of(monitor.window, monitor.channels, topology) if job.has_neighbours else None,
     )
