@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_NAN_BITS = np.float32(np.nan).view(np.int32)
-
 
 def or_zero(values: NDArray, where: NDArray[np.bool_]) -> NDArray:
     """`np.where(where, values, 0)`. The bits are multiplied, so a NaN becomes 0 too."""
@@ -20,13 +18,13 @@ def nan_as_zero(values: NDArray) -> NDArray:
     return or_zero(values, values == values)
 
 
-def put_nan(values: NDArray[np.float32], where: NDArray[np.bool_]) -> None:
+def put_nan(values: NDArray, where: NDArray[np.bool_] | np.bool_) -> None:
     """`values[where] = np.nan`"""
-    bits = values.view(np.int32)
-    bits |= where * _NAN_BITS
+    bits = values.view(f"i{values.itemsize}")
+    bits |= where * values.dtype.type(np.nan).view(bits.dtype)
 
 
-def count_along(flags: NDArray[np.bool_], axis: int) -> NDArray[np.intp]:
+def count_along(flags: NDArray[np.bool_], axis: int) -> NDArray[Any]:
     """`np.count_nonzero(flags, axis)`"""
     return np.add.reduce(flags.view(np.uint8), axis, np.min_scalar_type(flags.shape[axis])).astype(np.intp)
 
