@@ -83,6 +83,15 @@ def test_one_interval_at_a_time_changes_nothing():
     assert_undisturbed(*replay(area, every(900, area.readings())))
 
 
+def test_judging_whole_days_changes_nothing():
+    area = eventful()[0]
+    monitor, alerts = AreaMonitor(area.records), []
+    for batch in every(17 * HOUR, area.readings()):
+        alerts += monitor.update(batch, whole_days=True)
+        assert monitor.window.stop % ROWS_A_DAY == 0
+    assert_undisturbed(monitor, alerts + monitor.flush())
+
+
 def test_sending_everything_twice_changes_nothing():
     area = eventful()[0]
     assert_undisturbed(*replay(area, 2 * every(DAY, area.readings())))

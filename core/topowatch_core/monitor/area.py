@@ -48,18 +48,24 @@ class AreaMonitor:
         return monitor
 
     def update(
-        self, readings: Readings, watermark: int | None = None, received_at: int | None = None
+        self,
+        readings: Readings,
+        watermark: int | None = None,
+        received_at: int | None = None,
+        *,
+        whole_days: bool = False,
     ) -> list[Alert]:
         """Take readings in, and judge the intervals that are due.
 
         `watermark` (epoch seconds) says that readings after it may still be on their way, for instance
         in a slower partition. It can only hold time back. `received_at` is the wall clock when they came:
-        stamps that agree with it end a long gap at once.
+        stamps that agree with it end a long gap at once. With `whole_days`, a day is judged only once all
+        of it is due, which is quicker when more readings follow at once.
         """
         area = self._area
         alerts = area.use_kept() + area.take(readings, received_at)
         area.readings += len(readings)
-        return alerts + area.judge(area.timeline.due(watermark))
+        return alerts + area.judge(area.timeline.due(watermark, whole_days))
 
     def advance(self, time: int) -> list[Alert]:
         """Input has gone idle: judge the pending intervals that end by `time`, complete or not."""

@@ -88,14 +88,19 @@ class Timeline(Stateful):
             self._reject_old()
         return [self._late_grid(day) for day in late.by_day()]
 
-    def due(self, watermark: int | None) -> Iterator[Grid]:
+    def due(self, watermark: int | None, whole_days: bool) -> Iterator[Grid]:
         """The intervals that are complete, or that time has passed by the lateness."""
+
+        def close(is_warm: bool) -> Iterator[Grid]:
+            stop = self.waiting.due(self.next, watermark, is_warm)
+            return self._close(stop - stop % INTERVALS_PER_DAY if whole_days else stop)
+
         overfull, was_warm = self._is_overfull(), self._is_warm()
         if self.clock.now > NEVER:
             self.clock.follow_the_few(self.waiting.newest_by_meter(), watermark)
-            yield from self._close(self.waiting.due(self.next, watermark, was_warm))
+            yield from close(was_warm)
             if self._is_warm() and not was_warm:
-                yield from self._close(self.waiting.due(self.next, watermark, is_warm=True))
+                yield from close(is_warm=True)
         if overfull and self.held() > self._capacity() // 2:
             yield from self.rest()
             self.strays.reject(Rows.joined([self.pending.clear(), self.strays.early.clear()]), self.clock.now)
@@ -236,14 +241,17 @@ class Timeline(Stateful):
             )
         if end <= self.pending.earliest or (self.next == NEVER and not self._start(stop)):
             return
-        for rows in self.pending.remove_before(end).by_day():
+        days = list(self.pending.remove_before(end).by_day())
+        for rows in days:
             last = int(rows.time.max()) // INTERVAL_SECONDS
             day_start = last - last % INTERVALS_PER_DAY
             if self.next < day_start and self.next % INTERVALS_PER_DAY and self.next > self.first:
                 yield self._grid(rows.take(slice(0)), self.next, self.next - self.next % -INTERVALS_PER_DAY)
             np.maximum.at(self._judged, rows.source, rows.time)
             self.sampler.add(rows, len(self._judged))
-            yield self._grid(rows, max(self.next, day_start), last + 1)
+            # Half-hourly meters leave a day's last interval empty, and a grid of its own would cost much.
+            day_stop = last + 1 if rows is days[-1] else day_start + INTERVALS_PER_DAY
+            yield self._grid(rows, max(self.next, day_start), day_stop)
 
     def _start(self, stop: int) -> bool:
         """Readings more than a day before the area's beginning are strays."""

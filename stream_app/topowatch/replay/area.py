@@ -4,6 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from topowatch.errors import BadInput
 from topowatch.files.spool import Runs, sorted_batches
@@ -51,8 +52,13 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         for parcel in job.parcels:
             alerts += monitor.take_over(parcel)
         history = History(monitor) if job.samples_metrics else None
-        for readings in sorted_batches(job.readings, meter_ids, skipped):
-            alerts += (history or monitor).update(readings)
+        batches = sorted_batches(job.readings, meter_ids, skipped)
+        for readings, following in pairwise(chain(batches, [None])):
+            assert readings is not None
+            if history:
+                alerts += history.update(readings)
+            else:
+                alerts += monitor.update(readings, whole_days=following is not None)
             gc.collect(0)  # the collector counts objects, and a few in a cycle can hold megabytes
             advance(len(readings))
         state = {} if job.state is None else monitor.export()
