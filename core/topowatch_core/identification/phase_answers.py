@@ -46,15 +46,14 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         grouping, count_certainty = count_phases(signals, grouping)
         scores = signals.spread(grouping.scores)
 
-    own = Witnesses(
-        recorded, register.confirmed[channels] & (recorded >= 0), register.polyphase[channels], known
-    )
+    confirmed = estimate.confirmed()
+    own = Witnesses(recorded, confirmed[channels] & (recorded >= 0), register.polyphase[channels], known)
     rest = np.flatnonzero((beliefs.transformer != signals.transformer) & (all_recorded >= 0))
     sure = np.where(beliefs.phase_confidence[rest] > 0.9, beliefs.phase[rest], -1)
     naming = name_groups(
         softmax(scores),
         own,
-        Witnesses(all_recorded[rest], register.confirmed[rest], register.polyphase[rest], sure),
+        Witnesses(all_recorded[rest], confirmed[rest], register.polyphase[rest], sure),
     )
     certainty = np.ones(len(channels))
     posterior = softmax(scores[:, np.argsort(naming.names)])

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from topowatch_core.alerts import stable_id
-from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.records import AreaRecords
 
 
@@ -31,11 +30,6 @@ class Layout:
             for transformer, node in ((a, b), (b, a)):
                 if transformer in self.transformers and node not in self.transformers:
                     self.heads[transformer].append(node)
-
-    def valid_from(self, subject: str) -> int:
-        """The interval from which the record of a meter or a switch holds, or 0."""
-        record = self.meters.get(subject) or self.switch[subject]
-        return (record.valid_from or 0) // INTERVAL_SECONDS
 
     def circuits(self, closed: Iterable[bool]) -> dict[str, str]:
         """Node -> one name for all feeders and bars that closed switches join, transformers aside."""

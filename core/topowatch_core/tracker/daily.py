@@ -61,11 +61,9 @@ class Daily:
             if onset + IDENTIFICATION.settling <= midnight:
                 due |= set(estimate.beliefs.transformer[estimate.beliefs.feeder == feeder])
 
-        dates = estimate.register.valid_from
-        has_new_record = ((schedule.last_survey < dates) & (dates <= midnight)).any()
         if (
             is_early
-            or has_new_record
+            or estimate.has_news_for_names(schedule.last_survey, midnight)
             or self._is_read_less_often(midnight)
             or self._has_untimed_newcomer(midnight)
         ):
