@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch_core.quick_numpy import count_along, or_zero
+
 # Single and double precision, and integers of every width, mix freely here.
 Floats = NDArray[Any]
 Ints = NDArray[Any]
@@ -13,6 +15,7 @@ Names = NDArray[np.object_]
 
 TAIL = 5.0
 """Degrees of freedom of every Student-t here. Kettles and chargers make tails far heavier than normal."""
+_THREE_HOT = np.eye(4, 3)
 
 
 def student_log_density(square: Floats, variance: Floats | float) -> Floats:
@@ -38,7 +41,7 @@ def softmax(scores: Floats, axis: int | None = -1) -> Floats:
 
 def one_hot(labels: Ints, classes: int) -> Floats:
     """[labels, classes]; the label -1 gives a row of zeros."""
-    return (labels[:, None] == np.arange(classes)).astype(float)
+    return _THREE_HOT.take(labels, axis=0) if classes == 3 else (labels[:, None] == np.arange(classes)) * 1.0
 
 
 def sum_to_end(steps: Floats) -> Floats:
@@ -59,14 +62,14 @@ def distances_of(covariance: Floats) -> Floats:
 def smallest(values: Floats, count: int) -> Ints:
     """For each row, the columns of its `count` smallest values, in ascending order."""
     chosen = np.argpartition(values, count - 1, axis=1)[:, :count]
-    return np.take_along_axis(chosen, np.take_along_axis(values, chosen, axis=1).argsort(axis=1), axis=1)
+    rows = np.arange(len(values))[:, None]
+    return chosen[rows, values[rows, chosen].argsort(axis=1)]
 
 
 def masked_mean(values: Floats, axis: int) -> Floats:
     """The mean of what is not NaN, or 0 if there is nothing. Much quicker than numpy's nanmean."""
-    missing = np.isnan(values)
-    count = values.shape[axis] - missing.sum(axis=axis, dtype=np.int32)
-    return np.where(missing, 0, values).sum(axis=axis) / np.maximum(count, 1).astype(values.dtype)
+    seen = values == values
+    return or_zero(values, seen).sum(axis=axis) / np.maximum(count_along(seen, axis), 1).astype(values.dtype)
 
 
 def slope_of(values: Floats, against: Floats) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from topowatch_core.prediction.likelihood import log_densities
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.prediction.spans import Spans
+from topowatch_core.quick_numpy import nan_as_zero, or_zero
 
 MOST_SERIES = 2500
 """Screened at once, which bounds the memory."""
@@ -90,7 +91,7 @@ def quick_leads(
         "at the site": np.where(site[:, None] >= 0, voltage - at(predicted, site), stepped),
     }
     variance = np.outer([1, CHANGES.new_load_variance, 1.5, 1.5, 1, 1.5], predictions.error[series] ** 2)
-    table, memory = np.nan_to_num(np.stack([*errors.values()])), predictions.memory[series, None]
+    table, memory = nan_as_zero(np.stack([*errors.values()])), predictions.memory[series, None]
     table -= table[:, :, :1]
     table[:, :, 1:] -= memory * table[:, :, :-1]
     densities = log_densities(table.reshape(-1, span), Noise(0, 0), variance.ravel())
@@ -120,7 +121,7 @@ class _Screen:
         self.scale = (error * np.sqrt(1 + (memory - self.memory) ** 2 / (1 - memory**2)))[:, None]
         surprise = self.missed / self.scale
         gaps = np.isnan(surprise)
-        surprise[gaps] = 0
+        surprise = or_zero(surprise, ~gaps)
         self.surprise = surprise.clip(-CHANGES.wildest_error, CHANGES.wildest_error)
         surprise -= self.surprise
         surprise *= CHANGES.beyond_wildest
@@ -195,7 +196,7 @@ class _Screen:
         count = np.maximum(seen.sum(axis=2, keepdims=True), 1).astype(np.float32)
 
         def centred(rows: Floats) -> Floats:
-            rows = np.where(seen, rows, np.float32(0))
+            rows = or_zero(rows, seen)
             return (rows - rows.sum(axis=2, keepdims=True) / count) * seen
 
         own, mine = centred(own), centred(mine)

@@ -5,6 +5,7 @@ import numpy as np
 from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, slope_of, trailing_mean
 from topowatch_core.prediction.recent import Recent
+from topowatch_core.quick_numpy import count_along
 
 
 class Suspect:
@@ -97,7 +98,7 @@ class Suspect:
         return np.einsum("ij,ij->i", whitened, whitened) / whitened.shape[1]
 
     def _are_others(self, sites: Ints) -> Flags:
-        return np.count_nonzero(sites[:, None] == self.members + self._siblings, axis=1) == 0
+        return count_along(sites[:, None] == self.members + self._siblings, 1) == 0
 
     def _as_read(self, rows: Floats, seen: Ints) -> Floats:
         return trailing_mean(rows, self._width).take(seen, axis=1)

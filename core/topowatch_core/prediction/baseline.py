@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from topowatch_core.arrays import widened
 from topowatch_core.numerics import Floats, Ints, masked_mean, one_hot, trailing_mean
 from topowatch_core.prediction.moments import level_within_row, moment_bins, own_variance
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.sampling import Sampling, delayed, in_rows
+from topowatch_core.quick_numpy import count_along, median, or_zero
 from topowatch_core.resolution import resolution
 from topowatch_core.window import Window
 
@@ -44,7 +46,7 @@ class Baseline:
         delay, width, known = self.sampling.delay, self.sampling.width, len(self.centre)
         longest, before = int(delay.max()), max(int(width.max()) - 1, DIP_ROWS)
         deviation = window.read((start - before) * self.stride - longest, stop * self.stride)
-        delay = np.pad(delay, (0, deviation.shape[1] - known), constant_values=self.sampling.lead)
+        delay = widened(delay, deviation.shape[1], self.sampling.lead)
         rows = in_rows(delayed(deviation, delay)[longest:], self.stride)
         rows[:, :known] -= self.centre
         reference = np.flatnonzero(self.weight)
@@ -71,7 +73,7 @@ class Baseline:
         # Transformers change tap one by one, which must not pass for the level's course.
         seen, members = ~np.isnan(rows), one_hot(self.transformer[reference], self.transformer.max() + 1)
         members *= self.weight[reference, None]
-        means = np.where(seen, rows, 0) @ members / (seen @ members + 1e-9)
+        means = or_zero(rows, seen) @ members / (seen @ members + 1e-9)
         bins = moment_bins(self.sampling.moment)
         rows = rows - means[:, self.transformer[reference]]
         return level_within_row(rows, bins[reference], self.weight[reference], self.wander)[:, bins]
@@ -80,8 +82,8 @@ class Baseline:
 def fit_baseline(deviation: Floats, sampling: Sampling, transformer: Ints) -> Baseline:
     """From [intervals, channels]. The level is that of the channels with half the usual readings or more."""
     rows = in_rows(delayed(deviation, sampling.delay), sampling.stride)
-    count = np.count_nonzero(~np.isnan(rows), axis=0) * (sampling.period == 1)
-    usual = count >= max(1.0, 0.5 * np.median(count[count > 0])) if count.any() else count > 0
+    count = count_along(~np.isnan(rows), 0) * (sampling.period == 1)
+    usual = count >= max(1.0, 0.5 * median(count[count > 0])) if count.any() else count > 0
     variance, wander = own_variance(rows[-RESOLUTION_ROWS:])
     deepest_dip = np.maximum(PREDICTION.dip_volts / BASE_VOLTS, PREDICTION.dip_sigmas * np.sqrt(variance))
     steps = BASE_VOLTS * resolution(deviation[-RESOLUTION_ROWS * sampling.stride :])
@@ -96,4 +98,5 @@ def _drop_dips(rows: Floats, deepest: Floats) -> None:
     highest = values.copy()
     for shift in (1, 2, 4):
         highest[shift:] = np.fmax(highest[shift:], highest[:-shift])
-    rows[:, columns] = np.where(values < highest - deepest[columns], np.nan, values)
+    row, column = np.nonzero(values < highest - deepest[columns])
+    rows[row, columns[column]] = np.nan

@@ -4,6 +4,7 @@ import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, distances_of, one_hot
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import median, or_zero
 
 MOST_CELLS = 2**19
 """Channels times rows that are worked on at once, which bounds the memory."""
@@ -22,8 +23,8 @@ def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) ->
             filled[:, half] = fill_gaps(rows[:, half], transformer, donors, weights)
         return filled
     missing = np.isnan(rows)
-    filled = rows.copy()
-    filled[missing] = missing[transformer < 0] = 0
+    filled = np.ascontiguousarray(or_zero(rows, ~missing))
+    missing[transformer < 0] = False
     channel, row = np.divmod(np.flatnonzero(missing), length)
     members = one_hot(transformer, transformer.max() + 1).T.astype(np.float32)
     absent = np.bincount(transformer[channel] * length + row, minlength=len(members) * length)
@@ -32,8 +33,8 @@ def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) ->
     # Away from its transformer's level, and NaN where it cannot serve as a donor.
     cells = donors.take(channel, axis=0) * np.int32(length) + row[:, None].astype(np.int32)
     above = (rows - level.take(transformer, axis=0)).take(cells)
-    weight, is_absent = weights.take(channel, axis=0), np.isnan(above)
-    weight[is_absent] = above[is_absent] = 0
+    is_read = above == above
+    weight, above = or_zero(weights.take(channel, axis=0), is_read), or_zero(above, is_read)
     guess = np.einsum("ij,ij->i", weight, above) / (np.einsum("ij->i", weight) + 1e-12)
     filled[channel, row] = level[transformer[channel], row] + guess
     return filled
@@ -41,7 +42,7 @@ def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) ->
 
 def fill_weights_for(distance: Floats) -> Floats:
     """From the variance of the difference to each donor. No one donor may take all the weight."""
-    least = max(0.5 * float(np.median(distance[:, 0])), 1e-4)
+    least = max(0.5 * float(median(distance[:, 0])), 1e-4)
     return (1 / np.maximum(distance, least) ** 2).astype(np.float32)
 
 
@@ -59,7 +60,7 @@ def covariance_of(filled: Floats, seen: Flags) -> Floats:
     readings, present = filled * seen, seen.astype(np.float32)
     squares, pairs = (readings * readings) @ present.T, np.maximum(present @ present.T, 1)
     measured = (squares + squares.T - 2 * readings @ readings.T) / pairs
-    bias = (missing * np.median(np.partition(distance, 1)[:, 1])) ** 2
+    bias = (missing * median(np.partition(distance, 1)[:, 1])) ** 2
     excess = (measured - distance) * bias / (bias + 2 * distance**2 * (1 / pairs - 1 / rows) + 1e-18)
     middle = excess.mean(axis=0)
     return covariance + (middle + middle[:, None] - middle.mean() - excess) / 2

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from topowatch_core.arrays import widened
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, smallest, trailing_mean
 from topowatch_core.prediction.filling import MOST_CELLS, fill_weights_for
@@ -13,6 +14,7 @@ from topowatch_core.prediction.likelihood import misfits
 from topowatch_core.prediction.neighbours import Neighbours, Predictions, means_of, weighted_sums
 from topowatch_core.prediction.noise import describe_errors
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import count_along
 
 
 class Eligibility:
@@ -122,7 +124,7 @@ def fit_others(
     order, barred = eligibility.choose(channels, sites[nearest])
     donors, readings = (
         np.take_along_axis(nearest, order, axis=1),
-        np.count_nonzero(~np.isnan(voltage), axis=1),
+        count_along(~np.isnan(voltage), 1),
     )
     weights, missed = np.empty(donors.shape, np.float32), np.full(voltage.shape, np.nan, np.float32)
     for k, own in enumerate(voltage):
@@ -139,10 +141,8 @@ def _predictions(donors: Ints, weights: Floats, missed: Floats, rows: Ints | int
     parts = np.array_split(missed, 1 + missed.size // MOST_CELLS)
     memory, error = map(np.concatenate, zip(*map(describe_errors, parts), strict=True))
     error *= np.sqrt(1 + donors.shape[1] / rows)  # the fit flatters itself
-    padding = (0, 0), (0, PREDICTION.donors - donors.shape[1])
-    return Predictions(
-        np.pad(donors, padding, "edge").astype(np.int32), np.pad(weights, padding), memory, error
-    )
+    padded = donors.take(np.arange(PREDICTION.donors), axis=1, mode="clip").astype(np.int32)
+    return Predictions(padded, widened(weights, PREDICTION.donors), memory, error)
 
 
 def _find_clusters(history: History, eligibility: Eligibility) -> tuple[Ints, Ints]:
@@ -164,7 +164,10 @@ def _find_clusters(history: History, eligibility: Eligibility) -> tuple[Ints, In
     members = np.full((len(site), largest), -1, np.int32)
     members[:, 0] = site
     members[:, 1 : reach + 1] = np.where(np.arange(reach) <= last[:, None], nearest[site, :reach], -1)
-    members, first, votes = np.unique(-np.sort(-members), axis=0, return_index=True, return_counts=True)
+    members = -np.sort(-members)
+    order = np.lexsort(members.T[::-1])  # np.unique is ten times slower on rows
+    starts = np.flatnonzero(np.diff(members[order], axis=0, prepend=-2).any(axis=1))
+    first, votes = order[starts], np.diff(starts, append=len(order))
     agreed = 2 * votes >= last[first] + 2
     site, last = site[first[agreed]], last[first[agreed]]
-    return members[agreed], nearest[site[:, None], last[:, None] + 1 + np.arange(count)]
+    return members[first[agreed]], nearest[site[:, None], last[:, None] + 1 + np.arange(count)]

@@ -16,6 +16,7 @@ from topowatch_core.prediction.moments import PollingHints
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.sampling import Sampling, find_sampling, in_rows
+from topowatch_core.quick_numpy import count_along, median
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.window import MISSING, Window
 
@@ -71,7 +72,7 @@ def survey_history(
     deviation = window.read(start, stop)
     for column in np.flatnonzero(estimate.beliefs.since > start):
         deviation[: estimate.beliefs.since[column] - start, column] = np.nan
-    if np.count_nonzero(np.count_nonzero(~np.isnan(deviation), axis=0) >= PREDICTION.fewest_readings) < 2:
+    if np.count_nonzero(count_along(~np.isnan(deviation), 0) >= PREDICTION.fewest_readings) < 2:
         return None
     hints = PollingHints(was_polled, bool((estimate.register.phase >= 0).mean() > 1 / 3))
     sampling = find_sampling(deviation, offsets[: deviation.shape[1]], estimate.register.meter, hints)
@@ -93,14 +94,11 @@ def _start(window: Window, stop: int, readings: int) -> int:
     """The midnight from which the typical channel has so many readings, or the first with any."""
     midnight, had, start = (stop - 1) // INTERVALS_PER_DAY * INTERVALS_PER_DAY, 0.0, stop
     sample = np.arange(window.cells.shape[1])[:: 1 + window.cells.shape[1] // 200]
-    for day in range(
-        midnight, midnight - PREDICTION.longest_history_days * INTERVALS_PER_DAY, -INTERVALS_PER_DAY
-    ):
-        count = np.count_nonzero(
-            window.steps(day, min(day + INTERVALS_PER_DAY, stop), sample) != MISSING, axis=0
-        )
+    earliest = midnight - PREDICTION.longest_history_days * INTERVALS_PER_DAY
+    for day in range(midnight, max(earliest, window.first - INTERVALS_PER_DAY), -INTERVALS_PER_DAY):
+        count = count_along(window.steps(day, min(day + INTERVALS_PER_DAY, stop), sample) != MISSING, 0)
         if count.any():
-            had, start = had + float(np.median(count[count > 0])), day
+            had, start = had + float(median(count[count > 0])), day
         if had >= 0.95 * readings:
             break
     return start
@@ -120,12 +118,12 @@ def _history(
         return None
     rows = _rows_since(window, baseline, index, estimate.beliefs.since)
     seen = ~np.isnan(rows)
-    count = np.count_nonzero(seen, axis=1)
+    count = count_along(seen, 1)
     count[np.flatnonzero(baseline.sampling.period > 1)], count[len(baseline.centre) :] = 0, 0
     if not count.any():
         return None
-    sites = np.flatnonzero(chosen & (count >= 0.5 * np.median(count[count > 0])))
-    lively = np.flatnonzero(4 * np.count_nonzero(seen[sites], axis=0) >= len(sites))
+    sites = np.flatnonzero(chosen & (count >= 0.5 * median(count[count > 0])))
+    lively = np.flatnonzero(4 * count_along(seen[sites], 0) >= len(sites))
     if len(sites) < 2 or len(lively) < PREDICTION.fewest_rows:
         return None
     if len(lively) < len(index):
@@ -136,9 +134,9 @@ def _history(
     )
     filled = fill_gaps(own, transformer, *_earlier_donors(earlier, sites, len(rows)))
     if not earlier:
-        rough, count = Proximity(filled, ~np.isnan(own)), PREDICTION.fill_donors
+        rough, donors = Proximity(filled, ~np.isnan(own)), PREDICTION.fill_donors
         filled = fill_gaps(
-            own, transformer, rough.nearest[:, :count], fill_weights_for(rough.distance[:, :count])
+            own, transformer, rough.nearest[:, :donors], fill_weights_for(rough.distance[:, :donors])
         )
     return History(window, baseline, stop, baseline.interval_of(index[lively]), rows, sites, filled)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, centred_in_blocks, smallest
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import count_along
 
 MOST_DENSE = 2500
 """Sites whose covariance is held whole. Beyond that, only the parts needed are worked out."""
@@ -39,7 +40,7 @@ class Proximity:
         self.nearest, self.distance = self._nearest(centred, min(PREDICTION.candidates, len(filled) - 1))
         """[sites, candidates]: the nearest other sites, and the variance of the difference to each."""
         # A filled gap lacks the meter's own noise, which would make a patchy meter look like a good donor.
-        self._lacking = (1 - np.count_nonzero(seen, axis=1) / seen.shape[1]) * 0.6 * self.distance[:, 0]
+        self._lacking = (1 - count_along(seen, 1) / seen.shape[1]) * 0.6 * self.distance[:, 0]
         self.distance += self._lacking[:, None] + self._lacking[self.nearest]
 
     def centred(self) -> Floats:

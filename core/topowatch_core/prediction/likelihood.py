@@ -5,6 +5,7 @@ import numpy as np
 from topowatch_core.numerics import Floats, masked_mean, student_tail
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import nan_as_zero
 
 FLAT, ROUNDING, LEAST_SCALE = 0.3, 0.06, 0.15
 """In a meter's resolution: the errors that rounding makes equally likely, the variance that this accounts
@@ -94,7 +95,7 @@ def misfits(voltage: Floats, places: Floats) -> Floats:
         rows[:, rows.shape[1] % length :].reshape(len(rows), -1, length) for rows in (voltage, places)
     )
     seen = (~np.isnan(voltage)).astype(places.dtype)
-    own = np.nan_to_num(voltage - masked_mean(voltage, axis=2)[:, :, None]).reshape(len(voltage), -1)
+    own = nan_as_zero(voltage - masked_mean(voltage, axis=2)[:, :, None]).reshape(len(voltage), -1)
     places = places - places.mean(axis=2, keepdims=True)
     flat = places.reshape(len(places), -1)
     total = (

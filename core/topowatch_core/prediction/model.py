@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from topowatch_core.arrays import widened
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Floats, Ints, Names
 from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import median
 
 LEAST_LEVEL_ERROR = 0.15
 """Volts."""
@@ -119,9 +121,9 @@ class Model:
     def usual_noise(self) -> Noise:
         sites = self.neighbours.predictions[np.flatnonzero(self.neighbours.is_site)]
         return Noise(
-            float(np.median(sites.error)),
-            float(np.median(sites.memory)),
-            float(np.median(self.baseline.resolution)),
+            float(median(sites.error)),
+            float(median(sites.memory)),
+            float(median(self.baseline.resolution)),
         )
 
     def noise(self, series: int) -> Noise:
@@ -149,13 +151,11 @@ class Model:
     def level_error(self) -> float:
         """Volts by which two such levels may be out, mostly through their donors' gain errors."""
         gains = np.abs(self._centres - self.levels[: self.channels])[self.neighbours.is_site]
-        return float(np.hypot(np.median(gains), LEAST_LEVEL_ERROR))
+        return float(np.hypot(median(gains), LEAST_LEVEL_ERROR))
 
     @cached_property
     def _centres(self) -> Floats:
         return BASE_VOLTS * self._by_series(self.baseline.centre, 0)[: self.channels]
 
     def _by_series(self, values: Floats, blank: int) -> Floats:
-        return np.pad(
-            values, (0, len(self.neighbours.predictions.error) - len(values)), constant_values=blank
-        )
+        return widened(values, len(self.neighbours.predictions.error), blank)

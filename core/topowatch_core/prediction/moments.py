@@ -6,6 +6,7 @@ import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, one_hot
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import median, nan_as_zero, or_zero
 
 FOLDS, MOST_ROWS = 6, 672
 HIDDEN_SPREAD = 0.22, 0.1
@@ -41,7 +42,7 @@ def level_within_row(rows: Floats, bins: Ints, weight: Floats, wander: float) ->
     steps = np.diff(np.eye(count), axis=0)
     precision = (steps.T @ steps + 1e-9 * np.eye(count)) * count / wander
     precision = precision + (seen @ members)[:, :, None] * np.eye(count)
-    course = np.linalg.solve(precision, (np.where(seen, rows, 0) @ members)[:, :, None])[:, :, 0]
+    course = np.linalg.solve(precision, (or_zero(rows, seen) @ members)[:, :, None])[:, :, 0]
     return course.astype(np.float32)
 
 
@@ -51,7 +52,7 @@ def own_variance(rows: Floats) -> tuple[Floats, float]:
     level = masked_mean(steps, axis=1)
     # From the mean absolute step, which a spike does not carry away.
     variance = masked_mean(np.abs(steps - level[:, None]), axis=0) ** 2
-    floor = np.median(variance[variance > 0]) / 4 if variance.any() else np.float32(1)
+    floor = median(variance[variance > 0]) / 4 if variance.any() else np.float32(1)
     return variance + floor, 1.5 * float(level.var()) + 1e-12
 
 
@@ -70,7 +71,7 @@ def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int, hints: 
         return together
     variance, wander = own_variance(rows)
     steps = np.diff(rows, axis=0)
-    seen, steps = ~np.isnan(steps), np.nan_to_num(steps)
+    seen, steps = ~np.isnan(steps), nan_as_zero(steps)
     level = steps @ (1 / variance) / (seen @ (1 / variance) + 1e-9)
     lean = lean_of(level)
 
@@ -82,7 +83,7 @@ def hidden_moments(rows: Floats, meter: Ints, usual: Flags, stride: int, hints: 
         np.stack([np.bincount(meter, fold / variance)[meter] for fold in terms])
         for terms in (folds * lean @ own, folds * lean**2 @ seen)
     )
-    by_habit = HIDDEN_CORRELATION * np.median(own.std(axis=0)[usual]) / (lean.std() + 1e-12)
+    by_habit = HIDDEN_CORRELATION * median(own.std(axis=0)[usual]) / (lean.std() + 1e-12)
     if hints.has_phase_records:
         by_habit = min(by_habit, PREDICTION.moment_spread)
     least = max(HIDDEN_SPREAD[stride > 1], by_habit)

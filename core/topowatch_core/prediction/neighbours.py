@@ -15,6 +15,7 @@ from scipy import sparse
 from topowatch_core.numerics import Flags, Floats, Ints
 from topowatch_core.prediction.filling import fill_gaps
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import put_nan
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,9 @@ class Neighbours:
     def cluster_voltage(self, filled: Floats, seen: Flags) -> Floats:
         """[clusters, rows]; NaN unless most members have a reading."""
         share = self._cluster_means @ seen.astype(np.float32)
-        return np.where(share > 0.55, self._cluster_means @ filled, np.nan)
+        means = self._cluster_means @ filled
+        put_nan(means, share <= 0.55)
+        return means
 
     def channels_of(self, series: int) -> list[int]:
         if series < self.channels:

@@ -6,6 +6,7 @@ import numpy as np
 
 from topowatch_core.numerics import Floats
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import count_along, or_zero
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Noise:
 def describe_errors(missed: Floats) -> tuple[Floats, Floats]:
     """The memory and the scale of centred prediction errors, [series, rows] with gaps."""
     seen, least = ~np.isnan(missed), PREDICTION.smallest_error_volts
-    values = np.where(seen, missed, np.float32(0))
-    pairs, count = np.count_nonzero(seen[:, 1:] & seen[:, :-1], axis=1), np.count_nonzero(seen, axis=1)
+    values = or_zero(missed, seen)
+    pairs, count = count_along(seen[:, 1:] & seen[:, :-1], 1), count_along(seen, 1)
     variance = np.einsum("ij,ij->i", values, values) / np.maximum(count, 1)
     lagged = np.einsum("ij,ij->i", values[:, 1:], values[:, :-1]) / (pairs + 8)
     memory = np.clip(lagged / np.maximum(variance, least**2), 0, 0.9).astype(np.float32)

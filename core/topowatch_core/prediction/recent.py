@@ -6,6 +6,7 @@ from topowatch_core.numerics import Floats, trailing_mean
 from topowatch_core.prediction.filling import MOST_CELLS
 from topowatch_core.prediction.model import Model
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import count_along
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.window import Window
 
@@ -77,7 +78,7 @@ class Recent:
         rows = model.baseline.rows(self.window, start, stop)[: model.channels]
         self.filled(start, stop)[:] = filled = neighbours.fill(rows)
         # With most sites silent, a prediction is a guess and its error no evidence.
-        silent = np.count_nonzero(np.isnan(rows[model.sites]), axis=0)
+        silent = count_along(np.isnan(rows[model.sites]), 0)
         rows[:, silent > PREDICTION.most_silent * len(model.sites)] = np.nan
         self.voltage(start, stop)[: model.channels] = rows
         self.voltage(start, stop)[model.channels :] = neighbours.cluster_voltage(filled, ~np.isnan(rows))

@@ -19,6 +19,7 @@ import numpy as np
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, trailing_mean
 from topowatch_core.prediction.moments import NO_HINTS, PollingHints, hidden_moments
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.quick_numpy import count_along, median, nan_as_zero, percentile, put_nan
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.topology import Make
 
@@ -40,7 +41,7 @@ class Sampling:
     @cached_property
     def lead(self) -> int:
         """Intervals by which a row is behind its stamps."""
-        return int(np.median(self.delay))
+        return int(median(self.delay))
 
     @cached_property
     def is_polled(self) -> bool:
@@ -77,7 +78,7 @@ def find_sampling(
         np.arange(stride) @ count / np.maximum(count.sum(axis=0), 1) + np.divide(offsets, INTERVAL_SECONDS)
     ) / stride
     usual = periods == stride
-    if np.subtract(*np.percentile(stamped[usual], [85, 15])) > PREDICTION.moment_spread:
+    if percentile(stamped[usual], 85) - percentile(stamped[usual], 15) > PREDICTION.moment_spread:
         moment = stamped.astype(np.float32)
     else:
         moment = hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual, stride, hints)
@@ -106,12 +107,14 @@ def in_rows(deviation: Floats, stride: int) -> Floats:
     if stride == 1:
         return deviation
     grouped = deviation[: len(deviation) // stride * stride].reshape(-1, stride, deviation.shape[1])
-    return np.where(np.isnan(grouped).all(axis=1), np.float32(np.nan), masked_mean(grouped, axis=1))
+    rows = masked_mean(grouped, axis=1)
+    put_nan(rows, np.isnan(grouped).all(axis=1))
+    return rows
 
 
 def _periods(seen: Flags) -> Ints:
     """[channels]: the intervals between two readings."""
-    again = np.stack([np.count_nonzero(seen[step:] & seen[:-step], axis=0) for step in PERIODS])
+    again = np.stack([count_along(seen[step:] & seen[:-step], 0) for step in PERIODS])
     return PERIODS[(again >= 0.5 * again[-1]).argmax(axis=0)]
 
 
@@ -125,14 +128,14 @@ def _whole_row_shifts(rows: Floats, period: Ints) -> tuple[Ints, Ints]:
     # The mean of two makes is no level of either, so the first level is a typical and complete channel's.
     level = steps.values[:, (steps.correlations(steps.values.mean(axis=1)[None])[0] * steps.count).argmax()]
     for _ in range(2):
-        shift[dense] = shifts[steps.best(np.stack([np.roll(level, k) for k in shifts]))]
+        shift[dense] = shifts[steps.best(_rolled(level, shifts))]
         level = np.sum(
             [np.roll(steps.values @ (shift[dense] == k).astype(np.float32), -k) for k in shifts], axis=0
         )
     # Once it is clear which makes there are, each channel is of the one that it fits best.
     count = (shift[dense, None] == shifts).sum(axis=0)
     if len(makes := shifts[count >= max(3, len(dense) / 20)]) > 1:
-        shift[dense] = makes[steps.correlations(np.stack([np.roll(level, k) for k in makes])).argmax(axis=0)]
+        shift[dense] = makes[steps.correlations(_rolled(level, makes)).argmax(axis=0)]
     for every in np.unique(period[period > 1]).tolist():
         ways = [(k, span) for span in (1, every) for k in sorted(range(-every, every + 1), key=abs)]
         aligned = delayed(rows[:, dense] - masked_mean(rows[:, dense], axis=0), reach - shift[dense])
@@ -145,6 +148,11 @@ def _whole_row_shifts(rows: Floats, period: Ints) -> tuple[Ints, Ints]:
         best = order[sparse.best(levels[order], PREDICTION.shift_sigmas / 2)]
         shift[columns], width[columns] = _by_make(np.array(ways), best).T
     return shift, width
+
+
+def _rolled(level: Floats, shifts: Ints) -> Floats:
+    """[shifts, rows]"""
+    return level.take(np.arange(len(level)) - shifts[:, None], mode="wrap")
 
 
 def _by_make(ways: Ints, best: Ints) -> Ints:
@@ -161,7 +169,7 @@ class _Steps:
         steps = rows[every:] - rows[:-every]
         self.seen = (~np.isnan(steps)).astype(np.float32)
         self.count = self.seen.sum(axis=0)
-        steps[np.isnan(steps)] = 0
+        steps = nan_as_zero(steps)
         steps /= np.abs(steps).sum(axis=0) / np.maximum(self.count, 1) + np.float32(1e-9)
         self.values = steps.clip(-3, 3, out=steps)  # [rows, channels]
 

@@ -21,6 +21,7 @@ from topowatch_core.prediction.model import Model, Places
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.recent import Recent
+from topowatch_core.quick_numpy import count_along
 from topowatch_core.switches.survey import SwitchSurvey
 from topowatch_core.tracker.knowledge import Knowledge
 
@@ -100,7 +101,7 @@ class Pass:
             np.float32(np.nan),
             recent.voltage(start, end)[others],
         )
-        enough = np.count_nonzero(~np.isnan(voltage), axis=1) >= PREDICTION.fewest_readings
+        enough = count_along(~np.isnan(voltage), 1) >= PREDICTION.fewest_readings
         # One that is never a site has no other way to a better answer.
         unplaced = ~beliefs.steady | (due & (model.period[: model.channels] > 1) & (since <= start))
         for width in np.unique(model.width[others[enough]]).tolist():
