@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 from statistics import median
 
@@ -47,15 +48,15 @@ def test_twenty_changes_of_each_kind_are_found_about_as_soon_as_true_ones(town):
     monitor = AreaMonitor(area.records)
     alerts = [alert for day in area.days() for alert in monitor.update(day.readings)] + monitor.flush()
     true = score(area.records, area.truth(), Findings.of([monitor.topology()], alerts)).detections
-    true_hours = median(found.delay_hours for found in true if found.alert)
 
     results = json.loads((town / "out/trial.json").read_text())
     for field in FIELDS:
         figures = results[f"{field}_change"]
         assert figures["planted"] == 20
         assert figures["interval"][0] < figures["found"] / 20 >= 0.7
-    hours = median(change["hours"] for change in results["changes"] if change["hours"] is not None)
-    assert 1 / 2.5 < hours / true_hours < 2.5
+        kind = "phase_change" if field == "phase" else "feeder_change"
+        true_hours = median(found.delay_hours for found in true if found.alert and found.change.kind == kind)
+        assert 1 / 2.5 < figures["median_hours"] / true_hours < 2.5
     assert results["agreement"]["phase"]["agree"] > 0.95 * results["agreement"]["phase"]["compared"] > 200
     assert (
         results["spoilt_records"]["phase"]["reported"]
@@ -125,7 +126,7 @@ def test_readings_that_tell_nothing_plant_nothing(tmp_path, capsys, rows):
     assert "nothing was planted" in " ".join(capsys.readouterr().out.split())
 
 
-def test_a_meter_goes_on_with_its_donor_s_terminal_and_the_donor_is_never_heard():
+def test_a_meter_goes_on_with_its_donor_s_terminal_and_the_donor_falls_silent():
     # The voltage is 100 times the meter, 10 times the terminal, and the time.
     meter, terminal, time = np.array(
         [(m, t, s) for s in (1, 2) for m, t in [(0, 0), (1, 0), (1, 1), (2, 0), (2, 1)]]
@@ -140,7 +141,8 @@ def test_a_meter_goes_on_with_its_donor_s_terminal_and_the_donor_is_never_heard(
     ]
     (after,) = spliced([readings], splices, 3)
     assert sorted(zip(after.time, after.meter, after.terminal, after.voltage, strict=True)) == [
-        (1, 0, 0, 1), (1, 2, 0, 201), (1, 2, 1, 211), (2, 0, 0, 112), (2, 2, 0, 212), (2, 2, 1, 202),
+        (1, 0, 0, 1), (1, 1, 0, 101), (1, 1, 1, 111), (1, 2, 0, 201), (1, 2, 1, 211),
+        (2, 0, 0, 112), (2, 2, 0, 212), (2, 2, 1, 202),
     ]  # fmt: skip
 
 
@@ -166,9 +168,10 @@ def test_a_donor_samples_like_its_meter_and_only_one_thing_changes():
         dict.fromkeys(FIELDS, 8)
     )
     make = [sampling.make for sampling in area.sampling().values()]
-    assert len(planting.splices) == 24
-    assert np.mean([make[s.meter] == make[s.donor] for s in planting.splices]) > 0.85
-    for splice in planting.splices:
+    splices = [splice for replay in planting.replays for splice in replay]
+    assert len({splice.meter for splice in splices}) == len(splices) == 24
+    assert np.mean([make[s.meter] == make[s.donor] for s in splices]) > 0.85
+    for splice in splices:
         before, after = places[splice.meter], splice.place
         differs = (
             before.phases != after.phases,
@@ -206,10 +209,12 @@ def test_only_a_later_alert_that_names_the_new_place_and_stands_counts(
     # The planted replay calls B what the reference calls A, and so on.
     records = AreaRecords("area", tuple(MeterRecord(f"M{k}", "T") for k in range(4)))
     known = Reference({k: Place("T", "F", (p, "", "")) for k, p in enumerate("AABC")}, {}, set(), [])
-    planting = Planting([Splice("phase", 0, 9, 3600, (0, -1, -1), known.places[2])], {}, [], records)
+    splices = [Splice("phase", 0, 9, 3600, (0, -1, -1), known.places[2])]
     alert = Alert("phase_change", "area", "M0", "phase", "B", after, 3600, detected_at, 0.99)
     alerts = [alert, replace(alert, kind="withdrawal", withdraws=alert.id)][: 1 + withdrawn]
-    outcome = judge(records, known, planting, topology("CBCA"), alerts, [])
+    outcome = judge(
+        records, known, Planting([splices], {}, [], records), splices, topology("CBCA"), alerts, []
+    )
     assert (outcome.changes[0].hours, len(outcome.others)) == (hours, others)
 
 
@@ -223,7 +228,9 @@ def test_an_unnamed_feeder_of_the_right_transformer_tells_a_move_to_it(after, ho
     known = Reference({0: Place("T", "", ("A", "", ""))}, {}, set(), [])
     splice = Splice("transformer", 0, 9, 0, (0, -1, -1), Place("T2", "", ("A", "", "")))
     alert = Alert("feeder_change", "area", "M0", "feeder", "T group 1", after, 0, 3600, 0.99)
-    outcome = judge(records, known, Planting([splice], {}, [], records), topology("A"), [alert], [])
+    outcome = judge(
+        records, known, Planting([[splice]], {}, [], records), [splice], topology("A"), [alert], []
+    )
     assert outcome.changes[0].hours == hours
 
 
@@ -232,5 +239,23 @@ def test_a_phase_s_donor_is_on_the_meter_s_own_cable_though_no_feeder_is_known()
     days, meters = [day.readings for day in area.days()], area.records.meters
     places = {k: Place(m.transformer, "", (m.phase, "", "")) for k, m in enumerate(meters)}
     planter = Planter(area.records, survey(lambda: days, len(meters)), Reference(places, {}, set(), []), 0)
-    splices = planter.draw({"phase": 20, "feeder": 0, "transformer": 0}).splices
+    (splices,) = planter.draw({"phase": 20, "feeder": 0, "transformer": 0}).replays
     assert sum(meters[s.meter].feeder == meters[s.donor].feeder for s in splices) >= 14
+
+
+def test_no_meter_is_parted_from_its_service_transformer_while_others_have_one_alone():
+    scenario = SCENARIOS["us-feeder"].but(days=5, events=[], records={"service_transformers": True})
+    area = simulate_area(scenario, 1)
+    days, meters = [day.readings for day in area.days()], area.records.meters
+    true = {channel.meter_id: channel for channel in area.truth().channels}
+    places = {
+        k: Place("T", true[m.meter_id].feeder, (true[m.meter_id].phase, "", "")) for k, m in enumerate(meters)
+    }
+    planter = Planter(area.records, survey(lambda: days, len(meters)), Reference(places, {}, set(), []), 0)
+    (splices,) = planter.draw({"phase": 8, "feeder": 0, "transformer": 0}).replays
+    homes = Counter(meter.service_transformer for meter in meters)
+    assert np.mean([homes[meter.service_transformer] == 1 for meter in meters]) < 0.6
+    assert (
+        np.mean([homes[meters[k].service_transformer] == 1 for s in splices for k in (s.meter, s.donor)])
+        > 0.8
+    )

@@ -1,8 +1,9 @@
-"""The trial of one area: three and a half replays."""
+"""The trial of one area: the readings as they are, their second half alone, and with planted changes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from topowatch.errors import BadInput
 from topowatch.files.spool import Runs, sorted_batches
@@ -10,16 +11,13 @@ from topowatch.monitor_factory import MonitorFactory
 from topowatch.replay.progress import Advance, no_progress
 from topowatch.review.snapshot import Snapshot
 from topowatch.trial.judging import Outcome, agreement, judge
-from topowatch.trial.planting import FIELDS, Planter
+from topowatch.trial.planting import FIELDS, Planter, Planting, Splice
 from topowatch.trial.reference import reference, standing
 from topowatch.trial.splicing import spliced
 from topowatch.trial.survey import DAY, survey
-from topowatch_core import Alert, AreaMonitor, AreaRecords, LimitError, Readings, Topology
+from topowatch_core import Alert, AreaRecords, LimitError, Readings, Topology
 from topowatch_core.alerts import CHANGE_KINDS
 from topowatch_core.scoring.intervals import Share
-
-PLANTED_REPLAYS = 2
-"""In one, so many meters would be hidden or moving that the area would be another."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +54,8 @@ def try_area(job: TrialJob, advance: Advance = no_progress) -> AreaTrial:
 
 
 def _try_area(job: TrialJob) -> AreaTrial:
-    records, meters = job.records, len(job.records.meters)
-    seen = survey(job.batches, meters)
+    records = job.records
+    seen = survey(job.batches, len(records.meters))
     middle = (seen.start + seen.end) // 2
 
     # The second half has no phase records, or the two halves would agree by repeating them.
@@ -83,22 +81,33 @@ def _try_area(job: TrialJob) -> AreaTrial:
     del whole, second
 
     known = reference(records, seen, halfway, final, alerts)
-    planter, left, outcomes = (
-        Planter(records, seen, known, job.seed),
-        Counter(dict.fromkeys(FIELDS, job.changes)),
-        [],
-    )
-    for replays_left in range(PLANTED_REPLAYS * bool(known.places), 0, -1):
-        planting = planter.draw({field: -(-left[field] // replays_left) for field in FIELDS})
-        left.subtract(splice.field for splice in planting.splices)
-        raised = _replay(job.factory(planting.records), spliced(job.batches(), planting.splices, meters))
-        outcomes.append(judge(records, known, planting, *raised, raised_anyway))
+    planting = Planter(records, seen, known, job.seed).draw(dict.fromkeys(FIELDS, job.changes))
+    outcomes = [
+        judge(records, known, planting, splices, topology, raised, raised_anyway)
+        for splices, topology, raised in (_planted_replays(job, planting) if known.places else ())
+    ]
+    # The same records were spoilt and hidden in all replays, and count once.
+    outcomes[1:] = [replace(outcome, spoilt_reported={}, hidden_recovered={}) for outcome in outcomes[1:]]
     return AreaTrial(snapshot, alerts, (seen.end - seen.start) / DAY, len(known.places), outcomes, halves)
 
 
-def _replay(monitor: AreaMonitor, batches: Iterable[Readings]) -> tuple[Topology, list[Alert]]:
-    alerts = [alert for readings in batches for alert in monitor.update(readings)] + monitor.flush()
-    return monitor.topology(), alerts
+def _planted_replays(
+    job: TrialJob, planting: Planting
+) -> Iterator[tuple[list[Splice], Topology, list[Alert]]]:
+    """They are one replay until the first change. The first has the alerts of that time."""
+    fork = min((splice.at for splices in planting.replays for splice in splices), default=0)
+    monitor = job.factory(planting.records)
+    before = takewhile(len, (readings.take(readings.time < fork) for readings in job.batches()))
+    alerts = [alert for readings in before for alert in monitor.update(readings)]
+    state = monitor.export() if len(planting.replays) > 1 else None
+    for number, splices in enumerate(planting.replays):
+        if number:
+            monitor, alerts = job.factory(planting.records, state), []
+        after = filter(len, (readings.take(readings.time >= fork) for readings in job.batches()))
+        for readings in spliced(after, splices, len(job.records.meters)):
+            alerts += monitor.update(readings)
+        alerts += monitor.flush()
+        yield splices, monitor.topology(), alerts
 
 
 def _switched(records: AreaRecords, halfway: Topology, final: Topology, changed: set[str]) -> set[str]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from topowatch.trial.planting import FIELDS, Planting
+from topowatch.trial.planting import FIELDS, Planting, Splice
 from topowatch.trial.reference import Place, Reference, by_meter, place_of, standing
 from topowatch_core import Alert, AreaRecords, Topology
 from topowatch_core.alerts import CHANGE_KINDS
@@ -58,14 +58,15 @@ def judge(
     records: AreaRecords,
     reference: Reference,
     planting: Planting,
+    splices: Sequence[Splice],
     topology: Topology,
     alerts: Sequence[Alert],
     usual: Sequence[Alert],
 ) -> Outcome:
-    """`usual` are the alerts of the untouched readings."""
+    """For one of the planting's replays. `usual` are the alerts of the untouched readings."""
     ids, channels = [meter.meter_id for meter in records.meters], by_meter(topology)
     found = {k: place_of(channels[ids[k]]) for k in reference.places}
-    moved = {splice.meter for splice in planting.splices}
+    moved = {splice.meter for splice in splices}
     names = Names([(place, found[k]) for k, place in reference.places.items() if k not in moved])
     about: dict[str, list[Alert]] = defaultdict(list)
     for alert in sorted(alerts, key=lambda alert: alert.detected_at):
@@ -93,7 +94,7 @@ def judge(
         ]
 
     changes = []
-    for splice in planting.splices:
+    for splice in splices:
         told = telling(splice.meter, CHANGE_KINDS, splice.field, splice.place, splice.at)
         hours = round((told[0].detected_at - splice.at) / 3600, 2) if told else None
         changes.append(PlantedChange(records.area, ids[splice.meter], splice.field, splice.at, hours))

@@ -1,9 +1,9 @@
 """Chooses the changes to plant in an area's readings, and the records to hide and to spoil."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import islice, permutations
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from topowatch_core.records import PHASES
 
 FIELDS = ("phase", "feeder", "transformer")
 MOST_TOUCHED = 0.4
-"""Of a feeder's sure meters, in one replay: moved away, or hidden to lend their readings."""
-SPOILT_SHARE, HIDDEN_SHARE = 0.03, 0.1
+"""Of a feeder's sure meters, in one replay: moved away, or silenced to lend their readings."""
+METERS_A_CHANGE = 8
+"""An area with fewer gets its changes in two replays: in one, so many would move that it would be another."""
+SPOILT_SHARE, HIDDEN_SHARE = 0.04, 0.15
 """Of the sure meters: for each field, given a wrong record; and left without phase and feeder."""
 
 
@@ -38,15 +40,14 @@ class Splice:
 class Planting:
     """Meters are places in the user's records."""
 
-    splices: list[Splice]
+    replays: list[list[Splice]]
+    """No meter is moved in two of them."""
     spoilt: dict[int, str]  # meter -> the field
     hidden: list[int]
     records: AreaRecords
 
 
 class Planter:
-    """Draws the plantings of one area. No meter is moved in two of them."""
-
     def __init__(self, records: AreaRecords, survey: Survey, reference: Reference, seed: int) -> None:
         self._records, self._survey, self._reference = records, survey, reference
         self._places, self._rng = reference.places, np.random.default_rng(seed)
@@ -54,27 +55,39 @@ class Planter:
         self._moved: set[int] = set()
 
     def draw(self, wanted: dict[str, int]) -> Planting:
-        """`wanted` is by field. An area gives as many as it can, and the fields take turns."""
-        free = dict.fromkeys(self._rng.permutation(list(self._places)).tolist())
-        room = Counter({group: int(MOST_TOUCHED * n) for group, n in Counter(map(self._group, free)).items()})
-        timing = Timing(self._survey, self._reference.changes, self._rng)
-        sources = {field: self._splices(field, free, room, timing) for field in FIELDS}
-        turns = (field for turn in range(max(wanted.values())) for field in FIELDS if turn < wanted[field])
-        splices = [splice for field in turns if (splice := next(sources[field], None))]
+        """`wanted` is by field. An area gives as many as it can."""
+        is_large = len(self._places) >= METERS_A_CHANGE * sum(wanted.values())
+        free = self._shuffled(self._places)
+        first = self._replay({field: n if is_large else -(-n // 2) for field, n in wanted.items()}, free)
 
         meters, spoilt = list(self._records.meters), {}
         for field in FIELDS:
             wrong = ((k, record) for k in list(free) if (record := self._spoil(k, field)))
-            for _, (k, record) in zip(range(round(SPOILT_SHARE * len(self._places))), wrong, strict=False):
+            for k, record in islice(wrong, round(SPOILT_SHARE * len(self._places))):
                 meters[k], spoilt[k] = record, field
                 del free[k]
         hidden = [k for k in free if (meters[k].phase or meters[k].feeder) and not meters[k].phase_confirmed]
         hidden = hidden[: round(HIDDEN_SHARE * len(self._places))]
         for k in hidden:
             meters[k] = replace(meters[k], phase="", feeder="")
-        donors = {splice.donor for splice in splices if splice.donor != splice.meter}
-        kept = tuple(meter for k, meter in enumerate(meters) if k not in donors)
-        return Planting(splices, spoilt, hidden, replace(self._records, meters=kept))
+
+        left = Counter(wanted) - Counter(splice.field for splice in first)
+        second = self._replay(left, self._shuffled(k for k in self._places if k not in spoilt))
+        replays = [first, second] if second else [first]
+        return Planting(replays, spoilt, hidden, replace(self._records, meters=tuple(meters)))
+
+    def _shuffled(self, meters: Iterable[int]) -> dict[int, None]:
+        return dict.fromkeys(self._rng.permutation(list(meters)).tolist())
+
+    def _replay(self, wanted: Mapping[str, int], free: dict[int, None]) -> list[Splice]:
+        """The fields take turns."""
+        sizes = Counter(map(self._group, self._places))
+        room = Counter({group: int(MOST_TOUCHED * size) for group, size in sizes.items()})
+        timing = Timing(self._survey, self._reference.changes, self._rng)
+        sources = {field: self._splices(field, free, room, timing) for field in FIELDS}
+        rounds = range(max(wanted.values(), default=0))
+        turns = (field for turn in rounds for field in FIELDS if turn < wanted[field])
+        return [splice for field in turns if (splice := next(sources[field], None))]
 
     def _group(self, meter: int) -> tuple[str, str]:
         return self._places[meter].transformer, self._places[meter].feeder
@@ -83,7 +96,7 @@ class Planter:
         self, field: str, free: dict[int, None], room: Counter[tuple[str, str]], timing: Timing
     ) -> Iterator[Splice]:
         """Takes the meters that it uses out of `free` and `room`."""
-        for meter in list(free):
+        for meter in sorted(free, key=lambda k: bool(self._donors.has_mates[k])):
             if meter not in free or meter in self._moved or room[self._group(meter)] < 1:
                 continue
             spare = room - Counter([self._group(meter)])
@@ -149,7 +162,7 @@ class Planter:
             return replace(record, phase="".join(PHASES[(PHASES.index(p) + turn) % 3] for p in record.phase))
         if not getattr(record, field) or getattr(record, field) != getattr(place, field):
             return None
-        for k in self._rng.permutation(list(self._places)).tolist():
+        for k in self._shuffled(self._places):
             there = self._places[k]
             if self._is_move(field, place, there) and getattr(self._records.meters[k], field) == getattr(
                 there, field

@@ -11,11 +11,10 @@ NEVER = np.iinfo(np.int64).max
 
 
 def spliced(batches: Iterable[Readings], splices: Sequence[Splice], meters: int) -> Iterator[Readings]:
-    """A donor's own id never appears."""
+    """A donor falls silent when its readings go to the other meter."""
     own_until, lent_from = np.full((2, meters), NEVER)
     heir, heir_terminal = np.zeros(meters, np.int32), np.full((meters, 3), -1, np.int8)
     for splice in splices:
-        own_until[splice.donor] = -NEVER
         own_until[splice.meter] = lent_from[splice.donor] = splice.at
         heir[splice.donor], heir_terminal[splice.donor] = splice.meter, splice.terminals
     for readings in batches:

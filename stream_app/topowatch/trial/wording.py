@@ -20,7 +20,7 @@ LIMITS = (
     "How it does on meters that it cannot place. No change is planted on them.",
     "Switching. A splice moves one meter, and no load: no switch change is planted.",
     "The exact delay. A spliced meter takes over another meter's place along the cable and its error of "
-    "gain, and planted changes lie closer together than real ones, which slows the monitor.",
+    "gain, and planted changes lie closer together than real ones.",
     "Rare false alerts, and other seasons than that of these readings.",
 )
 
