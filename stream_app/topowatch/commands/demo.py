@@ -1,12 +1,12 @@
 """`topowatch demo`: the whole product on a simulated grid, with no broker."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import Field
 
+from topowatch.process import interrupted_by_sigterm
 from topowatch.review.settings import WebSettings
 
 
@@ -25,8 +25,7 @@ def run(settings: Settings) -> None:
 
     from topowatch.demo.running import Demo
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with TemporaryDirectory(prefix="topowatch-demo-") as folder:
+    with interrupted_by_sigterm(), TemporaryDirectory(prefix="topowatch-demo-") as folder:
         demo = Demo(Path(folder), settings.seed, settings.days)
         with suppress(KeyboardInterrupt):
             asyncio.run(demo.serve(settings, settings.speed))

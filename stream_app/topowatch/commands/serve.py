@@ -1,13 +1,13 @@
 """`topowatch serve DIR`: the review page and its API for a finished replay."""
 
 import asyncio
-import signal
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 from pydantic_settings import CliPositionalArg
 
+from topowatch.process import interrupted_by_sigterm
 from topowatch.review.settings import WebSettings
 
 
@@ -32,6 +32,5 @@ def run(settings: Settings) -> None:
             print(f"Review page: {url}/  (Ctrl-C stops it)", flush=True)
             await asyncio.Event().wait()
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with interrupted_by_sigterm(), suppress(KeyboardInterrupt):
         asyncio.run(serve())
