@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 INTERVAL_SECONDS = 900
 """The monitor's time step. Interval k holds the stamps from k * 900 up to (k + 1) * 900."""
-INTERVALS_PER_DAY = 86_400 // INTERVAL_SECONDS
+INTERVALS_PER_HOUR, INTERVALS_PER_DAY = 3600 // INTERVAL_SECONDS, 86_400 // INTERVAL_SECONDS
 TERMINALS = ("L1", "L2", "L3")
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.channels import Channels
 from topowatch_core.quick_numpy import count_along, median, nan_as_zero
-from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, TERMINALS
+from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY, INTERVALS_PER_HOUR, TERMINALS
 from topowatch_core.records import PHASES
 from topowatch_core.topology import Topology
 from topowatch_core.window import Window
@@ -17,7 +17,6 @@ from topowatch_core.window import Window
 DEFAULT_BAND = 0.1
 """Per unit on either side of nominal, as in EN 50160."""
 BALANCE_DAYS, RECENT_HOURS = 14, 48
-INTERVALS_PER_HOUR = 3600 // INTERVAL_SECONDS
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from topowatch_core.arrays import widened
 from topowatch_core.quality.sums import faded, whole_steps
 from topowatch_core.quick_numpy import count_along, median
+from topowatch_core.readings import INTERVALS_PER_HOUR
 from topowatch_core.stateful import Stateful
 from topowatch_core.window import STEP_PER_UNIT
 
-HOUR = 4
+HOUR = INTERVALS_PER_HOUR
 """Intervals. Steps over an hour exist for hourly meters too."""
 VOLT = np.float32(1 / 230)
 LAGS = np.arange(-HOUR, HOUR + 1)

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.arrays import NEVER, widened
-from topowatch_core.readings import INTERVAL_SECONDS
+from topowatch_core.readings import INTERVALS_PER_HOUR as HOUR
 from topowatch_core.stateful import Stateful
 from topowatch_core.status import Gap
 from topowatch_core.timeline.grid import Grid
 from topowatch_core.timeline.heard import Heard
 from topowatch_core.timeline.rows import HOUR_SECONDS
 
-HOUR = HOUR_SECONDS // INTERVAL_SECONDS
 SHORTEST_HOURS, KEPT_GAPS = 2, 100
 SILENT_HOURS = 6
 """Of most meters, before an alert. A collector's restart is over sooner."""

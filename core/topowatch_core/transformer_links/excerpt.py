@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.channels import Channels
-from topowatch_core.readings import INTERVALS_PER_DAY, TERMINALS
+from topowatch_core.readings import INTERVALS_PER_HOUR, TERMINALS
 from topowatch_core.topology import NameBasis, Topology
 from topowatch_core.transformer_links.steps import Series, means_over
 from topowatch_core.window import Window
 
 HOURS = 14 * 24
-INTERVALS_PER_HOUR = INTERVALS_PER_DAY // 24
 """Hourly means, because two areas' meters need not be of one make, nor read at one moment."""
 
 
