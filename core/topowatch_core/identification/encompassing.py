@@ -36,15 +36,19 @@ class Encompassing:
         parts = np.array_split(np.arange(len(sites)), 1 + len(sites) // CHUNK)
         return np.concatenate([self._nats(sites[part], rivals[part], label) for part in parts])
 
+    def _nearest(self, sites: Ints, members: Ints, count: int) -> Ints:
+        """[sites, count] of the `members`. Those of a site's own meter come last."""
+        distance = self.power[members] - 2 * self.steps[sites] @ self.steps[members].T
+        distance[self.meter[sites, None] == self.meter[members]] = np.inf
+        return members[smallest(distance, count)]
+
     def _nats(self, sites: Ints, rivals: Ints, label: Ints) -> Floats:
-        distance = self.power - 2 * self.steps[sites] @ self.steps.T
-        distance[self.meter[sites, None] == self.meter] = np.inf
         count = min(IDENTIFICATION.transformer_donors, len(label))
         donors = np.broadcast_to(sites[:, None, None], (*rivals.shape, count)).copy()
         for code in np.unique(rivals):
             (site, column), members = np.nonzero(rivals == code), np.flatnonzero(label == code)
             if found := min(count, len(members)):
-                donors[site, column, :found] = members[smallest(distance[site[:, None], members], found)]
+                donors[site, column, :found] = self._nearest(sites[site], members, found)
         present = (self.meter[donors] != self.meter[sites, None, None]).reshape(len(sites), -1)
         used, index = np.unique(np.c_[sites, donors.reshape(present.shape)], return_inverse=True)
         steps, index = self.steps[used], index.reshape(len(sites), -1)

@@ -28,13 +28,14 @@ def average_linkage(distance: Floats) -> Floats:
         right = nearest[left]
         both = size[left] + size[right]
         merges.append((part[left], part[right], distance[left, right], both))
-        share = (size[right] / both).astype(np.float32)
-        for side in (distance, distance.T):
-            side[left] = side[left] * (1 - share[:, None]) + side[right] * share[:, None]
+        share = (size[right] / both).astype(np.float32)[:, None]
         part[left], size[left], made = made + np.arange(len(left)), both, made + len(left)
         index[right] = -1
-        kept = index[index >= 0]
-        distance, part, size = distance[kept].take(kept, axis=1), part[kept], size[kept]
+        kept, rest = index[index >= 0], 1 - share
+        for _ in ("rows", "columns"):
+            distance[left] = distance[left] * rest + distance[right] * share
+            distance = distance.take(kept, axis=0).T.copy()
+        part, size = part[kept], size[kept]
         distance = np.minimum(distance, distance.T)  # rounding must not break the symmetry
     table = np.column_stack([np.concatenate(column) for column in zip(*merges, strict=True)])
     # Rounding can also put a merge a little below one of its parts, which must come first all the same.

@@ -56,8 +56,10 @@ class Zoning:
         if len(sites) <= 2:
             return [sites] if sites else []
         distance, seeds = self._distance(sites), [0]
+        apart = distance[0]  # from the nearest seed
         while len(seeds) < min(SWITCHES.most_zones, (len(sites) + 2) // 2):
-            seeds.append(int(distance[seeds].min(axis=0).argmax()))
+            seeds.append(int(apart.argmax()))
+            apart = np.minimum(apart, distance[seeds[-1]])
         sizes = np.bincount(distance[seeds].argmin(axis=0), minlength=len(seeds))
         sizes = sizes.clip(self.least_size, SWITCHES.largest_zone).tolist()
         nearest = distance[seeds].argsort(axis=1, kind="stable").tolist()
@@ -104,15 +106,18 @@ class Zoning:
         present = (~np.isnan(self.rows[:, -192:][zones]) & members[:, :, None]).sum(axis=1)
         share = masked_mean(1 / np.where(present > 0, present, np.nan), axis=1)
         errors, count = np.sort(np.where(members, self.error[zones], np.inf)), members.sum(axis=1)[:, None]
-        median = np.take_along_axis(errors, np.hstack([(count - 1) // 2, count // 2]), axis=1).mean(axis=1)
-        return median**2 * np.where(share > 0, share, 1)
+        middle = np.take_along_axis(errors, np.hstack([(count - 1) // 2, count // 2]), axis=1).mean(axis=1)
+        return middle**2 * np.where(share > 0, share, 1)
 
     def _distance(self, sites: Zone) -> Floats:
         """[sites, sites]: the variance of the difference between their steps."""
-        steps = np.diff(self.rows[list(sites)])
+        rows = self.rows[list(sites)]
+        steps = rows[:, 1:] - rows[:, :-1]
         steps, seen = nan_as_zero(steps), (steps == steps).astype(np.float32)
         powers, shared = steps**2 @ seen.T, seen @ seen.T
         distance = (powers + powers.T - 2 * steps @ steps.T) / np.maximum(shared, 1)
+        if shared.all():
+            return distance
         return np.where((shared > 0) | np.eye(len(sites), dtype=bool), distance, distance.max())
 
 
