@@ -21,6 +21,10 @@ class ChangeParameters:
     beyond_wildest: float = 0.02
     """Errors are clipped at this many scales, so that one spike is not a suspect. This share of the rest
     is kept, so that a meter that has moved outranks the neighbours whose predictions it spoils."""
+    standing_rows: int = 48
+    standing_scales: float = 2.0
+    """An error whose mean over the last block of so many rows was beyond this has a new level, as after a
+    move or with a new meter. That level is taken off, or such meters would stay the worst fits for weeks."""
     one_terminal_nats: float = 16.0
     """From this lead one terminal is enough to have a polyphase meter examined."""
     home_leeway: float = 2.5
@@ -70,6 +74,9 @@ class ChangeParameters:
     """A prediction has failed once its error's variance has grown so many times."""
     tap_volts: float = 3.0
     """No gain error shifts a meter this far from its neighbours; another transformer's tap changer does."""
+
+    step_from_readings: int = 370
+    """Four days, less a few gaps. A prediction that was fitted on less leans towards a phase by chance."""
 
     # Priors, as logarithms
     change: float = -14.0

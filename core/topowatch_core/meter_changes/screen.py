@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from topowatch_core.meter_changes.parameters import CHANGES
-from topowatch_core.numerics import Floats, Ints, trailing_mean
+from topowatch_core.numerics import Floats, Ints, masked_mean, trailing_mean
 from topowatch_core.prediction.likelihood import log_densities
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.recent import Recent
@@ -120,6 +120,7 @@ class _Screen:
         error, memory = noise.error[series], noise.memory[series]
         self.scale = (error * np.sqrt(1 + (memory - self.memory) ** 2 / (1 - memory**2)))[:, None]
         surprise = self.missed / self.scale
+        self._remove_standing_levels(surprise)
         gaps = np.isnan(surprise)
         surprise = or_zero(surprise, ~gaps)
         self.surprise = surprise.clip(-CHANGES.wildest_error, CHANGES.wildest_error)
@@ -181,6 +182,16 @@ class _Screen:
                 span, k, best = self._compare(sites, chosen, ends - length - spans.first, length, needed)
                 found[:, chosen[span, k], own[span]] = best
         return found
+
+    def _remove_standing_levels(self, surprise: Floats) -> None:
+        block, first = CHANGES.standing_rows, self.spans.first
+        start, stop = (first // block - 1) * block, (self.spans.stop - 1) // block * block
+        missed = (self.recent.voltage(start, stop) - self.recent.predicted(start, stop))[self.series]
+        levels = masked_mean(missed.reshape(len(missed), -1, block), axis=2) * (1 - self.memory) / self.scale
+        stands = np.abs(levels) > CHANGES.standing_scales
+        chosen = np.flatnonzero(stands.any(axis=1))
+        by_row = (levels * stands)[chosen].repeat(block, axis=1)
+        surprise[chosen] -= by_row[:, first % block :][:, : surprise.shape[1]]
 
     def _whiten(self, rows: Floats) -> Floats:
         return rows[..., 1:] - self.memory * rows[..., :-1] if self.memory else rows[..., 1:]
