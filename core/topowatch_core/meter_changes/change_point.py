@@ -30,6 +30,7 @@ class Likelihoods:
     leads: Floats  # what the best rival gains in each reading since its onset; the last stands for a few
     poor_fit: float
     """That it has leant part of the way to a rival in all these rows."""
+    by_step: Floats  # [phases, rows]: see `_by_step`
 
 
 class Explanation(NamedTuple):
@@ -56,7 +57,8 @@ def likelihoods(suspect: Suspect, span: int) -> Likelihoods:
     adapted = adapting(np.concatenate([errors, at_home[None]])[:, :, ::-1])[:, ::-1]
     # Where households differ more than phases do, what counts is the step from one place's mean to
     # another's: it may have taken just that step, or merely resemble a household over there.
-    steps = suspect.phase_contrast() * suspect.steps_to(suspect.other_phases)
+    cable_steps = suspect.steps_to(suspect.other_phases)
+    steps = suspect.phase_contrast() * cable_steps
     phase, rival = np.argmax(places[:, None] == suspect.other_phases, axis=0), int(np.argmax(~is_home))
     ways, usual = np.vstack([steps, missed - adapted[rival]]), error**2
     at_site = (usual + np.minimum(model.neighbours.predictions.error[best], 3 * error) ** 2) / 2
@@ -95,9 +97,23 @@ def likelihoods(suspect: Suspect, span: int) -> Likelihoods:
     following = np.searchsorted(suspect.seen, np.arange(suspect.end - suspect.start))
     reading = np.minimum(following, count - 1)
     reading[: suspect.seen[0]] = count - 1
-    return Likelihoods(
-        stayed[reading], went[:, reading], best, count - following, -np.diff(lead, append=0), poor_fit
-    )
+    leads, by_step = -np.diff(lead, append=0), _by_step(suspect, cable_steps)[:, reading]
+    return Likelihoods(stayed[reading], went[:, reading], best, count - following, leads, poor_fit, by_step)
+
+
+def _by_step(suspect: Suspect, steps: Floats) -> Floats:
+    """[phases, readings]: that from each reading on its error has been the whole step to that phase.
+
+    Among many noisy households some site always fits for a while, which the nuisances must allow for. These
+    `steps` are chosen from nothing, and earn nothing by a new offset, so they need no such rivals.
+    """
+    ratios, missed = np.full((3, len(suspect.seen)), IMPOSSIBLE, np.float32), suspect.missed
+    if suspect.model.usual_noise.is_noisy and len(missed) >= CHANGES.step_from_readings:
+        errors = np.vstack([missed, missed - steps], dtype=np.float32)[:, ::-1]
+        densities = log_densities(errors, suspect.noise, np.full(len(errors), suspect.noise.error**2))
+        gains = (densities[1:] - densities[0]).cumsum(axis=1)[:, CHANGES.fewest_readings - 1 :]
+        ratios[suspect.model.places.phase[suspect.other_phases], : gains.shape[1]] = gains[:, ::-1]
+    return ratios
 
 
 def _gains(suspect: Suspect, before: Floats, explanations: list[Explanation]) -> list[Floats]:

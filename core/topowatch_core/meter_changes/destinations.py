@@ -69,7 +69,8 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
     unmoved = _unmoved(np.array(stayed)[:, max(0, onset - max(NEARBY_ROWS, rows - onset)) :], tests)
     first = max(int(np.argmax(test.stayed > IMPOSSIBLE / 2)) for test in tests)
     doubt = 1 - min(beliefs.phase_confidence[channels].min(), beliefs.feeder_confidence[channels[0]] or 1)
-    all_along = np.log(max(doubt, CHANGES.least_doubt)) + log_sum(scores[:, :, first] + prior)
+    was_wrong = np.log(max(doubt, CHANGES.least_doubt))
+    all_along = was_wrong + log_sum(scores[:, :, first] + prior)
     by_switch, is_parted = -np.inf, False
     if not rewired[wiring] and (
         switching := _switching_between(estimate, suspects[0], origin, locations[location])
@@ -78,6 +79,13 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
         near = slice(max(first, row - SWITCHING_ROWS), max(first, row + SWITCHING_ROWS) + 1)
         by_switch = scores[location, wiring, near].max(initial=IMPOSSIBLE)
         by_switch += CHANGES.other_side if is_parted else CHANGES.beside_tie
+
+    log_odds = float(moved - log_sum(np.array([unmoved, all_along, by_switch])))
+    if len(tests) == 1 and not location:
+        by_step = tests[0].by_step[wirings[wiring, 0]] + CHANGES.other_phase
+        step_odds = log_sum(by_step) + CHANGES.change - np.logaddexp(0, was_wrong + by_step[first])
+        if step_odds > log_odds:
+            log_odds, onset = float(step_odds), change_point(by_step)
 
     clearest = int(np.argmax([test.went.max() for test in tests]))
     test, phases = tests[clearest], wirings[wiring]
@@ -99,7 +107,7 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
     )
     changes_feeder = bool(origin.feeder and feeder != origin.feeder and (is_named or not only_rephased))
     return Destination(
-        log_odds=float(moved - log_sum(np.array([unmoved, all_along, by_switch]))),
+        log_odds=log_odds,
         log_odds_other_side=float(by_switch - np.logaddexp(unmoved, moved)) if is_parted else -np.inf,
         log_odds_all_along=float(all_along - unmoved),
         age=rows - onset,
