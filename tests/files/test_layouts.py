@@ -213,6 +213,9 @@ def test_codes_and_columns_say_what_a_value_is(tmp_path, header, cells):
 def test_other_reading_types_and_dlms_units_are_left_out(tmp_path):
     kinds = [
         "0.8.2.0.0.1.54.0.0.0.0.0.0.0.64.0.29.0,",
+        "0.16.2.0.0.1.54.0.0.0.0.0.0.0.64.0.29.0,",  # the second maximum
+        "0.11.0.0.0.1.54.0.0.0.0.0.0.0.64.0.29.0,",  # the nominal voltage
+        "0.7.0.0.0.1.54.0.0.0.0.0.0.0.64.0.29.0,",  # a low threshold
         "0.2.2.0.0.1.54.0.0.0.0.0.0.0.132.0.29.0,",
         "L2,33",
         "L2,29",
@@ -220,7 +223,7 @@ def test_other_reading_types_and_dlms_units_are_left_out(tmp_path):
     text = f"time,meter,type,unit,value\n{T},M7,L2,35,230.1\n" + "".join(
         f"{T},M7,{kind},9\n" for kind in kinds
     )
-    assert read(write(tmp_path, text)) == (ONE[0], {"minimum_or_maximum": 1, "other_quantity": 3})
+    assert read(write(tmp_path, text)) == (ONE[0], {"minimum_or_maximum": 2, "other_quantity": 5})
 
 
 @pytest.mark.parametrize(

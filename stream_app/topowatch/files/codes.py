@@ -34,10 +34,16 @@ _OBIS_STATISTIC: dict[int, Statistic] = {
 }
 _READING_TYPE = re.compile(r"(?<![\d.])\d+(?:\.-?\d+){17}(?!\.?\d)")
 _CIM_VOLTAGE_KINDS = (0, 54, 158)
-_CIM_AVERAGE, _CIM_EXTREMES, _CIM_INSTANTANEOUS = 2, (8, 9, 27, 28), 12
+_CIM_AGGREGATES: dict[int, Statistic] = {
+    **dict.fromkeys((0, 12, 26), ""),
+    2: "average",
+    **dict.fromkeys((8, 9, 16, 17, 23, 24, 25), "extreme"),
+}
+"""Any other is no measurement: a threshold, the excess over one, or the nominal voltage."""
+_CIM_INSTANTANEOUS = 12
 CIM_PHASES = {128: 0, 129: 0, 64: 1, 65: 1, 32: 2, 33: 2}
 """The bits of A, B and C, alone and with the neutral's."""
-_CIM_SERVICES = (0, 768, 784)
+_CIM_SERVICES = (0, 768, 769, 784)
 """No phase, or both legs of a split-phase service."""
 _CIM_NOT_MEASURED = re.compile(r"\d\.(?:7|8|12)\.\d+")
 """The categories edited, estimated and projected."""
@@ -66,15 +72,14 @@ def _obis(quantity: int, processing: int, harmonic: int) -> Meaning:
 
 
 def _reading_type(fields: list[int]) -> Meaning:
-    """The 18 fields of IEC 61968-9."""
+    """The 18 fields of IEC 61968-9. Green Button's espi.xsd lists most of their numbers."""
     aggregate, accumulation, kind, harmonic = fields[1], fields[3], fields[6], fields[7]
     phase, power_of_ten, unit = fields[14:17]
     is_volts = kind in _CIM_VOLTAGE_KINDS and unit == CIM_VOLT and abs(power_of_ten) <= 9
-    if not is_volts or harmonic > 1 or phase not in (*CIM_PHASES, *_CIM_SERVICES):
+    is_supply = harmonic <= 1 and phase in (*CIM_PHASES, *_CIM_SERVICES)
+    if not is_volts or not is_supply or aggregate not in _CIM_AGGREGATES:
         return OTHER_QUANTITY
-    statistic: Statistic = "snapshot" if accumulation == _CIM_INSTANTANEOUS else ""
-    if aggregate in (_CIM_AVERAGE, *_CIM_EXTREMES):
-        statistic = "average" if aggregate == _CIM_AVERAGE else "extreme"
+    statistic = _CIM_AGGREGATES[aggregate] or ("snapshot" if accumulation == _CIM_INSTANTANEOUS else "")
     return Meaning(
         voltage=True, terminal=CIM_PHASES.get(phase), statistic=statistic, scale=10.0**power_of_ten
     )
