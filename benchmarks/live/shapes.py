@@ -6,6 +6,7 @@ python -m benchmarks.live.shapes
 import json
 import tempfile
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from benchmarks.live.throughput import worker_rate
 from tests.files import shapes
 from tests.live.broker import Broker
 from tests.live.case import Case
-from tests.live.registry import StandInRegistry
+from tests.live.registry import MILLISECONDS, TENTHS, StandInRegistry, record
 from tests.live.test_shapes import kinds_of_message, messages, send
 from topowatch_sim import SCENARIOS
 
-DAYS = 14
+DAYS = 28
+DECIMAL = record("Exact", time=MILLISECONDS, meter="string", channel="string", voltage=TENTHS)
+MAPPED = record("Mapped", time=MILLISECONDS, meter="string", voltage={"type": "map", "values": "double"})
 
 
 def main() -> None:
@@ -30,6 +33,8 @@ def main() -> None:
         kinds = {
             "flat JSON, one reading a message": partial(_as_json, shapes.flat),
             "Avro, one reading a message": kinds_of_message(registry)[0],
+            "Avro with a decimal": partial(_as_avro, registry, registry.register(DECIMAL), _with_decimal),
+            "Avro with a map of terminals": partial(_as_avro, registry, registry.register(MAPPED), _with_map),
             "Kafka Connect's envelope": partial(_as_json, shapes.connect_envelope),
             "header and payload, with currents": partial(_as_json, shapes.terminals),
             "a list per meter and half hour": partial(_as_json, shapes.list_per_meter),
@@ -44,6 +49,18 @@ def main() -> None:
 
 def _as_json(shape: Callable, meter: str, rows: list) -> list[dict]:
     return [{"value": json.dumps(one).encode()} for one in shape(meter, rows)]
+
+
+def _as_avro(registry: StandInRegistry, frame: bytes, shape: Callable, meter: str, rows: list) -> list[dict]:
+    return [{"value": registry.avro(frame, one | {"meter": meter})} for one in shape(rows)]
+
+
+def _with_decimal(rows: list) -> list[dict]:
+    return [{"time": 1000 * time, "channel": t, "voltage": Decimal(f"{v:.1f}")} for time, t, v in rows]
+
+
+def _with_map(rows: list) -> list[dict]:
+    return [{"time": 1000 * time, "voltage": volts} for time, volts in shapes.by_stamp(rows)]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Nested objects give the readings of the flat form, from a file and from messages alike."""
 
 import json
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -12,6 +13,7 @@ from tests.files.reading import epoch, read, refusal, write
 from tests.live.test_decoding import decode
 from topowatch.files.form import ReadingFormat
 from topowatch.files.limits import MAX_KEYS
+from topowatch.live import rows as message_rows
 from topowatch_core.readings import TERMINALS
 
 T = epoch("2026-01-31T14:15Z")
@@ -49,6 +51,28 @@ def test_each_shape_of_file_gives_the_flat_readings(tmp_path, shape, form):
     lines = "\n".join(map(json.dumps, objects(shape)))
     assert read(write(tmp_path, lines, "r.jsonl"), **form) == (CLEAN, {})
     assert read(write(tmp_path, json.dumps(objects(shape), indent=1), "r.json"), **form) == (CLEAN, {})
+
+
+def in_short_runs(contents, **form):
+    """All but the first are parsed by the keys that were learned from those before."""
+    with patch.object(message_rows, "BYTES_AT_A_TIME", 1):
+        return decoded(contents, **form)
+
+
+@each_shape
+def test_learned_keys_change_no_reading(shape, form):
+    assert in_short_runs(objects(shape)[:1] * 3, **form) == decoded(objects(shape)[:1] * 3, **form)
+
+
+def test_a_key_that_comes_or_goes_after_the_keys_were_learned_counts():
+    def content(**voltage):
+        return {"meter": "M", "time": T, "voltage": voltage}
+
+    usual, others = content(value=230), [content(value=0.23, unit="kV"), content(L1=230)]
+    assert in_short_runs([usual, usual, others[0], others[0], others[1]])[:2] == (
+        [(T, "M", "L1", 230)] * 5,
+        [],
+    )
 
 
 def test_shapes_that_share_a_poll_do_not_change_each_other():
@@ -126,3 +150,12 @@ VALUES = st.recursive(
 def test_no_nested_message_changes_its_neighbours(contents):
     readings = decoded([*contents, *objects(shapes.terminals)])[0]
     assert [row for row in readings if row[1] in METERS] == CLEAN
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.dictionaries(KEYS | st.just('"'), VALUES), VALUES)
+def test_any_message_is_read_alike_by_learned_keys(more, other):
+    content = {"meter": "X", "time": T, "voltage": 230} | more
+    contents = [content, content, content | {"value": other}]
+    (readings, reasons, left_out), expected = in_short_runs(contents), decoded(contents)
+    assert (readings, set(reasons), left_out) == (expected[0], set(expected[1]), expected[2])

@@ -82,6 +82,7 @@ def record(name: str, **fields: Any) -> dict:
 
 MILLISECONDS = {"type": "long", "logicalType": "timestamp-millis"}
 TERMINAL = {"type": "enum", "name": "Terminal", "symbols": ["L1", "L2", "L3"]}
+TENTHS = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 1}
 READING = record(
     "Reading", timestamp=MILLISECONDS, meter_id="string", channel=TERMINAL, voltage=["null", "double"]
 )

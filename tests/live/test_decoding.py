@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 from topowatch.files.form import ReadingFormat
 from topowatch.files.names import IdMatcher
 from topowatch.live.decoding import Decoded, Decoder
-from topowatch.live.plain_form import OBJECTS_AT_A_TIME
-from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES
+from topowatch.live.rows import BYTES_AT_A_TIME, EXCERPT_BYTES, MAX_MESSAGE_BYTES
 
 GOOD = {"timestamp": "2026-01-05T00:15:00Z", "meter_id": "007", "channel": "L2", "voltage": 231.5}
 READ = ("007", 1, 1_767_572_100, 231.5)
 
 
-def decode(values: list[bytes | None], form: ReadingFormat) -> Decoded:
+def decode(values: list[bytes], form: ReadingFormat) -> Decoded:
     return Decoder(form).decode_values(values, lambda number: (None, None), None)
 
 
@@ -57,7 +56,7 @@ def test_a_reading_without_a_channel_is_on_the_first_terminal() -> None:
 @pytest.mark.parametrize(
     ("value", "reason"),
     [
-        (None, "malformed"),
+        (b"", "malformed"),
         (b"", "malformed"),
         (b"\xff\xfe\x00", "malformed"),
         (message(GOOD)[:-1], "malformed"),
@@ -97,7 +96,7 @@ def test_a_bad_item_does_not_take_its_array_with_it(bad: object) -> None:
 
 def test_each_refusal_in_a_large_poll_shows_its_own_object() -> None:
     bad = [GOOD | {"meter_id": str(number), "timestamp": number} for number in range(4)]
-    many = [GOOD] * OBJECTS_AT_A_TIME
+    many = [GOOD] * (BYTES_AT_A_TIME // 50)
     contents = [[*many, bad[0]], [], bad[1], [bad[2], *many], GOOD, [GOOD, bad[3]]]
     decoded = decode(list(map(message, contents)), ReadingFormat())
     assert rows(decoded) == [READ] * (2 * len(many) + 2)

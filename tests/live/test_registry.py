@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.live.registry import MILLISECONDS, READING, TERMINAL, StandInRegistry, record
+from tests.live.registry import MILLISECONDS, READING, TENTHS, TERMINAL, StandInRegistry, record
 from tests.live.test_decoding import GOOD, READ, decode, message, rows
 from topowatch.files.avro import AvroSchema
 from topowatch.files.form import ReadingFormat
@@ -17,7 +17,10 @@ from topowatch.options.registry import RegistrySettings
 
 VALUE = GOOD | {"timestamp": 1000 * READ[2]}
 SAMPLE = record("Sample", timestamp=MILLISECONDS, channel=["null", TERMINAL], voltage="float")
-TENTHS = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 1}
+LOCAL = {"type": "long", "logicalType": "local-timestamp-millis"}
+EITHER = record(
+    "Either", timestamp=MILLISECONDS, meter_id="string", channel="string", voltage=["string", "double"]
+)
 
 
 @pytest.fixture
@@ -56,13 +59,26 @@ def decoder(url, **more):
             {"time": READ[2], "meter": "007", "Vb": Decimal("231.5")},
         ),
         ({"type": "array", "items": READING}, [VALUE]),
+        (EITHER, VALUE),
+        (
+            record("Local", time_utc=LOCAL, meter="string", Vb="double"),
+            {"time_utc": VALUE["timestamp"], "meter": "007", "Vb": 231.5},
+        ),
     ],
-    ids=["flat", "list", "optional", "map", "decimal", "array"],
+    ids=["flat", "list", "optional", "map", "decimal", "array", "union", "local"],
 )
 def test_avro_gives_the_flat_reading(registry, capfd, schema, value):
     framed = registry.avro(registry.register(schema), value)
     decoded = decoder(registry.url)(framed, message(GOOD), framed)
     assert (rows(decoded), decoded.refusals, capfd.readouterr().err) == ([READ] * 3, [], "")
+
+
+def test_an_id_that_is_a_decimal_keeps_every_digit(registry):
+    schema = record("Row", time="long", meter=TENTHS | {"precision": 38, "scale": 10}, Vb="double")
+    framed = registry.avro(
+        registry.register(schema), {"time": READ[2], "meter": Decimal(10**18 + 1), "Vb": 231.5}
+    )
+    assert rows(decoder(registry.url)(framed)) == [(str(10**18 + 1), *READ[1:])]
 
 
 def test_many_at_once_are_decoded_like_each_alone(registry):
@@ -119,11 +135,11 @@ def test_a_registry_that_is_down_rejects_nothing_and_known_schemas_need_none(reg
 
 
 @settings(
-    derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+    derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
-@given(st.integers(5, 30), st.integers(0, 3), st.binary(max_size=9))
-def test_a_broken_avro_message_does_not_change_its_neighbours(registry, at, cut, junk):
-    frame = registry.register(READING)
+@given(st.sampled_from([READING, EITHER]), st.integers(5, 30), st.integers(0, 3), st.binary(max_size=9))
+def test_a_broken_avro_message_does_not_change_its_neighbours(registry, schema, at, cut, junk):
+    frame = registry.register(schema)
     good, other = (registry.avro(frame, VALUE | {"meter_id": meter}) for meter in ("007", "other"))
     decoded = decoder(registry.url)(good, other[:at] + junk + other[at + cut :], good)
     assert [row for row in rows(decoded) if row[0] == "007"] == [READ] * 2

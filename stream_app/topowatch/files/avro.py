@@ -2,18 +2,18 @@
 
 import io
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import fastavro
 import polars as pl
 
-FRAME_BYTES = 5
+from topowatch.files.registry import FRAME_BYTES
+
 _SYNC = bytes(16)
 _PRIMITIVES = ("string", "double", "float", "long", "int", "boolean")
-_LOGICAL_TYPE = re.compile(r'"logicalType"\s*:\s*"(?!timestamp-|uuid)')
-"""Stamps in UTC may stay numbers. The other logical types need fastavro."""
+_NUMBER = "topowatch-number"
+"""Stands for the logical type decimal, whose objects take longer to make than the rest of a message."""
 
 
 class AvroSchema:
@@ -21,20 +21,17 @@ class AvroSchema:
         """The last is the messages' schema, and the others are those that it refers to."""
         named: dict[str, Any] = {}
         try:
-            for text in texts:
-                self._schema = fastavro.parse_schema(json.loads(text), named)
+            *others, own = schemas = [json.loads(text, object_hook=_with_plain_values) for text in texts]
+            for other in others:
+                fastavro.parse_schema(other, named)
+            self._schema = fastavro.parse_schema(own, dict(named))
+            self._block = fastavro.parse_schema(_record("_Block", all=_array(_framed(own))), named)
             plain = json.loads(fastavro.schema.to_parsing_canonical_form(self._schema))
         except Exception as error:  # fastavro has no one type for these
             raise ValueError(str(error)[:200]) from None
         self._file_header, self._value = None, pl.col("value")
-        if _suits_polars(plain) and not _LOGICAL_TYPE.search(texts[-1]):
-            frame = {"name": "frame", "type": {"type": "fixed", "name": "_Frame", "size": FRAME_BYTES}}
-            framed = {
-                "type": "record",
-                "name": "_Framed",
-                "fields": [frame, {"name": "value", "type": _numbered(plain)}],
-            }
-            fastavro.writer(file := io.BytesIO(), framed, [], sync_marker=_SYNC)
+        if _suits_polars(plain) and '"logicalType":' not in json.dumps(schemas):
+            fastavro.writer(file := io.BytesIO(), _framed(_numbered(plain)), [], sync_marker=_SYNC)
             self._file_header, self._value = file.getvalue(), _with_symbols(self._value, plain)
 
     def decode(self, message: bytes) -> Any:
@@ -43,23 +40,64 @@ class AvroSchema:
         except Exception as error:  # whatever the misread bytes lead to
             raise ValueError(f"it does not fit its Avro schema ({type(error).__name__})") from None
 
-    def decode_all(self, messages: Sequence[bytes]) -> pl.Series | None:
-        """Many times as fast as one by one: end to end, the messages are a block of an Avro file.
+    def decode_all(self, messages: Sequence[bytes]) -> pl.Series | list[Any] | None:
+        """Many times as fast as one by one: end to end, the messages are a block of Avro.
 
-        None if polars cannot read this schema, or if any message is broken. That shows in the next frame.
+        None if any message is broken. That shows in the next frame.
         """
+        count, block = _long(len(messages)), b"".join(messages)
         if self._file_header is None:
-            return None
-        block, file = b"".join(messages), io.BytesIO()
-        file.write(self._file_header)
-        for number in (len(messages), len(block)):
-            fastavro.schemaless_writer(file, "long", number)
+            return self._objects(b"".join([count, block, _long(0)]))
+        file = io.BytesIO(b"".join([self._file_header, count, _long(len(block)), block, _SYNC]))
         try:
-            table = pl.read_avro(io.BytesIO(b"".join([file.getvalue(), block, _SYNC])))
+            table = pl.read_avro(file)
             is_whole = table["frame"].n_unique() == 1
             return table.select(self._value).to_series() if is_whole else None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
+
+    def _objects(self, array: bytes) -> list[Any] | None:
+        """For the schemas that polars cannot read."""
+        try:
+            block: Any = fastavro.schemaless_reader(file := io.BytesIO(array), self._block, None)
+        except Exception:  # whatever the misread bytes lead to
+            return None
+        is_whole = file.tell() == len(array) and len({one["frame"] for one in block["all"]}) == 1
+        return [one["value"] for one in block["all"]] if is_whole else None
+
+
+def _with_plain_values(schema: dict[str, Any]) -> dict[str, Any]:
+    """Stamps in UTC stay numbers, and ids stay text."""
+    logical = str(schema.get("logicalType"))
+    if logical.startswith("timestamp-") or (logical == "uuid" and schema.get("type") == "string"):
+        del schema["logicalType"]
+    return schema | {"logicalType": _NUMBER} if logical == "decimal" else schema
+
+
+def _number(content: bytes, schema: Any, _: Any) -> float:
+    """A whole one may be an id, with more digits than a float holds."""
+    digits, divisor = int.from_bytes(content, signed=True), 10 ** min(schema.get("scale", 0), 300)
+    return digits / divisor if digits % divisor else digits // divisor
+
+
+fastavro.read.LOGICAL_READERS.update({f"{kind}-{_NUMBER}": _number for kind in ("bytes", "fixed")})
+
+
+def _long(number: int) -> bytes:
+    fastavro.schemaless_writer(file := io.BytesIO(), "long", number)
+    return file.getvalue()
+
+
+def _record(name: str, **fields: Any) -> dict[str, Any]:
+    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
+
+
+def _array(items: Any) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+def _framed(schema: Any) -> dict[str, Any]:
+    return _record("_Framed", frame={"type": "fixed", "name": "_Frame", "size": FRAME_BYTES}, value=schema)
 
 
 def _optional(union: list) -> Any:

@@ -10,7 +10,8 @@ It works a column at a time, since a Python call for each object would cost more
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
@@ -20,11 +21,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from topowatch.files.fixed_keys import FixedKeys
 from topowatch.files.form import ReadingFormat
 from topowatch.files.labels import meaning_of_header
 from topowatch.files.layout import POSITION, reading_signs
 from topowatch.files.limits import MAX_DEPTH, MAX_KEYS, MAX_NESTED_CELLS, MAX_SHAPES
-from topowatch.files.nested_values import Values, all_items, are_nested, column_of, places
+from topowatch.files.nested_values import NESTED, Values, all_items, are_nested, cells_at, column_of, places
 from topowatch.files.paths import segments
 from topowatch.files.roles import candidates
 from topowatch_core.readings import TERMINALS
@@ -63,7 +65,7 @@ class _Group(Table):
 
         return _Group(
             self.origin.take(index),
-            {path: column[index] for path, column in self.columns.items()},
+            cells_at(self.columns, index),
             [(path, depth, part(values)) for path, depth, values in self.waiting],
             {path: (depth, part(values)) for path, (depth, values) in self.lists.items()},
         )
@@ -92,7 +94,7 @@ class _Flattening:
                 self._take_apart(group, is_item=path == root)
                 continue
             types = set(map(type, values))
-            if types.isdisjoint((dict, list)) or depth >= MAX_DEPTH:
+            if not any(issubclass(kind, NESTED) for kind in types) or depth >= MAX_DEPTH:
                 group.columns[path] = column_of(values, types)
                 group.waiting.pop()
                 continue
@@ -107,7 +109,7 @@ class _Flattening:
             group.waiting.pop()
             if list in types and path != root:
                 group.lists[path] = depth, values
-            joint = "." if path and dict in types else ""
+            joint = "." if path and list not in types else ""
             group.waiting += [(f"{path}{joint}{key}", depth + 1, fields[key]) for key in reversed(fields)]
         yield group
 
@@ -135,6 +137,9 @@ class _Flattening:
             if len(lengths) > 1:
                 return None
             return {f"[{at}]": list(map(itemgetter(at), values)) for at in range(lengths.pop())}
+        if isinstance(values[0], FixedKeys):
+            self._count(len(values), len(values[0].__struct_fields__))
+            return values[0].columns(values)
         keys = list(values[0])
         if all("schema" in one and "payload" in one for one in values):  # Kafka Connect's envelope
             return {"payload": [one["payload"] for one in values]}
@@ -151,12 +156,13 @@ class _Flattening:
         return {key: [one.get(key) for one in values] for key in keys}
 
     def _alike(self, values: list) -> list[list[int]]:
-        kinds: Sequence = [kind if kind in (dict, list) else None for kind in map(type, values)]
-        if len(set(kinds)) == 1:
-            kinds = list(map(frozenset if kinds[0] is dict else len, values))
-        rows: dict[object, list[int]] = {}
+        if len(set(map(type, values))) > 1:
+            kinds: list = [kind if kind in (dict, list) else None for kind in map(type, values)]
+        elif len(set(kinds := list(map(len, values)))) == 1:  # the quicker test comes first
+            kinds = list(map(frozenset, values))
+        rows: dict[object, list[int]] = defaultdict(list)
         for row, kind in enumerate(kinds):
-            rows.setdefault(kind, []).append(row)
+            rows[kind].append(row)
         self._splits += len(rows) - 1
         if self._splits >= MAX_SHAPES:
             raise TooComplex(f"its objects have over {MAX_SHAPES} different shapes")
@@ -200,8 +206,7 @@ class _Flattening:
         outer = {p: one for p, one in group.columns.items() if not meaning_of_header(p, self._form).voltage}
         for table in tables:
             self._count(len(table.origin), len(outer))
-            columns = {path: column[table.origin] for path, column in outer.items()}
-            yield Table(group.origin.take(table.origin), columns | table.columns)
+            yield Table(group.origin.take(table.origin), cells_at(outer, table.origin) | table.columns)
 
     def _describe(self, group: _Group, path: str, tables: list[Table], sizes: NDArray) -> None:
         owner, place = np.arange(len(sizes)).repeat(sizes), places(sizes)
@@ -238,4 +243,4 @@ class _Flattening:
         # One for each terminal. A single-phase meter's empty L2 is no lost reading.
         columns[".".join([*segments(first)[:-1], "channel"])] = pl.Series(TERMINALS).gather(place)
         rows = np.flatnonzero(columns[first].is_not_null().to_numpy())
-        return [[Table(owner.take(rows), {path: column[rows] for path, column in columns.items()})]]
+        return [[Table(owner.take(rows), cells_at(columns, rows))]]

@@ -8,10 +8,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from topowatch.files.fixed_keys import FixedKeys
+
+NESTED = dict, list, FixedKeys
 _DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64}
 
 Values = list[Any] | pl.Series
 """Parsed JSON, or a column of Avro or Parquet."""
+
+
+def cells_at(columns: dict[str, pl.Series], rows: NDArray[np.intp]) -> dict[str, pl.Series]:
+    """Polars takes longer to accept the rows than to gather them, so it is asked once."""
+    return pl.DataFrame(columns)[rows].to_dict() if columns else {}
 
 
 def all_items(lists: Values) -> tuple[Values, NDArray[np.intp]]:
@@ -24,7 +32,7 @@ def all_items(lists: Values) -> tuple[Values, NDArray[np.intp]]:
 def are_nested(items: Values) -> bool:
     if isinstance(items, pl.Series):
         return items.dtype.is_nested()
-    return isinstance(next((item for item in items if item is not None), None), dict | list)
+    return isinstance(next((item for item in items if item is not None), None), NESTED)
 
 
 def places(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -44,7 +52,7 @@ def column_of(values: list, types: set[type]) -> pl.Series:
 
 
 def _text(value: Any) -> str | None:
-    if value is None or isinstance(value, dict | list):
+    if value is None or isinstance(value, NESTED):
         return None
     if isinstance(value, bytes):
         return value.hex()

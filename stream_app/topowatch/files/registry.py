@@ -8,6 +8,8 @@ from topowatch.errors import BadInput, Failure
 if TYPE_CHECKING:
     from topowatch.files.avro import AvroSchema
 
+FRAME_BYTES = 5
+"""A zero, and the schema's id."""
 TIMEOUT_SECONDS = 5
 ASK_AGAIN_SECONDS = 60
 """About an id that the registry did not have."""

@@ -10,19 +10,17 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from topowatch.files.fixed_keys import FixedKeys, RepeatingJson
 from topowatch.files.foreign import foreign_text
 from topowatch.files.form import ReadingFormat
 from topowatch.files.json_text import parse_json
 from topowatch.files.nested import Table, TooComplex, flatten
-from topowatch.files.registry import Registry, UnusableSchema
+from topowatch.files.registry import FRAME_BYTES, Registry, UnusableSchema
 from topowatch.live.plain_form import plain_rows
-from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows, joined
+from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows, joined, runs
 
 MAX_OBJECTS = 200_000
 """In one message's array."""
-BYTES_AT_A_TIME = 2**18
-"""Their objects stay in the processor's cache."""
-_FRAME_BYTES = 5
 _SHAPE = "send one reading as a JSON object, or many as a JSON array of objects"
 
 
@@ -33,12 +31,11 @@ class _Envelope(msgspec.Struct, gc=False):
 
 
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
-_decode_any = msgspec.json.Decoder().decode
 
 
 @dataclass(slots=True)
 class Contents:
-    values: Sequence[Any]
+    values: Sequence[bytes]
     form: ReadingFormat
     registry: Registry | None
     refusals: list[Refusal] = field(default_factory=list)
@@ -56,7 +53,7 @@ class Contents:
         try:
             if _is_framed(text):
                 schema = self.registry.schema(_schema_number(text)) if self.registry else None
-                return schema.decode(text) if schema else parse_json(text[_FRAME_BYTES:])
+                return schema.decode(text) if schema else parse_json(text[FRAME_BYTES:])
             if text.startswith(b'{"schema"'):
                 return _decode_envelope(text).payload
             if text.startswith((b"{", b'"')):
@@ -68,15 +65,15 @@ class Contents:
     def _others(self, others: list[int]) -> Iterator[Table]:
         by_frame: dict[bytes, list[int]] = defaultdict(list)
         for number in others:
-            value = self.values[number] or b""
+            value = self.values[number]
             if len(value) > MAX_MESSAGE_BYTES:
                 self._refuse(
                     number, "oversized", f"it has over {MAX_MESSAGE_BYTES:,} bytes; send smaller arrays"
                 )
             else:
-                by_frame[value[:_FRAME_BYTES] if value and not value[0] else b""].append(number)
+                by_frame[value[:FRAME_BYTES] if value and not value[0] else b""].append(number)
         for frame, numbers in by_frame.items():
-            yield from self._framed(frame, numbers) if len(frame) == _FRAME_BYTES else self._json(numbers, 0)
+            yield from self._framed(frame, numbers) if len(frame) == FRAME_BYTES else self._json(numbers, 0)
 
     def _framed(self, frame: bytes, numbers: list[int]) -> Iterator[Table]:
         try:
@@ -86,23 +83,26 @@ class Contents:
                 self._refuse(number, "unknown_schema", str(error))
             return
         if schema is None:
-            yield from self._json(numbers, _FRAME_BYTES)
-        elif (column := schema.decode_all([self.values[number] for number in numbers])) is not None:
-            yield from self._laid_out(column, numbers)
-        else:
-            yield from self._laid_out(*self._one_by_one(numbers, schema.decode))
+            yield from self._json(numbers, FRAME_BYTES)
+            return
+        for texts, own in self._runs(numbers):
+            if (contents := schema.decode_all(texts)) is None:
+                contents, own = self._one_by_one(own, schema.decode)
+            yield from self._laid_out(contents, own)
+
+    def _runs(self, numbers: list[int]) -> Iterator[tuple[Sequence[bytes], list[int]]]:
+        values = [self.values[number] for number in numbers]
+        return ((values[run], numbers[run]) for run in runs(values))
 
     def _json(self, numbers: list[int], skipped: int) -> Iterator[Table]:
-        values = [self.values[number] or b"" for number in numbers]
-        step = max(1, BYTES_AT_A_TIME * len(values) // (sum(map(len, values)) + 1))
-        for start in range(0, len(values), step):
-            texts, own = values[start : start + step], numbers[start : start + step]
+        parser = RepeatingJson()
+        for texts, own in self._runs(numbers):
             texts = [text[skipped:] for text in texts] if skipped else texts
             try:
                 if all(text.startswith(b'{"schema"') for text in texts):
                     contents = [{"payload": envelope.payload} for envelope in map(_decode_envelope, texts)]
                 else:
-                    contents = list(map(_decode_any, texts))
+                    contents = parser.parse(texts)
             except (ValueError, RecursionError):
                 contents, own = self._one_by_one(own, lambda value: self._any_json(value, skipped))
             yield from self._laid_out(contents, own)
@@ -122,7 +122,7 @@ class Contents:
         contents, sound = [], []
         for number in numbers:
             try:
-                contents.append(parse(self.values[number] or b""))
+                contents.append(parse(self.values[number]))
                 sound.append(number)
             except ValueError as error:
                 self._refuse(number, "malformed", str(error))
@@ -132,7 +132,7 @@ class Contents:
         if isinstance(contents, pl.Series) and contents.dtype != pl.Struct:
             contents = contents.to_list()
         items, origin, before = contents, np.array(numbers, np.intp), len(self.refusals)
-        if isinstance(contents, list) and (set(map(type, contents)) != {dict} or not all(contents)):
+        if isinstance(contents, list) and not _are_objects(contents):
             objects = list(map(self._objects, contents, numbers))
             items, origin = list(chain.from_iterable(objects)), origin.repeat(list(map(len, objects)))
         try:
@@ -164,12 +164,16 @@ class Contents:
         return objects
 
     def _refuse(self, number: int, reason: str, detail: str) -> None:
-        self.refusals.append(Refusal(number, reason, detail, (self.values[number] or b"")[:EXCERPT_BYTES]))
+        self.refusals.append(Refusal(number, reason, detail, self.values[number][:EXCERPT_BYTES]))
+
+
+def _are_objects(contents: list[Any]) -> bool:
+    return all(issubclass(kind, dict | FixedKeys) for kind in set(map(type, contents))) and all(contents)
 
 
 def _is_framed(text: bytes) -> bool:
-    return len(text) > _FRAME_BYTES and not text[0]
+    return len(text) > FRAME_BYTES and not text[0]
 
 
 def _schema_number(text: bytes) -> int:
-    return int.from_bytes(text[1:_FRAME_BYTES])
+    return int.from_bytes(text[1:FRAME_BYTES])

@@ -80,11 +80,11 @@ class Decoder:
 
         `ids` only decide whether a key is a meter's id. The readings keep their own spelling.
         """
-        values = [message.value() for message in messages]
+        values = [message.value() or b"" for message in messages]
         return self.decode_values(values, lambda n: (messages[n].key(), messages[n].headers()), ids)
 
     def decode_values(
-        self, values: Sequence[bytes | None], outside: Callable[[int], tuple], ids: RecordedIds | None
+        self, values: Sequence[bytes], outside: Callable[[int], tuple], ids: RecordedIds | None
     ) -> Decoded:
         """`outside` gives the key and the headers of a message."""
         contents = Contents(values, self._form, self._registry)

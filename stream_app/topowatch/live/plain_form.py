@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -9,10 +10,7 @@ import numpy as np
 import polars as pl
 
 from topowatch.files.nested import Table
-from topowatch.live.rows import MAX_MESSAGE_BYTES, Rows, joined
-
-OBJECTS_AT_A_TIME = 4096
-"""So few are still in the processor's cache when they become columns, which halves the time."""
+from topowatch.live.rows import MAX_MESSAGE_BYTES, Rows, joined, runs
 
 
 class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -27,40 +25,47 @@ class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True):
 _decode_plain = msgspec.json.Decoder(_Plain | list[_Plain]).decode
 
 
-def plain_rows(values: Sequence[Any]) -> tuple[Rows | None, list[int]]:
+def plain_rows(values: Sequence[bytes]) -> tuple[Rows | None, list[int]]:
     """And the messages that are left to the general way."""
     others: list[int] = []
     tables = list(_tables(values, others))
     return _with_objects(values, joined(tables)) if tables else None, others
 
 
-def _tables(values: Sequence[Any], others: list[int]) -> Iterator[Table]:
-    """A miss costs more than a hit, so after many misses only a few messages are tried."""
-    plain: list[_Plain] = []
-    ends, first, misses = [0], 0, 0
-    for number, value in enumerate(values):
-        content = None
-        if value and len(value) <= MAX_MESSAGE_BYTES and (misses < 8 or not number & 63):
-            try:
-                content = _decode_plain(value)
-                misses = 0
-            except ValueError:
-                misses += 1
-        if type(content) is _Plain:
-            plain.append(content)
-        elif type(content) is list:
-            plain += content
+def _tables(values: Sequence[bytes], others: list[int]) -> Iterator[Table]:
+    for run in runs(values):
+        texts, numbers = values[run], np.arange(run.start, run.stop)
+        contents = _all_at_once(texts) or _one_by_one(texts)
+        if set(map(type, contents)) != {_Plain}:
+            others += numbers[[content is None for content in contents]].tolist()
+            lists = [[one] if type(one) is _Plain else one or () for one in contents]
+            numbers = numbers.repeat(list(map(len, lists)))
+            contents = list(chain.from_iterable(lists))
+        if contents:
+            yield Table(numbers, _columns(contents))
+
+
+def _all_at_once(texts: Sequence[bytes]) -> list[Any] | None:
+    try:
+        return list(map(_decode_plain, texts)) if max(map(len, texts)) <= MAX_MESSAGE_BYTES else None
+    except ValueError:
+        return None
+
+
+def _one_by_one(texts: Sequence[bytes]) -> list[Any]:
+    """None for other forms. A miss costs more than a hit, so after many only a few messages are tried."""
+    contents: list[Any] = [None] * len(texts)
+    number = misses = 0
+    while number < len(texts):
+        if content := _all_at_once(texts[number : number + 1]):
+            contents[number], misses = content[0], 0
         else:
-            others.append(number)
-        ends.append(len(plain))
-        if len(plain) >= OBJECTS_AT_A_TIME:
-            yield _plain_table(plain, first, ends)
-            plain, ends, first = [], [0], number + 1
-    if plain:
-        yield _plain_table(plain, first, ends)
+            misses += 1
+        number += 1 if misses < 8 else 64
+    return contents
 
 
-def _with_objects(values: Sequence[Any], plain: Rows) -> Rows:
+def _with_objects(values: Sequence[bytes], plain: Rows) -> Rows:
     """Few objects are ever looked at again, so they are decoded anew instead of being kept."""
     content_of = lru_cache(1)(lambda message: _decode_plain(values[message]))
 
@@ -71,11 +76,10 @@ def _with_objects(values: Sequence[Any], plain: Rows) -> Rows:
     return Rows(plain.frame, plain.messages, object_at)
 
 
-def _plain_table(plain: list[_Plain], first: int, ends: list[int]) -> Table:
-    columns = {
+def _columns(plain: list[_Plain]) -> dict[str, pl.Series]:
+    return {
         "timestamp": pl.Series([one.timestamp for one in plain], dtype=pl.String, strict=False),
         "meter_id": pl.Series([one.meter_id for one in plain], dtype=pl.String),
         "channel": pl.Series([one.channel for one in plain], dtype=pl.String),
         "voltage": pl.Series([one.voltage for one in plain], dtype=pl.Float64),
     }
-    return Table(np.arange(first, first + len(ends) - 1).repeat(np.diff(ends)), columns)

@@ -1,6 +1,6 @@
 """The objects of some messages as rows of a table, and the refusal of one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ from topowatch.files.nested import Table
 MAX_MESSAGE_BYTES = 8 * 2**20
 """Unpacked; some 80,000 readings. Kafka's own limit of 1 MB applies after compression."""
 EXCERPT_BYTES = 4096
+BYTES_AT_A_TIME = 2**19
+"""Their objects are still in the processor's cache when they become columns, which halves the time."""
 
 
 class Refusal(NamedTuple):
@@ -42,6 +44,14 @@ class Rows:
         )
         for message, one in zip(self.messages.take(rows).tolist(), objects, strict=True):
             yield Refusal(message, reason, detail, msgspec.json.encode(one)[:EXCERPT_BYTES])
+
+
+def runs(values: Sequence[bytes]) -> Iterator[slice]:
+    """Of about BYTES_AT_A_TIME each, going by their first messages."""
+    start = 0
+    while first := values[start : start + 16]:
+        count = BYTES_AT_A_TIME * len(first) // sum(max(len(value), 100) for value in first) + 1
+        yield slice(start, start := min(len(values), start + count))
 
 
 def joined(tables: list[Table]) -> Rows:
