@@ -13,10 +13,10 @@ def as_text(column: pl.Series) -> pl.Series:
     """Empty cells become "", and a number that a tool turned into 123.0 becomes "123" again."""
     if column.dtype.is_nested():
         return pl.repeat("", len(column), eager=True)
-    text = column.cast(pl.String, strict=False)
+    text = column if column.dtype == pl.String else column.cast(pl.String, strict=False)
     if column.dtype.is_float():
         text = text.str.strip_suffix(".0").replace("NaN", "")
-    return text.fill_null("")
+    return text.fill_null("") if text.has_nulls() else text
 
 
 def distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:

@@ -88,17 +88,7 @@ class BorderExchange:
         topic = self._settings.topic("excerpts")
         partitions = range(ensure_topics(self._settings, {topic: COMPACTED}, partitions=1)[topic])
         self._has_topic.set()
-        consumer = Consumer(
-            self._settings.confluent()
-            | {
-                "group.id": topic,  # the client insists on one; no group is joined
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
-                "auto.offset.reset": "earliest",
-                "queued.max.messages.kbytes": 8_192,
-                "logger": logging.getLogger("kafka.client"),
-            }
-        )
+        consumer = Consumer(self._settings.confluent_reader(topic))
         try:
             self._follow(consumer, [TopicPartition(topic, n, OFFSET_BEGINNING) for n in partitions], stopping)
         finally:

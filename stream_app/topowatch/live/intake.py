@@ -141,7 +141,8 @@ class Intake:
             self._reach(number, 0, event.offset(), None)
 
     def _forward(self, messages: list[Any]) -> None:
-        size = sum(map(len, messages)) / len(messages)
+        sample = messages[:: len(messages) // 1000 + 1]
+        size = sum(map(len, sample)) / len(sample)
         self._poll_size = min(POLL_MESSAGES, int(POLL_BYTES / (size + 1)) + 1)
         decoded, now = self._decoder.decode(messages, self._records()), time.time()
         partitions = np.fromiter(map(Message.partition, messages), np.int32, len(messages))

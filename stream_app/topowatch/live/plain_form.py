@@ -1,9 +1,9 @@
 """The quick way for messages in the documented form: timestamp, meter_id, channel, voltage."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -22,6 +22,7 @@ class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     channel: str | None = None
 
 
+_decode_object = msgspec.json.Decoder(_Plain).decode
 _decode_plain = msgspec.json.Decoder(_Plain | list[_Plain]).decode
 
 
@@ -34,35 +35,35 @@ def plain_rows(values: Sequence[bytes]) -> tuple[Rows | None, list[int]]:
 
 def _tables(values: Sequence[bytes], others: list[int]) -> Iterator[Table]:
     for run in runs(values):
-        texts, numbers = values[run], np.arange(run.start, run.stop)
-        contents = _all_at_once(texts) or _one_by_one(texts)
-        if set(map(type, contents)) != {_Plain}:
-            others += numbers[[content is None for content in contents]].tolist()
-            lists = [[one] if type(one) is _Plain else one or () for one in contents]
-            numbers = numbers.repeat(list(map(len, lists)))
-            contents = list(chain.from_iterable(lists))
-        if contents:
-            yield Table(numbers, _columns(contents))
+        numbers = np.arange(run.start, run.stop)
+        if (plain := _single_objects(values[run])) is None:
+            lists = _one_by_one(values[run])
+            others += numbers[[one is None for one in lists]].tolist()
+            numbers = numbers.repeat([len(one or ()) for one in lists])
+            plain = list(chain.from_iterable(filter(None, lists)))
+        if plain:
+            yield Table(numbers, _columns(plain))
 
 
-def _all_at_once(texts: Sequence[bytes]) -> list[Any] | None:
+def _single_objects(texts: Sequence[bytes]) -> list[_Plain] | None:
     try:
-        return list(map(_decode_plain, texts)) if max(map(len, texts)) <= MAX_MESSAGE_BYTES else None
+        return list(map(_decode_object, texts)) if max(map(len, texts)) <= MAX_MESSAGE_BYTES else None
     except ValueError:
         return None
 
 
-def _one_by_one(texts: Sequence[bytes]) -> list[Any]:
+def _one_by_one(texts: Sequence[bytes]) -> list[list[_Plain] | None]:
     """None for other forms. A miss costs more than a hit, so after many only a few messages are tried."""
-    contents: list[Any] = [None] * len(texts)
+    lists: list[list[_Plain] | None] = [None] * len(texts)
     number = misses = 0
     while number < len(texts):
-        if content := _all_at_once(texts[number : number + 1]):
-            contents[number], misses = content[0], 0
-        else:
-            misses += 1
+        misses += 1
+        with suppress(ValueError):
+            if len(texts[number]) <= MAX_MESSAGE_BYTES:
+                content = _decode_plain(texts[number])
+                lists[number], misses = content if isinstance(content, list) else [content], 0
         number += 1 if misses < 8 else 64
-    return contents
+    return lists
 
 
 def _with_objects(values: Sequence[bytes], plain: Rows) -> Rows:
