@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.arrays import NEVER, widened
+from topowatch_core.quick_numpy import put_nan
 from topowatch_core.stateful import Stateful
 
 STEP_PER_UNIT = 1e-5
@@ -60,17 +61,20 @@ class Window(Stateful):
 
     def steps(self, start: int, stop: int, columns: NDArray | None = None) -> NDArray[np.int16]:
         """What `read` gives, as it is stored."""
-        intervals = np.arange(start, stop)
-        rows = intervals % self.length
-        steps = self.cells[rows] if columns is None else self.cells[np.ix_(rows, columns)]
-        steps[(intervals < self.stop - self.length) | (intervals >= self.stop)] = MISSING
+        width = self.cells.shape[1] if columns is None else len(columns)
+        steps = np.full((max(stop - start, 0), width), MISSING, np.int16)
+        first, last = max(start, self.stop - self.length), min(stop, self.stop)
+        while first < last:  # twice, if the ring wraps
+            part = self.cells[first % self.length :][: last - first]
+            steps[first - start :][: len(part)] = part if columns is None else part.take(columns, axis=1)
+            first += len(part)
         return steps
 
     def read(self, start: int, stop: int, columns: NDArray | None = None) -> NDArray[np.float32]:
         """[stop - start, channels]; intervals outside the window are missing."""
         steps = self.steps(start, stop, columns)
         deviation = steps * np.float32(STEP_PER_UNIT)
-        np.putmask(deviation, steps == MISSING, np.nan)
+        put_nan(deviation, steps == MISSING)
         return deviation
 
     def _make_room(self, start: int, channels: int) -> None:
