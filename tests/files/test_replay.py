@@ -156,7 +156,7 @@ def test_a_state_of_version_1_is_read_and_an_area_that_left_the_records_is_kept(
 
 def test_a_newer_state_and_a_file_that_is_no_state_are_refused_and_left_alone(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
-        archive.writestr("format.json", '{"format": "topowatch-replay-state", "version": 2}')
+        archive.writestr("format.json", '{"format": "topowatch-replay-state", "version": 99}')
     (tmp_path / "other").write_text("notes")
     for name, words in (("newer", "upgrade topowatch"), ("other", "not a whole state file")):
         with pytest.raises(BadInput, match=words), carried_state(tmp_path / name):

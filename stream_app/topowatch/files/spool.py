@@ -17,6 +17,8 @@ ROW = np.dtype([("stamp", np.int64), ("meter", np.int32), ("voltage", np.float32
 """A stamp is the time, then one bit for "snapshot", then two for the terminal."""
 BUFFER_ROWS = 2**18
 """Sorted at a time. Larger buffers make longer runs, and so a smaller index."""
+RUN_ROWS = 256
+"""At least, for each key."""
 BATCH_ROWS = 2**17
 """Handed on at a time, rounded up to whole hours: enough to hide the cost of a call."""
 _SNAPSHOT, _TIME_SHIFT = 4, 3
@@ -94,11 +96,14 @@ def pack(readings: Readings, meter: NDArray[np.integer], snapshot: NDArray[np.bo
     return rows
 
 
-def spool(keyed_rows: Iterable[tuple[NDArray, NDArray]], path: Path) -> Runs:
-    """Writes (keys, rows) to `path`. The rows of one key keep their order."""
+def spool(keyed_rows: Iterable[tuple[NDArray, NDArray]], path: Path, key_count: int = 0) -> Runs:
+    """Writes (keys, rows) to `path`. The rows of one key keep their order.
+
+    Where thousands of keys come mixed, `key_count` keeps the runs long, and so the index small.
+    """
     index, is_sorted = [np.empty((5, 0), np.int64)], True
     with path.open("wb") as file:
-        for keys, rows in _buffered(keyed_rows):
+        for keys, rows in _buffered(keyed_rows, max(BUFFER_ROWS, key_count * RUN_ROWS)):
             if (keys[1:] < keys[:-1]).any():
                 narrow = keys - keys.min()  # numpy sorts 16 bits by radix
                 order = np.argsort(narrow.astype(np.min_scalar_type(narrow.max())), kind="stable")
@@ -172,13 +177,13 @@ def _batches(
         yield readings
 
 
-def _buffered(keyed_rows: Iterable[tuple[NDArray, NDArray]]) -> Iterator[tuple[NDArray, NDArray]]:
+def _buffered(keyed_rows: Iterable[tuple[NDArray, NDArray]], size: int) -> Iterator[tuple[NDArray, NDArray]]:
     keys, rows, count = [], [], 0
     for more_keys, more_rows in keyed_rows:
         keys.append(more_keys)
         rows.append(more_rows.view("V16"))  # copied as plain bytes, not field by field
         count += len(more_rows)
-        if count >= BUFFER_ROWS:
+        if count >= size:
             yield (keys[0], rows[0]) if len(keys) == 1 else (np.concatenate(keys), np.concatenate(rows))
             keys, rows, count = [], [], 0
     if count:
