@@ -3,7 +3,6 @@
 Of an id's dated rows only the latest is written.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,6 @@ from topowatch.files.record_table import RecordTable
 from topowatch.files.safe_csv import csv_of_columns
 from topowatch.files.spelling import state_spelling_of
 from topowatch.files.stamps import read_stamp_column
-from topowatch_core.alerts import iso_time
 from topowatch_core.records import CLOSED
 
 Corrections = Mapping[str, Mapping[str, str]]
@@ -53,10 +51,12 @@ def _corrected(
     spell: Mapping[str, Callable[[str], str]],
     form: ReadingFormat,
 ) -> bytes:
-    header, position = list(table.header), dict(table.position)
+    roles = set[str]().union(*corrections.values())
+    new_cells = {role: [cells.get(role) for cells in corrections.values()] for role in roles}
     # Without a column of their own, areas follow from the transformers.
-    filled = {role for cells in corrections.values() for role, text in cells.items() if text} - {"area"}
-    for role in sorted({role for cells in corrections.values() for role in cells} - position.keys()):
+    filled = {role for role in roles if any(new_cells[role])} - {"area"}
+    header, position = list(table.header), dict(table.position)
+    for role in sorted(roles - position.keys()):
         if role in filled and not positions_named(header, role):
             header.append(role)
         if named := positions_named(header, role):
@@ -64,28 +64,38 @@ def _corrected(
     # The writer escapes cells again where they need it, so an earlier export's escapes come off first.
     columns = [clean_ids(column) for column in table.frame]
     columns += [pl.repeat("", table.frame.height, eager=True) for _ in header[len(columns) :]]
-    new_cells: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then row
-    ids, dates = table.column(id_role), _dates(table, form) if "valid_from" in table.position else {}
-    latest = {ids[row]: date for row, date in sorted(dates.items(), key=lambda pair: pair[1])}
-    is_kept = [dates.get(row) == latest.get(name) for row, name in enumerate(ids)] if dates else []
-    if dates and ("valid_from" in filled or not all(is_kept)):
+
+    ids, dates = table.series(id_role), _dates(table, form)
+    is_latest = _is_latest(ids, dates)
+    if "valid_from" in table.position and ("valid_from" in filled or not is_latest.all()):
         # One spelling for the whole column, or day and month might no longer be told apart.
-        new_cells[position["valid_from"]] |= dates
-    for row, name in enumerate(ids):
-        for role, text in corrections.get(name, {}).items():
-            if role == "valid_from":
-                text = max(text, dates.get(row, ""))
-            if role in position:
-                new_cells[position[role]][row] = spell.get(role, str)(text)
-    for at, cells in new_cells.items():
-        columns[at] = columns[at].scatter(list(cells), list(cells.values()))
-    return csv_of_columns(header, [column.filter(is_kept) for column in columns] if dates else columns)
+        columns[position["valid_from"]] = dates
+    names = pl.Series([*corrections], dtype=pl.String)
+    correction = ids.replace_strict(names, pl.int_range(len(names), eager=True), default=None)
+    for role in roles & position.keys():
+        written = {text: spell.get(role, str)(text) for text in set(new_cells[role]) if text is not None}
+        new = pl.Series(new_cells[role], dtype=pl.String).replace(written).gather(correction)
+        if role == "valid_from":
+            new = dates.zip_with((dates > new).fill_null(False), new)
+        columns[position[role]] = new.zip_with(new.is_not_null(), columns[position[role]])
+    return csv_of_columns(header, [column.filter(is_latest) for column in columns])
 
 
-def _dates(table: RecordTable, form: ReadingFormat) -> dict[int, str]:
-    """By row, in the spelling that sorts by time."""
-    texts = {
-        row: text for row, text in enumerate(table.column("valid_from")) if text.casefold() not in NO_VALUE
-    }
-    times = read_stamp_column([*texts.values()], [table.places[row] for row in texts], form) if texts else []
-    return dict(zip(texts, map(iso_time, times), strict=True))
+def _dates(table: RecordTable, form: ReadingFormat) -> pl.Series:
+    """[rows], in the spelling that sorts by time; or empty."""
+    texts = table.series("valid_from")
+    rows = texts.arg_unique()
+    rows = rows.filter(~texts.gather(rows).str.to_lowercase().is_in(NO_VALUE))
+    if rows.is_empty():
+        return pl.repeat("", len(texts), eager=True)
+    known = texts.gather(rows)
+    times = read_stamp_column(known.to_list(), [table.places[row] for row in rows], form)
+    return texts.replace_strict(known, pl.from_epoch(pl.Series(times)).dt.strftime("%FT%TZ"), default="")
+
+
+def _is_latest(ids: pl.Series, dates: pl.Series) -> pl.Series:
+    """[rows]: no other row of its id has a later date."""
+    if ids.n_unique() == len(ids):
+        return pl.repeat(True, len(ids), eager=True)
+    is_latest = pl.col("rank") == pl.col("rank").max().over("id")
+    return pl.DataFrame({"id": ids, "rank": dates.rank("dense")}).select(is_latest).to_series()

@@ -1,7 +1,9 @@
 """Recognises North American records, whose `transformer` is the one on the pole outside the house."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
+
+import polars as pl
 
 from topowatch.files.form import ReadingFormat
 from topowatch.files.record_table import RecordTable
@@ -16,15 +18,15 @@ TRANSFORMERS_A_FEEDER = 5
 """A low-voltage feeder has one transformer; a medium-voltage feeder has many."""
 
 
-def are_service_transformers(places: Collection[tuple[str, str]]) -> bool:
-    """From each meter's transformer and feeder."""
+def are_service_transformers(places: Mapping[tuple[str, str], int]) -> bool:
+    """From the number of meters with each transformer and feeder."""
     transformers = len({transformer for transformer, _ in places})
     on_feeders = {place for place in places if place[1]}
     feeders = len({feeder for _, feeder in on_feeders})
     # Feeders that are numbered from 1 at each transformer also have many, but then each has several.
     nested = TRANSFORMERS_A_FEEDER * max(feeders, 1) <= len(on_feeders) < 1.2 * transformers
     most = METERS_EACH_ON_A_FEEDER if nested else METERS_EACH
-    return transformers >= FEWEST_TRANSFORMERS and len(places) < most * transformers
+    return transformers >= FEWEST_TRANSFORMERS and sum(places.values()) < most * transformers
 
 
 def with_true_roles(table: RecordTable, form: ReadingFormat) -> RecordTable:
@@ -35,20 +37,17 @@ def with_true_roles(table: RecordTable, form: ReadingFormat) -> RecordTable:
     position = dict(table.position)
     if "transformer" not in position or "transformer" in form.columns.values():
         return table
-    if any(table.column("service_transformer")) or 3 in map(
-        read_phase_count, set(table.column("transformer_phases"))
-    ):
-        return table
-    places = dict(
-        zip(
-            table.column("meter_id"),
-            zip(table.column("transformer"), table.column("feeder"), strict=True),
-            strict=True,
-        )
+    names, phase_counts = (
+        table.series(role).unique() for role in ("service_transformer", "transformer_phases")
     )
-    if not are_service_transformers(
-        [place for place in places.values() if place[0].casefold() not in BLANKS]
-    ):
+    if any(names) or 3 in map(read_phase_count, phase_counts):
+        return table
+    meters = pl.DataFrame({role: table.series(role) for role in ("meter_id", "transformer", "feeder")})
+    is_named = ~pl.col("transformer").str.to_lowercase().is_in(list(BLANKS))
+    places = (
+        meters.filter(is_named, pl.col("meter_id").is_last_distinct()).group_by("transformer", "feeder").len()
+    )
+    if not are_service_transformers({(name, feeder): count for name, feeder, count in places.iter_rows()}):
         return table
     position["service_transformer"] = position.pop("transformer")
     if position.get("substation", position["service_transformer"]) != position["service_transformer"]:

@@ -44,7 +44,7 @@ class PlacedGrid:
                 *model.notes,
             )
         rows.meters, rows.notes = own, rows.notes + model.notes
-        if are_service_transformers([(transformer, "") for transformer in supplied.values()]):
+        if are_service_transformers(Counter((transformer, "") for transformer in supplied.values())):
             self._place_behind_service_transformers(rows, table, supplied)
             return
         rows.traced = set(tracing.reach)

@@ -1,14 +1,13 @@
 """The visit plan for what is in the review now, and the accuracy that the crews' answers show."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 from topowatch.review.decisions import Decision, not_undone
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.standing import WAITING
 from topowatch.review.store import ReviewStore
 from topowatch.review.values import is_decided, is_group
-from topowatch.review.visit_plan import Visit, audit_sample, plan_visits
+from topowatch.review.visit_plan import AUDIT, Visit, audit_visit, plan_visits
 from topowatch_core.scoring.intervals import Share
 
 AUDITED_FIELDS = ("phase", "feeder", "transformer")
@@ -28,8 +27,7 @@ def planned(store: ReviewStore, snapshots: list[Snapshot]) -> list[Visit]:
 
 
 def sample(store: ReviewStore) -> list[Visit]:
-    sizes = tuple((s.area, s.meters, s.unobserved_meters) for s in store.summaries())
-    return _drawn(store, (store.names_version, sizes))
+    return [audit_visit(meter.area, meter.name) for meter in store.drawn(AUDIT)]
 
 
 def measured(store: ReviewStore) -> tuple[Share, dict[str, Share]]:
@@ -47,12 +45,6 @@ def measured(store: ReviewStore) -> tuple[Share, dict[str, Share]]:
             )
             right[field] += Share(said == decision.value, 1) if is_named else Share(0, 0)
     return visited, right
-
-
-@lru_cache(maxsize=1)
-def _drawn(store: ReviewStore, version: object) -> list[Visit]:
-    """Drawing reads every snapshot, so it is done again only when the fleet's meters have changed."""
-    return audit_sample(store.snapshots())
 
 
 def _sightings(store: ReviewStore, visit: Visit) -> dict[str, Decision]:

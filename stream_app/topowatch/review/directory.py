@@ -1,8 +1,11 @@
 """Finds a meter, a switch, a feeder or a transformer in a fleet, whichever area has it now."""
 
 from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from topowatch.review.lots import lot
 from topowatch.review.shelf import temporary_database
 from topowatch.review.snapshot import Snapshot
 
@@ -21,8 +24,9 @@ class Directory:
     def __init__(self) -> None:
         self._database = temporary_database()
         self._database.executescript(
-            "CREATE TABLE listing (name TEXT, asset TEXT, area TEXT, folded TEXT,"
-            " PRIMARY KEY (name, asset, area)) WITHOUT ROWID; CREATE INDEX by_area ON listing (area)"
+            "CREATE TABLE listing (name TEXT, asset TEXT, area TEXT, folded TEXT, lot INTEGER,"
+            " PRIMARY KEY (name, asset, area)) WITHOUT ROWID; CREATE INDEX by_area ON listing (area);"
+            " CREATE INDEX by_lot ON listing (lot) WHERE lot NOT NULL"
         )
         self._digests: dict[str, int] = {}
         self._recency: dict[str, tuple[int, int]] = {}  # stream time, and place in the order of arrival
@@ -41,12 +45,14 @@ class Directory:
             *(("switch", switch.switch_id) for switch in snapshot.switches),
             *((asset, name) for asset in ("feeder", "transformer") for name in snapshot.names(asset)),
         )
-        rivals = self._rivals.get(area, set())
-        if self._digests.get(area) == hash(names) and not rivals:
+        unheard = frozenset(meter.meter_id for meter in snapshot.meters if not meter.channels)
+        rivals, digest = self._rivals.get(area, set()), hash((names, unheard))
+        if self._digests.get(area) == digest and not rivals:
             return set()
         earlier = self._names(area, "meter") + self._names(area, "switch")
-        if self._digests.get(area) != hash(names):
-            self._list(area, names)
+        if self._digests.get(area) != digest:
+            self._digests[area] = digest
+            self._list(area, names, unheard)
         for one in {area, *rivals, *self._rivals[area]}:
             is_former = self._rivals.get(one) and all(
                 self.area_of("meter", m) != one for m in self._names(one, "meter")
@@ -54,10 +60,12 @@ class Directory:
             (self.former_areas.add if is_former else self.former_areas.discard)(one)
         return {*earlier, *(name for _, name in names)}
 
-    @property
-    def version(self) -> int:
-        """Changes when any area's names do."""
-        return hash(tuple(self._digests.items()))
+    def drawn(self, count: int) -> list[Listing]:
+        """At random, from the meters that send voltages."""
+        rows = self._database.execute("SELECT asset, name, area FROM listing WHERE lot NOT NULL ORDER BY lot")
+        with closing(rows):
+            current = (Listing(*row) for row in rows if self.area_of(*row[:2]) == row[2])
+            return list(islice(current, count))
 
     def area_of(self, asset: str, name: str, near: str | None = None) -> str | None:
         """Several areas may each have a T1 or an F1. Then the area `near` is meant, if it is one of them."""
@@ -79,13 +87,16 @@ class Directory:
             if one.asset in ("feeder", "transformer") or self.area_of(*one[:2]) == one.area
         ]
 
-    def _list(self, area: str, names: tuple[tuple[str, str], ...]) -> None:
-        self._digests[area] = hash(names)
+    def _list(self, area: str, names: tuple[tuple[str, str], ...], unheard: frozenset[str]) -> None:
+        lots = (lot(name) if asset == "meter" and name not in unheard else None for asset, name in names)
         with self._database:
             self._database.execute("DELETE FROM listing WHERE area = ?", (area,))
             self._database.executemany(
-                "REPLACE INTO listing VALUES (?, ?, ?, ?)",
-                ((name, asset, area, name.casefold()) for asset, name in names),
+                "REPLACE INTO listing VALUES (?, ?, ?, ?, ?)",
+                (
+                    (name, asset, area, name.casefold(), n)
+                    for (asset, name), n in zip(names, lots, strict=True)
+                ),
             )
         rows = self._database.execute(
             "SELECT DISTINCT other.area FROM listing own JOIN listing other USING (name, asset)"

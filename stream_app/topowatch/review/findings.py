@@ -1,8 +1,11 @@
 """A fleet's alerts, snapshots and decisions, and where each alert stands. It has no lock of its own."""
 
 import logging
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+
+from msgspec import msgpack
 
 from topowatch.review.corrections import Confirmation, confirmations_of
 from topowatch.review.decisions import Decision, in_order
@@ -63,7 +66,7 @@ class Findings:
 
     def snapshot(self, area: str) -> Snapshot | None:
         packed = self._shelf.get(f"area {area}")
-        return expand(packed, Snapshot) if packed else None
+        return msgpack.decode(packed, type=Snapshot) if packed else None
 
     def recent(self, area: str) -> Recent | None:
         packed = self._shelf.get(f"recent {area}")
@@ -79,9 +82,10 @@ class Findings:
 
     def _file_area(self, entry: AreaEntry) -> set[str]:
         self.summaries[entry.summary.area] = entry.summary
-        self._shelf.put(f"area {entry.summary.area}", entry.snapshot)
+        # Not compressed, which would double the time of the exports that read the whole fleet.
+        self._shelf.put(f"area {entry.summary.area}", packed := zlib.decompress(entry.snapshot))
         self._shelf.put(f"recent {entry.summary.area}", entry.recent)
-        return self.directory.enter(expand(entry.snapshot, Snapshot))
+        return self.directory.enter(msgpack.decode(packed, type=Snapshot))
 
     def _file(self, item: AlertEntry | Decision) -> str:
         alert = item.about if isinstance(item, Decision) else item.alert

@@ -124,11 +124,14 @@ class Snapshot(Struct, frozen=True):
         """The feeders or transformers that the records know. The monitor makes up names for other feeders."""
         if field == "service_transformer":
             return sorted({meter.recorded.service_transformer for meter in self.meters} - {""})
-        transformers = {*(meter.recorded.transformer for meter in self.meters), *self.supply.values()}
+        transformers = {meter.recorded.transformer for meter in self.meters} | {*self.supply.values()}
         if field == "transformer":
             return sorted(transformers - {""})
         nodes = {node for switch in self.switches for node in (switch.from_node, switch.to_node)}
         return sorted(({meter.recorded.feeder for meter in self.meters} | (nodes - transformers)) - {""})
+
+    def has_feeder(self, name: str) -> bool:
+        return name in self.homes or name in self.names("feeder")
 
     def dark_feeders(self) -> dict[str, int]:
         """Feeder -> when one of its meters was last heard; 0 if that was before the monitor's window."""

@@ -145,10 +145,9 @@ class ReviewStore:
     def snapshots(self) -> list[Snapshot]:
         return list(filter(None, (self.snapshot(summary.area) for summary in self.summaries())))
 
-    @property
-    def names_version(self) -> int:
+    def drawn(self, count: int) -> list[Listing]:
         with self._lock:
-            return self._findings.directory.version
+            return self._findings.directory.drawn(count)
 
     def area_of(self, asset: str, name: str, near: str | None = None) -> str | None:
         with self._lock:

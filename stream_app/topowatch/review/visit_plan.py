@@ -3,14 +3,16 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from topowatch.files.safe_csv import csv_bytes
+from topowatch.review.lots import lot
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.states import MeterState
 from topowatch.review.values import UNDECIDED
-from topowatch_core.alerts import CHANGE_KINDS, Alert, stable_id
+from topowatch_core.alerts import CHANGE_KINDS, Alert
 from topowatch_core.records import PHASES
 from topowatch_core.scoring.calibration import SURE
 
@@ -41,20 +43,25 @@ def plan_visits(
 ) -> list[Visit]:
     """In order of purpose. A meter can be there for several: the audit is drawn regardless of the rest."""
     naming = [visit for snapshot in snapshots for visit in _naming(snapshot)]
-    return [*naming, *_findings(snapshots, waiting, findings), *audit_sample(snapshots, audit, seed)]
+    heard = ((s.area, meter.meter_id) for s in snapshots for meter in s.meters if meter.channels)
+    drawn = heapq.nsmallest(audit, heard, key=lambda meter: lot(meter[1], seed))
+    return [*naming, *_findings(snapshots, waiting, findings), *starmap(audit_visit, drawn)]
 
 
-def audit_sample(snapshots: Sequence[Snapshot], size: int = AUDIT, seed: int = 0) -> list[Visit]:
-    """Of the meters that send voltages. A hash of the seed and their ids draws them."""
-    meters = ((s.area, meter.meter_id) for s in snapshots for meter in s.meters if meter.channels)
-    drawn = heapq.nsmallest(size, meters, key=lambda meter: stable_id("audit", seed, meter[1]))
-    return [Visit(*meter, "phase", "audit", "Drawn at random") for meter in drawn]
+def audit_visit(area: str, meter_id: str) -> Visit:
+    return Visit(area, meter_id, "phase", "audit", "Drawn at random")
 
 
 def _naming(snapshot: Snapshot) -> Iterator[Visit]:
     """A visit names the groups of a meter's terminals, and two names of three give the third."""
-    by_transformer = defaultdict(list)
+    # Only the surest meter of each wiring can be chosen.
+    by_wiring: dict[tuple[str, str], MeterState] = {}
     for meter in snapshot.meters:
+        other = by_wiring.setdefault(wiring := (meter.observed.transformer, meter.observed.phase), meter)
+        if meter.confidence.phase > other.confidence.phase:
+            by_wiring[wiring] = meter
+    by_transformer = defaultdict(list)
+    for meter in by_wiring.values():
         if meter.observed.transformer and _groups(meter) and meter.phase_names != "field":
             by_transformer[meter.observed.transformer].append(meter)
     for transformer, meters in sorted(by_transformer.items()):
@@ -112,7 +119,7 @@ def plan_csv(
     together: dict[tuple[str, bool, str], list[Visit]] = defaultdict(list)
     for visit in visits:
         together[visit.area, visit.field == "state", visit.subject].append(visit)
-    expected = _expected(snapshots, together)
+    expected = _expected(snapshots, {visit.subject for visit in visits})
     rows = [
         {"area": area, "switch_id" if is_switch else "meter_id": subject}
         | {"purpose": " ".join(dict.fromkeys(visit.purpose for visit in group))}
@@ -139,19 +146,18 @@ def plan_csv(
 
 
 def _expected(
-    snapshots: Sequence[Snapshot], wanted: Container[tuple[str, bool, str]]
+    snapshots: Sequence[Snapshot], wanted: Container[str]
 ) -> dict[tuple[str, bool, str], dict[str, str]]:
     expected = {}
     for snapshot in snapshots:
-        # No crew can find a feeder whose name the monitor made up.
-        feeders = set(snapshot.names("feeder"))
         for meter in snapshot.meters:
-            if (key := (snapshot.area, False, meter.meter_id)) in wanted:
+            if meter.meter_id in wanted:
                 place = meter.observed
-                expected[key] = {
+                expected[snapshot.area, False, meter.meter_id] = {
                     "phase_names": meter.phase_names,
                     "expected_phase": place.phase,
-                    "expected_feeder": place.feeder if place.feeder in feeders else "",
+                    # No crew can find a feeder whose name the monitor made up.
+                    "expected_feeder": place.feeder if snapshot.has_feeder(place.feeder) else "",
                     "expected_transformer": place.transformer,
                 }
         for switch in snapshot.switches:
