@@ -1,17 +1,21 @@
 """The rolling window of an area's usable voltages."""
 
+from copy import copy
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from topowatch_core.arrays import NEVER, widened
+from topowatch_core.packed_steps import MISSING, PackedSteps
 from topowatch_core.quick_numpy import put_nan
+from topowatch_core.readings import INTERVALS_PER_DAY as DAY
 from topowatch_core.stateful import Stateful
 
 STEP_PER_UNIT = 1e-5
 """2 mV at 230 V: far finer than any meter, and 16 bits then span nominal +-32%."""
-MISSING = np.iinfo(np.int16).min
+SHORT_RING = 3 * DAY
+"""After `shed`: yesterday, today, and room for a day that is delivered at once."""
 
 
 class Window(Stateful):
@@ -29,6 +33,9 @@ class Window(Stateful):
         self.revision = 0
         """Counts the changes to past intervals, so that what was derived from them can be dropped."""
         self.cells = np.full((length, 0), MISSING, np.int16)
+        self._packed: dict[int, PackedSteps] = {}  # by day
+        self._ring_from = NEVER
+        """Earlier intervals are packed."""
         self._late_from = np.empty(0, np.int64)  # [channels], the earliest interval filled late
 
     def append(self, start: int, deviation: NDArray[np.float32]) -> None:
@@ -36,15 +43,16 @@ class Window(Stateful):
         self.append_steps(start, _to_steps(deviation))
 
     def append_steps(self, start: int, steps: NDArray[np.int16]) -> None:
-        self._make_room(start, steps.shape[1])
-        self.cells[np.arange(max(self.stop, start - self.length), start) % self.length] = MISSING
+        self._make_room(start, *steps.shape)
+        ring, width = self.cells.shape
+        self.cells[np.arange(max(self.stop, start - ring), start) % ring] = MISSING
         self.stop = start + len(steps)
-        self.cells[np.arange(start, self.stop) % self.length] = widened(steps, self.cells.shape[1], MISSING)
+        self.cells[np.arange(start, self.stop) % ring] = widened(steps, width, MISSING)
 
     def fill(self, start: int, deviation: NDArray[np.float32]) -> None:
         """Put late readings [intervals, channels] into the missing cells of intervals inside the window."""
-        self._make_room(start, deviation.shape[1])
-        rows, steps = np.arange(start, start + len(deviation)) % self.length, _to_steps(deviation)
+        self._make_room(start, *deviation.shape)
+        rows, steps = np.arange(start, start + len(deviation)) % len(self.cells), _to_steps(deviation)
         filled = (self.cells[rows] == MISSING) & (steps != MISSING)
         if filled.any():
             self.revision += 1
@@ -64,9 +72,15 @@ class Window(Stateful):
         width = self.cells.shape[1] if columns is None else len(columns)
         steps = np.full((max(stop - start, 0), width), MISSING, np.int16)
         first, last = max(start, self.stop - self.length), min(stop, self.stop)
-        while first < last:  # twice, if the ring wraps
-            part = self.cells[first % self.length :][: last - first]
-            steps[first - start :][: len(part)] = part if columns is None else part.take(columns, axis=1)
+        while first < last:
+            if first < self._ring_from:
+                rows = slice(first % DAY, first % DAY + last - first)
+                wanted = np.arange(self.cells.shape[1])
+                part = self._packed[first // DAY].take(rows, wanted if columns is None else wanted[columns])
+            else:  # twice, if the ring wraps
+                part = self.cells[first % len(self.cells) :][: last - first]
+                part = part if columns is None else part.take(columns, axis=1)
+            steps[first - start :][: len(part)] = part
             first += len(part)
         return steps
 
@@ -77,7 +91,31 @@ class Window(Stateful):
         put_nan(deviation, steps == MISSING)
         return deviation
 
-    def _make_room(self, start: int, channels: int) -> None:
+    def of_channels(self, columns: NDArray) -> "Window":
+        """A copy to read from."""
+        window = copy(self)
+        window._rebuild_ring(self.length, NEVER, columns)
+        return window
+
+    def shed(self) -> None:
+        """Pack the days before yesterday. Reading them then takes longer, and gives the same."""
+        yesterday = self.stop // DAY - 1
+        if self._ring_from != yesterday * DAY and self.length > SHORT_RING:
+            packed = {
+                day: self._packed.get(day) or PackedSteps(self.steps(day * DAY, (day + 1) * DAY))
+                for day in range((self.stop - self.length) // DAY, yesterday)
+            }
+            self._rebuild_ring(SHORT_RING, yesterday * DAY)
+            self._packed = packed
+
+    def _rebuild_ring(self, length: int, ring_from: int, columns: NDArray | None = None) -> None:
+        start = self.stop - length
+        self.cells = np.roll(self.steps(start, self.stop, columns), start % length, axis=0)
+        self._ring_from, self._packed = ring_from, {}
+
+    def _make_room(self, start: int, intervals: int, channels: int) -> None:
+        if self._packed and not self._ring_from <= start <= self._ring_from + SHORT_RING - intervals:
+            self._rebuild_ring(self.length, NEVER)
         self.first = start if self.first == NEVER else min(self.first, start)
         self.cells = widened(self.cells, channels, MISSING)
         self._late_from = widened(self._late_from, channels, -NEVER)
