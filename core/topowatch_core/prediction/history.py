@@ -1,6 +1,5 @@
 """The stretch of the window that a pass works on."""
 
-from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TypeVar
@@ -169,8 +168,7 @@ class Past:
 
     def rows(self, channels: Ints) -> tuple[Ints, Floats]:
         """The first interval of each row, and [channels, rows] against the level of these channels alone."""
-        window, known = copy(self.window), channels[channels < len(self.baseline.centre)]
-        window.cells = window.cells[:, channels]
+        window, known = self.window.of_channels(channels), channels[channels < len(self.baseline.centre)]
         baseline = _of_channels(
             replace(self.baseline, sampling=_of_channels(self.baseline.sampling, known)), known
         )
