@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from topowatch_core.estimate.answers import ANSWERS
 from topowatch_core.estimate.beliefs import PhaseNames
 from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.naming import Witnesses, name_groups, placeholders, renaming_between
@@ -24,7 +25,9 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
     speaks = estimate.record_speaks(beliefs.rephased, signals.history.stop)
     all_recorded, known = np.where(speaks, register.phase, -1), beliefs.phase[channels]
     recorded = np.where(fresh, -1, all_recorded[channels])
-    carried, values = signals.carried(beliefs.phase_confidence), {}
+    # A doubt is shared by a whole branch, where its channels' earlier answers would add up to a certainty.
+    carried = signals.carried(beliefs.phase_confidence * (beliefs.phase_confidence >= ANSWERS.sure))
+    values = {}
     if method:
         if not (verdict := signals.ask(method, recorded, 3)):
             return None
