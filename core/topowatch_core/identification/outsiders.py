@@ -16,6 +16,7 @@ from topowatch_core.prediction.history import History
 from topowatch_core.quick_numpy import median
 
 FEWEST_ROWS, FEWEST_SITES, FEWEST_ON_PHASE = 180, 12, 4
+MOST_COMPARED = 1000
 CONTRASTS = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])
 
 
@@ -30,8 +31,8 @@ def find_outsiders(estimate: Estimate, history: History, votes: Votes, error: Fl
     lonely = np.maximum(misfit, apart / max(float(median(apart)), 0.05))
     poor, (names, transformer) = lonely > IDENTIFICATION.poor_fit, codes_of(beliefs.transformer[channels])
     nats = np.interp(lonely, *IDENTIFICATION.outsider_prior)
-    tested = np.zeros(len(channels), bool)
-    for code in np.unique(transformer[poor]):
+    doubtful, tested = lonely > IDENTIFICATION.outsider_prior[0][0], np.zeros(len(channels), bool)
+    for code in np.unique(transformer[doubtful]):
         sites = np.flatnonzero((transformer == code) & (beliefs.phase[channels] >= 0))
         phase, depth = beliefs.phase[channels[sites]], beliefs.depth[channels[sites]]
         known = ~poor[sites] & np.isfinite(depth)
@@ -39,9 +40,9 @@ def find_outsiders(estimate: Estimate, history: History, votes: Votes, error: Fl
         is_enough = len(history.intervals) - first >= FEWEST_ROWS
         if is_enough and np.bincount(phase[known], minlength=3).min() >= FEWEST_ON_PHASE:
             slope, doubt = busbar_slopes(np.diff(history.filled[sites, first:]), phase, depth, known)
-            nats[sites[poor[sites]]] += _stranger_nats(slope, doubt, poor[sites])
+            nats[sites[doubtful[sites]]] += _stranger_nats(slope, doubt, doubtful[sites], ~poor[sites])
             tested[sites] = True
-    chance = np.where(poor & tested, 0.5 + 0.5 * np.tanh(nats / 2), 0)
+    chance = np.where(doubtful & tested, 0.5 + 0.5 * np.tanh(nats / 2), 0)
     for site in np.flatnonzero((misfit > IDENTIFICATION.no_fit) & (nats > -2)).tolist():
         # With the nearest sites of any transformer, in case it has only been taken for another's.
         own = np.diff(history.filled[site])
@@ -79,12 +80,15 @@ def busbar_slopes(steps: Floats, phase: Ints, depth: Floats, known: Flags) -> tu
     return (own @ reading.T.astype(np.float32)).max(axis=1), spread
 
 
-def _stranger_nats(slope: Floats, doubt: Floats, poor: Flags) -> Floats:
-    """[poor sites]: against the slopes of the others. Behind a regulator those can be anything."""
-
-    def density(mean: Floats | float, spread: Floats | float) -> Floats:
-        variance = doubt[poor, None] ** 2 + np.square(spread)
-        return (np.exp(-((slope[poor, None] - mean) ** 2) / variance / 2) / np.sqrt(variance)).mean(axis=1)
-
+def _stranger_nats(slope: Floats, doubt: Floats, doubtful: Flags, belongs: Flags) -> Floats:
+    """[doubtful sites]: against the slopes of the others that belong. Behind a regulator those can be
+    anything."""
     mean, spread = IDENTIFICATION.stranger_slope
-    return np.log((density(mean, spread) + 1e-9) / (density(slope[~poor], spread) + 1e-3))
+    variance = doubt[doubtful, None] ** 2 + spread**2
+
+    def density(around: Floats | float) -> Floats:
+        return np.exp(-((slope[doubtful, None] - around) ** 2) / variance / 2) / np.sqrt(variance)
+
+    others = np.flatnonzero(belongs)[:: 1 + len(slope) // MOST_COMPARED]
+    as_member = (density(slope[others]) * (np.flatnonzero(doubtful)[:, None] != others)).mean(axis=1)
+    return np.log((density(mean)[:, 0] + 1e-9) / (as_member + 1e-3))

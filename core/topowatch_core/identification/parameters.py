@@ -124,8 +124,9 @@ class IdentificationParameters:
     """A site's prediction error over the area's usual one: worth a look, and beyond any service cable."""
     most_explained: float = 0.35
     """The share of its movement that the neighbours of an outsider may explain by chance."""
-    outsider_prior: tuple[tuple[float, float], tuple[float, float]] = (2.5, 8.0), (-5.5, -1.0)
-    """Log odds from that error alone: at these two sizes of it, so many."""
+    outsider_prior: tuple[tuple[float, ...], tuple[float, ...]] = (1.2, 2.5, 8.0), (-7.5, -4.0, -1.0)
+    """Log odds from that error alone: at these sizes of it, so many. One below the first is not tested.
+    Among noisy meters a stranger's error hardly stands out."""
     stranger_slope: tuple[float, float] = 0.2, 0.12
     """How far a stranger moves with the phase that it follows most, and the spread of that."""
     outsider_from: float = 0.9

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from topowatch_core.meter_changes.parameters import CHANGES
-from topowatch_core.numerics import Floats, Ints, masked_mean, trailing_mean
+from topowatch_core.numerics import Floats, Ints, one_hot, trailing_mean
 from topowatch_core.prediction.likelihood import log_densities
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.recent import Recent
@@ -187,7 +187,9 @@ class _Screen:
         block, first = CHANGES.standing_rows, self.spans.first
         start, stop = (first // block - 1) * block, (self.spans.stop - 1) // block * block
         missed = (self.recent.voltage(start, stop) - self.recent.predicted(start, stop))[self.series]
-        levels = masked_mean(missed.reshape(len(missed), -1, block), axis=2) * (1 - self.memory) / self.scale
+        in_block = one_hot(np.arange(stop - start) // block, (stop - start) // block).astype(np.float32)
+        counts = np.maximum(~np.isnan(missed) @ in_block, 1)
+        levels = nan_as_zero(missed) @ in_block / counts * (1 - self.memory) / self.scale
         stands = np.abs(levels) > CHANGES.standing_scales
         chosen = np.flatnonzero(stands.any(axis=1))
         by_row = (levels * stands)[chosen].repeat(block, axis=1)
