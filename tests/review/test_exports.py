@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.review.examples import (
+    DAY,
     RECORDS,
     START,
     change,
@@ -10,6 +11,7 @@ from tests.review.examples import (
     fault,
     mismatch,
     rows,
+    see,
     snapshot,
     statuses,
     store_with,
@@ -136,3 +138,10 @@ def test_a_corrected_phase_reads_back_whatever_the_column_holds_and_changes_no_o
     before = [meter.phase for meter in load_records(path)["T1"].meters]
     path.write_bytes(corrected_meters(path, {"m00": {"phase": "B"}, "m01": {"phase": "A"}}))
     assert [meter.phase for meter in load_records(path)["T1"].meters] == ["B", "A", *before[2:]]
+
+
+def test_a_visit_that_bears_the_voltages_out_leaves_the_records_date():
+    store = store_with()
+    see(store, "m2", "phase", "B", day=29)
+    see(store, "m3", "phase", "A", day=29)
+    assert {c.subject: c.valid_from for c in store.corrections()} == {"m2": None, "m3": START + 29 * DAY}

@@ -141,10 +141,12 @@ class FieldHistory:
             # Inside a gap, the new value is sure only from the gap's end.
             since = changes[-1].changed_until or changes[-1].changed_at
             return Correction(standing, decision, standing.value, since, changes[-1].changed_at, confidence)
-        watched_from = seen_at if standing.is_visit else alert.changed_at
-        return Correction(
-            standing, decision, standing.value, watched_from if standing.seen else None, None, confidence
-        )
+        if not standing.is_visit:
+            watched_from = alert.changed_at if standing.seen else None
+            return Correction(standing, decision, standing.value, watched_from, None, confidence)
+        # The day of the visit would void the row's other fields for all the time before it.
+        is_borne_out = decision.observed == standing.seen
+        return Correction(standing, decision, standing.value, None if is_borne_out else seen_at)
 
 
 def _rank(pair: tuple[Decision, Standing]) -> tuple:
