@@ -19,7 +19,7 @@ from topowatch_core.estimate.renaming import new_names, renamed
 from topowatch_core.network.arrangement import Arrangement
 from topowatch_core.network.layout import Layout
 from topowatch_core.network.register import UNDATED, Register
-from topowatch_core.numerics import Flags, Names
+from topowatch_core.numerics import Flags, Ints, Names
 from topowatch_core.records import CLOSED, AreaRecords
 
 BACKFED_DEPTH = 1.0
@@ -129,6 +129,15 @@ class Estimate:
         is_new = (after < register.valid_from) & (register.valid_from <= now) & (register.phase >= 0)
         contradicts = register.confirmed & (register.phase != self.beliefs.phase)
         return bool(is_new.any() and (is_new & (contradicts | ~self._named())).any())
+
+    def placed_since(self) -> Ints:
+        """[channels]: the interval in which it moved, or its feeder was transferred; or 0."""
+        since, arrangement = self.beliefs.since.copy(), self.arrangement
+        for feeder, transformer in arrangement.supply.items():
+            if self.layout.home.get(feeder) not in (None, "", transformer):
+                own = self.beliefs.feeder == feeder
+                since[own] = np.maximum(since[own], max(arrangement.switchings(feeder), default=0))
+        return since
 
     def last_rearranged(self, transformer: str) -> int:
         """The interval before which this transformer's voltages may mislead, or 0."""

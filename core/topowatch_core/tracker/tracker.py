@@ -92,6 +92,10 @@ class Tracker:
         answers = channel_answers(self._provisional or self._knowledge.estimate)
         return [values for values, _ in answers.values()]
 
+    def placed_since(self) -> Ints:
+        self._knowledge.estimate.set_channels(self._channels)
+        return self._knowledge.estimate.placed_since()
+
     def finish(self, now: int) -> list[Alert]:
         """Input has ended at `now`, in epoch seconds."""
         stop = self._knowledge.window.stop
