@@ -15,16 +15,22 @@ class Atlas:
         self.addresses = {meter: text for area in areas.values() for meter, text in area.addresses.items()}
 
     def meters_at(self, words: Sequence[str]) -> list[str]:
-        """Those whose id and address together hold every word, the shortest address first."""
+        """Those whose id and address together hold every word, the shortest address first.
+
+        A number is a house's before it is part of an id or of a longer number.
+        """
         found = self._folded
         for word in words:
             found = [pair for pair in found if word in pair[0]]
+        numbers = [f" {word} " for word in words if word[0].isdigit()]
+        if numbers:
+            found = sorted(found, key=lambda pair: not all(n in pair[0].replace(",", " ") for n in numbers))
         return [meter for _, meter in found]
 
     @cached_property
     def _folded(self) -> list[tuple[str, str]]:
         ordered = sorted(self.addresses.items(), key=lambda pair: len(pair[1]))
-        return [(f"{meter} {text}".casefold(), meter) for meter, text in ordered]
+        return [(f" {meter} {text} ".casefold(), meter) for meter, text in ordered]
 
     def transformers(self, snapshot: Snapshot) -> dict[str, Point]:
         """One without a position of its own stands amid the meters that are recorded on it."""

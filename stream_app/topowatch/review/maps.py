@@ -22,7 +22,9 @@ WIDTH, HEIGHT = 6_000, 4_000
 """In the units of the lines. The style sheet gives a map the same proportions."""
 SURROUNDINGS_METRES = 300
 """The least width of a map, and that of the map around one meter or switch."""
-MARGIN = 1.12
+MARGIN, CLOSE_MARGIN = 1.12, 1.45
+CROWDED = 100
+"""With more marks, a phone draws them smaller until it is zoomed."""
 MAX_NAMED_METERS = 2_000
 """With more in view, only those that need a look have a name and a link."""
 
@@ -33,12 +35,12 @@ class _View:
     metres: float  # its width
 
     @classmethod
-    def around(cls, points: Sequence[Point]) -> "_View":
+    def around(cls, points: Sequence[Point], margin: float) -> "_View":
         first = cls(points[0], 1)
         offsets = first.metres_from_centre(points)
         low, high = offsets.min(0), offsets.max(0)
         east, north = ((low + high) / 2 / first.metres_a_degree()).tolist()
-        width = MARGIN * max((high - low) * (1, WIDTH / HEIGHT))
+        width = margin * max((high - low) * (1, WIDTH / HEIGHT))
         return cls((points[0][0] + east, points[0][1] + north), max(width, SURROUNDINGS_METRES))
 
     def metres_a_degree(self) -> np.ndarray:
@@ -83,11 +85,10 @@ def area_map(
             transformers[name] = there[name]
     misplaced = {meter: name for meter, name in misplaced.items() if name in transformers}
     if around is None:
-        view = _View.around([*points.values(), *transformers.values()])
+        view = _View.around([*points.values(), *transformers.values()], MARGIN)
     else:
-        view = _View.around(
-            [points[around], *([transformers[misplaced[around]]] if around in misplaced else [])]
-        )
+        source = [transformers[misplaced[around]]] if around in misplaced else []
+        view = _View.around([points[around], *source], CLOSE_MARGIN)
     ties = [[points[meter], transformers[name]] for meter, name in misplaced.items()]
     layer = [*_cables(view, geography, snapshot), svg.line(_path(view, ties), svg.ORANGE, 1.5, "5 3")]
     marks = _Marks(store, snapshot.area, links, moved_subjects(store.standings(snapshot.area)))
@@ -96,8 +97,9 @@ def area_map(
     marks.add_transformers(view.placed(transformers), geography.transformers.keys())
     framed = view.placed({name: points[name] for name in (*visits, around) if name in points})
     marks.parts += [_use("visit" if name in visits else "here", at) for name, at in framed.items()]
+    density = "crowded" if len(marks.parts) > CROWDED else "sparse"
     return Markup(
-        f'<svg role="group" aria-label="Map of area {escape(snapshot.area)}">'
+        f'<svg role="group" class="{density}" aria-label="Map of area {escape(snapshot.area)}">'
         f"{svg.stretched(WIDTH, HEIGHT, layer)}{''.join(marks.parts)}{_scale_bar(view)}</svg>"
     )
 

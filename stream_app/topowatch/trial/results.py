@@ -66,7 +66,7 @@ class Results:
             _pooled(outcome.spoilt_reported for outcome in outcomes),
             _pooled(outcome.hidden_recovered for outcome in outcomes),
             _pooled(trial.agreement for trial in trials),
-            [alert for outcome in outcomes for alert in outcome.others],
+            list({alert.id: alert for outcome in outcomes for alert in outcome.others}.values()),
             Counter(alert.kind for trial in trials for alert in trial.alerts),
         )
 
