@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from datetime import UTC, datetime
@@ -103,6 +104,13 @@ class Alert:
                 "scores": self.evidence.scores,
             },
         }
+
+
+def standing(alerts: Iterable[Alert]) -> list[Alert]:
+    """Without withdrawals, and the alerts that they withdraw."""
+    alerts = list(alerts)
+    withdrawn = {alert.withdraws for alert in alerts}
+    return [alert for alert in alerts if alert.kind != "withdrawal" and alert.id not in withdrawn]
 
 
 def stable_id(*parts: str | int | None) -> str:

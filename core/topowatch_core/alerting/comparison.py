@@ -68,7 +68,8 @@ class Comparer:
             is_outsider = bool(self.beliefs.outsider[channels].any())
             doubt = float(self.beliefs.transformer_confidence[channels].min()) * is_outsider
             return Comparison("", "" if is_outsider else "fits", 1 - doubt, True, is_outsider)
-        recorded, observed, confidence, contradicts = getattr(self, f"_{field}")(channels)
+        compare = {"phase": self._phase, "feeder": self._feeder, "transformer": self._transformer}[field]
+        recorded, observed, confidence, contradicts = compare(channels)
         is_sure = confidence >= ANSWERS.sure and self.beliefs.steady[channels].all()
         return Comparison(
             recorded, observed, float(confidence), bool(is_sure), bool(recorded and observed and contradicts)

@@ -15,6 +15,7 @@ from topowatch.review.standing import WAITING, Correction, Standing, Status
 from topowatch.review.states import MeterState
 from topowatch.review.wording import search_text
 from topowatch_core.alerts import Alert
+from topowatch_core.quality.standing import PASSING
 
 _STATUS_AFTER: dict[str, Status] = {
     "accept": "accepted",
@@ -22,15 +23,6 @@ _STATUS_AFTER: dict[str, Status] = {
     "field_check": "field_check",
     "confirm": "confirmed",
 }
-_PASSING_FAULTS = (
-    "overvoltage",
-    "wrong_scale",
-    "implausible_value",
-    "no_voltage",
-    "stuck_value",
-    "clock_offset",
-)
-"""The causes whose end the monitor can see."""
 
 
 def judge(
@@ -114,7 +106,7 @@ def _close_ended_faults(
         _close_waiting(chain, "The records list this meter now.")
     elif cause == "silent" and snapshot:
         _close_waiting((s for s in chain if s.alert.detected_at < snapshot.as_of), "Readings arrive again.")
-    elif cause in _PASSING_FAULTS and snapshot:
+    elif cause in PASSING and snapshot:
         _close_waiting(_recovered(chain, snapshot), "The readings have become normal again.")
     _close_waiting((s for s in chain if s.id in withdrawn), "The monitor has withdrawn this alert.")
 

@@ -12,7 +12,7 @@ from topowatch.review.lots import lot
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.states import MeterState
 from topowatch.review.values import UNDECIDED
-from topowatch_core.alerts import CHANGE_KINDS, Alert
+from topowatch_core.alerts import Alert, standing
 from topowatch_core.records import PHASES
 from topowatch_core.scoring.calibration import SURE
 
@@ -90,13 +90,8 @@ def _findings(snapshots: Sequence[Snapshot], waiting: Iterable[Alert], count: in
     The meters that moved in one event need one visit.
     """
     areas = {snapshot.area for snapshot in snapshots}
-    alerts = sorted(waiting, key=lambda alert: alert.detected_at)
-    withdrawn = {alert.withdraws for alert in alerts}
-    latest = {
-        (a.area, a.subject, a.field): a
-        for a in alerts
-        if a.kind in (*CHANGE_KINDS, "record_mismatch") and a.field in FIELDS and a.id not in withdrawn
-    }
+    alerts = sorted(standing(waiting), key=lambda alert: alert.detected_at)
+    latest = {(a.area, a.subject, a.field): a for a in alerts if a.field in FIELDS}
     events: dict[str, Alert] = {}
     for alert in sorted(latest.values(), key=lambda a: (a.field != "state", a.confidence, a.subject)):
         if alert.area in areas:

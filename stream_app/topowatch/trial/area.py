@@ -12,11 +12,11 @@ from topowatch.replay.progress import Advance, no_progress
 from topowatch.review.snapshot import Snapshot
 from topowatch.trial.judging import Outcome, agreement, judge
 from topowatch.trial.planting import FIELDS, Planter, Planting, Splice
-from topowatch.trial.reference import reference, standing
+from topowatch.trial.reference import reference
 from topowatch.trial.splicing import spliced
 from topowatch.trial.survey import DAY, survey
 from topowatch_core import Alert, AreaRecords, LimitError, Readings, Topology
-from topowatch_core.alerts import CHANGE_KINDS
+from topowatch_core.alerts import CHANGE_KINDS, standing
 from topowatch_core.scoring.intervals import Share
 
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from topowatch.trial.planting import FIELDS, Planting, Splice
-from topowatch.trial.reference import Place, Reference, by_meter, place_of, standing
+from topowatch.trial.reference import Place, Reference, by_meter, place_of
 from topowatch_core import Alert, AreaRecords, Topology
-from topowatch_core.alerts import CHANGE_KINDS
+from topowatch_core.alerts import CHANGE_KINDS, standing
 from topowatch_core.scoring.intervals import Share
 from topowatch_core.scoring.placement import best_names
 

@@ -1,7 +1,7 @@
 """What the monitor finds in the untouched readings. A trial takes the surest of it for the truth."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from topowatch.trial.survey import Survey
@@ -38,13 +38,6 @@ class Reference:
     """The transformers whose phases have names."""
     changes: list[tuple[str, int]]
     """Each feeder or transformer that a change touched, and when."""
-
-
-def standing(alerts: Iterable[Alert]) -> list[Alert]:
-    """Without withdrawals, and the alerts that they withdraw."""
-    alerts = list(alerts)
-    withdrawn = {alert.withdraws for alert in alerts}
-    return [alert for alert in alerts if alert.kind != "withdrawal" and alert.id not in withdrawn]
 
 
 def by_meter(topology: Topology) -> dict[str, list[ChannelAnswer]]:
