@@ -1,16 +1,13 @@
 """Times the report, and each view of the review page and its API, on a made-up fleet."""
 
-import json
-import statistics
-import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 
-from benchmarks.timing.running import TOPOWATCH, Bench, Row
+from benchmarks.timing.running import Bench, Row
+from benchmarks.timing.views import Subjects, served
 from topowatch.gis.geography import Cable, Geography
 from topowatch_core.alerts import Alert, Evidence, Trace
 from topowatch_core.channels import Channels
@@ -22,8 +19,7 @@ from topowatch_core.window import Window
 START, DAYS = 1_767_225_600, 28
 FEEDER_METERS, TRANSFORMER_FEEDERS = 20, 5
 TRACE_POINTS = 192
-AREA_METERS, REPEATS = 300, 5
-LONGEST_VIEW_SECONDS = 0.3
+AREA_METERS = 300
 
 
 def made_up_area(name: str, size: int, random: np.random.Generator) -> tuple[AreaRecords, Topology]:
@@ -130,70 +126,11 @@ def write_folder(out: Path, meters: int, area_meters: int, alert_count: int) -> 
     return alerts, time.process_time() - started
 
 
-def time_views(url: str, alerts: list[Alert]) -> dict[str, float]:
-    """Each view's median seconds by the wall clock."""
-
-    def decision(count: int) -> bytes:
-        return json.dumps(
-            {"alerts": [a.id for a in alerts[:count]], "action": "accept", "name": "x"}
-        ).encode()
-
-    views = {
-        "queue": ("/", None),
-        "queue, searched": ("/?status=all&q=m0001+phase", None),
-        "queue, last page": (f"/?offset={len(alerts) - 1}", None),
-        "alert": (f"/alerts/{alerts[0].id}", None),
-        "areas": ("/areas", None),
-        "area": ("/area?area=a0", None),
-        "transformer": ("/transformer?id=a0-T0", None),
-        "meter": ("/meter?id=a0-M00001", None),
-        "switch": ("/switch?id=S-a0-F0", None),
-        "search": ("/search?q=a1+street", None),
-        "visits": ("/visits?area=a0", None),
-        "API: updates": ("/api/updates", None),
-        "API: decide on 1": ("/api/decisions", decision(1)),
-        "API: decide on 50": ("/api/decisions", decision(50)),
-        "export page": ("/export", None),
-        "API: alerts": ("/api/alerts", None),
-        "API: 1,000 alerts": ("/api/alerts?limit=1000", None),
-        "API: alert": (f"/api/alerts/{alerts[0].id}", None),
-        "API: areas": ("/api/areas", None),
-        "API: area": ("/api/area?area=a0", None),
-        "download: corrections": ("/api/export/corrections.csv", None),
-        "download: all records": ("/api/export/meters.csv?blanks=observed", None),
-    }
-    medians = {}
-    for name, (path, body) in views.items():
-        times = []
-        for _ in range(REPEATS):
-            started = time.perf_counter()
-            with urlopen(Request(url + path, body, {"Content-Type": "application/json"})) as answer:
-                answer.read()
-            times.append(time.perf_counter() - started)
-        medians[name] = statistics.median(times)
-    return medians
-
-
 def rows(bench: Bench) -> Iterator[Row]:
     for meters in (1_200, 100_000):
         out = bench.scratch / f"review-{meters}"
         out.mkdir()
         alerts, seconds = write_folder(out, meters, AREA_METERS, meters // 10)
         yield Row(f"Report, {meters:,} meters and {len(alerts):,} alerts", f"{seconds:.2f} s")
-        command = [*TOPOWATCH, "serve", out, "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                views = time_views(server.stdout.readline().split()[2].rstrip("/"), alerts)
-            finally:
-                server.terminate()
-        download, slowest = views.pop("download: all records"), max(views, key=views.__getitem__)
-        for what, seconds in {
-            f"Slowest of {len(views)} views ({slowest})": views[slowest],
-            "Download of all records, blanks filled": download,
-        }.items():
-            yield Row(
-                f"{what}, {meters:,} meters",
-                f"{seconds * 1000:.0f} ms",
-                "≤ 300 ms",
-                seconds <= LONGEST_VIEW_SECONDS,
-            )
+        shown = Subjects([alert.id for alert in alerts], "a0", "a0-T0", "a0-M00001", "S-a0-F0", "a1+street")
+        yield from served(out, shown, meters)

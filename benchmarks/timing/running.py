@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from resource import struct_rusage
 from typing import NamedTuple
 
 TOPOWATCH = [sys.executable, "-m", "topowatch"]
@@ -19,6 +20,7 @@ CASES = {
     "town": _TOWN,
     "large-area": 'base = "whole-town"',
     "five-areas": _TOWN + "areas = 5\ngrid = { homes = 150 }",
+    "five-areas-30-days": _TOWN + "days = 30\nareas = 5\ngrid = { homes = 150 }",
     "ten-towns": _TOWN + "areas = 10",
     "ten-months": _TOWN + "days = 280",
     **{kind: f'base = "{kind}"\nareas = 5' for kind in FIELD_KINDS},
@@ -41,7 +43,7 @@ class Row(NamedTuple):
 class Cost(NamedTuple):
     cpu: float  # seconds, user and system, with all children
     wall: float  # seconds
-    megabytes: float  # at the peak
+    megabytes: float  # at the peak, of the largest process
 
 
 class Replay(NamedTuple):
@@ -49,6 +51,10 @@ class Replay(NamedTuple):
     out: Path
     readings: int
     channels: int
+
+
+def megabytes(usage: struct_rusage) -> float:
+    return usage.ru_maxrss * 1024 / 1e6
 
 
 def timed(*command: object) -> Cost:
@@ -59,7 +65,7 @@ def timed(*command: object) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(map(str, command))}")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, megabytes(usage))
 
 
 @dataclass
