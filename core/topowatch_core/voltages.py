@@ -51,15 +51,24 @@ class Voltages:
         topology: Topology,
         band: float = DEFAULT_BAND,
         days: int = BALANCE_DAYS,
+        since: NDArray | None = None,
     ) -> "Voltages":
-        """`nominal` [channels] is in volts."""
+        """`nominal` [channels] is in volts. A channel counts in the balances from the interval `since`."""
         names = [(m, TERMINALS[t]) for m, t in zip(channels.meter_ids, channels.terminals, strict=True)]
         stop = -(-window.stop // INTERVALS_PER_HOUR) * INTERVALS_PER_HOUR
         recent = _hourly(window.read(stop - RECENT_HOURS * INTERVALS_PER_HOUR, stop))
         days = min(days, max(-((max(window.first, 0) - stop) // INTERVALS_PER_DAY), 1))
+        start = stop - days * INTERVALS_PER_DAY
+
+        def in_place(columns: NDArray) -> NDArray:
+            deviation = window.read(start, stop, columns)
+            if since is not None and (since[columns] > start).any():
+                deviation[np.arange(start, stop)[:, None] < since[columns]] = np.nan
+            return deviation
+
         balances = {
             transformer: _balances(
-                window.read(stop - days * INTERVALS_PER_DAY, stop, columns),
+                in_place(columns),
                 phases,
                 float(median(nominal[columns])),
                 band,

@@ -84,11 +84,17 @@ class AreaMonitor:
     def topology(self) -> Topology:
         return self._area.topology()
 
-    def voltages(self, days: int = BALANCE_DAYS) -> Voltages:
-        """Recent voltages by transformer, phase and channel, for people to look at."""
+    def voltages(self, days: int = BALANCE_DAYS, topology: Topology | None = None) -> Voltages:
+        """Recent voltages by transformer, phase and channel, for people to look at.
+
+        A caller that has just asked for the `topology` can save the time of working it out again.
+        """
         columns, band = self._area.screen.columns, self.settings.voltage_band
         nominal = columns.nominal[columns.source]
-        return Voltages.of(self.window, self.channels, nominal, self.topology(), band, days)
+        since = self._area.tracker.placed_since() if self._area.tracker else None
+        return Voltages.of(
+            self.window, self.channels, nominal, topology or self.topology(), band, days, since
+        )
 
     def shed(self) -> None:
         """Free the memory that only saves time. No result changes."""

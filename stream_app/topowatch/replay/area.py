@@ -72,7 +72,7 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         job.records,
         topology,
         monitor.status(),
-        monitor.voltages(),
+        monitor.voltages(topology=topology),
         alerts,
         closing_alerts,
         skipped,
