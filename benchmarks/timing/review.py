@@ -23,7 +23,7 @@ AREA_METERS = 300
 
 
 def made_up_area(name: str, size: int, random: np.random.Generator) -> tuple[AreaRecords, Topology]:
-    """A tenth of the phase records are wrong, and a fifth of the meters have three channels."""
+    """30% of the phase records are blank and a seventh wrong; a fifth of the meters have three channels."""
     meters, channels, supply = [], [], {}
     for number in range(size):
         transformer = f"{name}-T{number // (FEEDER_METERS * TRANSFORMER_FEEDERS)}"
@@ -31,7 +31,9 @@ def made_up_area(name: str, size: int, random: np.random.Generator) -> tuple[Are
         supply[feeder] = transformer
         recorded = "ABC" if number % 5 == 0 else "ABC"[random.integers(3)]
         observed = (recorded[1:] + recorded[0] if len(recorded) > 1 else "B") if number % 7 == 0 else recorded
-        meters.append(MeterRecord(f"{name}-M{number:05}", transformer, feeder, recorded))
+        meters.append(
+            MeterRecord(f"{name}-M{number:05}", transformer, feeder, "" if number % 10 > 6 else recorded)
+        )
         channels += [
             ChannelAnswer(
                 meters[-1].meter_id,
@@ -39,7 +41,7 @@ def made_up_area(name: str, size: int, random: np.random.Generator) -> tuple[Are
                 transformer,
                 feeder,
                 phase,
-                *random.random(3).tolist(),
+                *(1 - random.random(3) / 90).tolist(),
                 "majority",
             )
             for at, phase in enumerate(observed, 1)

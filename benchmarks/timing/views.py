@@ -28,7 +28,7 @@ class Subjects(NamedTuple):
 
 
 def time_views(url: str, shown: Subjects) -> dict[str, float]:
-    """Each view's median seconds by the wall clock."""
+    """Each view's seconds by the wall clock: its first request's, or the median if that is longer."""
 
     def decision(count: int) -> bytes:
         return json.dumps({"alerts": shown.alerts[:count], "action": "accept", "name": "x"}).encode()
@@ -55,9 +55,10 @@ def time_views(url: str, shown: Subjects) -> dict[str, float]:
         "API: areas": ("/api/areas", None),
         "API: area": (f"/api/area?area={shown.area}", None),
         "download: corrections": ("/api/export/corrections.csv", None),
+        "download: visit plan": ("/api/export/visits.csv", None),
         "download: all records": ("/api/export/meters.csv?blanks=observed", None),
     }
-    medians = {}
+    seconds = {}
     for name, (path, body) in views.items():
         times = []
         for _ in range(REPEATS):
@@ -65,8 +66,8 @@ def time_views(url: str, shown: Subjects) -> dict[str, float]:
             with urlopen(Request(url + path, body, {"Content-Type": "application/json"})) as answer:
                 answer.read()
             times.append(time.perf_counter() - started)
-        medians[name] = statistics.median(times)
-    return medians
+        seconds[name] = max(times[0], statistics.median(times))
+    return seconds
 
 
 def served(out: Path, shown: Subjects, meters: int, has_target: bool = True) -> Iterator[Row]:

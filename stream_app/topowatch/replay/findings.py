@@ -81,7 +81,8 @@ def find(
                 state.keep(result.records.area, result.state)
             if borders and result.excerpt:
                 borders.keep(result.records.area, result.excerpt)
-            areas.append(replace(result, state={}, excerpt=None))
+            # From another process, its records are a copy.
+            areas.append(replace(result, records=records[result.records.area], state={}, excerpt=None))
     areas.sort(key=lambda area: area.records.area)
 
     earlier = state.ledger if state else Ledger()
