@@ -9,10 +9,11 @@ review/decisions.jsonl    only ever appended to
 
 import logging
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
 import msgspec
 
@@ -75,13 +76,18 @@ def write_review(
     form: ReadingFormat = DEFAULT_FORMAT,
     geography: Mapping[str, Geography] | None = None,
     grid: GridSource | None = None,
+    traced: Mapping[str, bytes] = MappingProxyType({}),
 ) -> None:
-    """Writes the report and what `serve` needs. Decisions that are there are kept."""
+    """Writes the report and what `serve` needs. Decisions that are there are kept.
+
+    `traced` is the packed evidence, by id, of the alerts that come without their traces to save memory.
+    """
     folder = out / "review"
     folder.mkdir(parents=True, exist_ok=True)
     snapshots, by_id = list(snapshots), {alert.id: alert for alert in alerts}
-    entries: list[Entry] = [*map(AreaEntry.of, snapshots), *map(AlertEntry.of, by_id.values())]
-    earlier = _decided_entries(folder, by_id)
+    entries: list[Entry] = [*map(AreaEntry.of, snapshots)]
+    entries += (AlertEntry.of(alert, traced.get(name, b"")) for name, alert in by_id.items())
+    earlier = _decided_entries(folder, by_id, traced)
     copies = _RecordCopies(
         FORMAT_VERSION,
         _copy(meters, folder, "meters"),
@@ -94,6 +100,7 @@ def write_review(
         folder / GEOGRAPHY, msgspec.msgpack.encode(_Geographies(FORMAT_VERSION, dict(geography or {})))
     )
     write_file(folder / FINDINGS, pack_entries([*entries, *earlier]))
+    del entries  # the store reads its own
 
     store = FolderStore(out)
     standings = [standing for standing in store.queue() if standing.id in by_id]
@@ -102,7 +109,7 @@ def write_review(
     write_file(out / "report.html", page.encode())
 
 
-def _decided_entries(folder: Path, alerts: Mapping[str, Alert]) -> list[AlertEntry]:
+def _decided_entries(folder: Path, alerts: Mapping[str, Alert], traced: Container[str]) -> list[AlertEntry]:
     """The evidence and the withdrawals of decided alerts, where the new replay does not bring them again."""
     log, findings = folder / DECISIONS, folder / FINDINGS
     if not (log.exists() and findings.exists()):
@@ -119,7 +126,7 @@ def _decided_entries(folder: Path, alerts: Mapping[str, Alert]) -> list[AlertEnt
             again = alerts.get(entry.alert.withdraws or entry.alert.id)
             if again is None:
                 kept.append(entry)
-            elif again.evidence.trace is None and not entry.alert.withdraws:
+            elif again.evidence.trace is None and again.id not in traced and not entry.alert.withdraws:
                 kept.append(AlertEntry(replace(again, evidence=Evidence()), entry.evidence))
     return kept
 

@@ -26,8 +26,8 @@ class AlertEntry(Struct, frozen=True, tag="alert"):
     evidence: bytes
 
     @classmethod
-    def of(cls, alert: Alert) -> "AlertEntry":
-        return cls(replace(alert, evidence=Evidence()), _squeeze(alert.evidence))
+    def of(cls, alert: Alert, packed_evidence: bytes = b"") -> "AlertEntry":
+        return cls(replace(alert, evidence=Evidence()), packed_evidence or _squeeze(alert.evidence))
 
 
 class AreaEntry(Struct, frozen=True, tag="area"):
