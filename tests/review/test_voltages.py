@@ -30,6 +30,12 @@ def test_each_day_has_its_means_its_unbalance_and_its_share_outside_the_band():
     assert (before.until, after.until) == ((FIRST + 96) * 900, (FIRST + 192) * 900)
 
 
+def test_a_meter_that_has_changed_phase_does_not_blur_the_days_before():
+    deviation = [[-0.06, 0.03, 0.03, -0.06]] * 96 + [[0.0] * 4] * 96
+    before, _ = voltages(deviation, "ABCB", since=np.array([0, 0, 0, FIRST + 96])).balances["T1"]
+    assert before.volts == pytest.approx((216.2, 236.9, 236.9))
+
+
 def test_one_phase_alone_has_no_unbalance():
     (day,) = voltages([[0.01, 0.03]] * 96, "BB").balances["T1"]
     assert (day.volts, day.unbalance) == ((None, 234.6, None), None)

@@ -39,7 +39,7 @@ NAME_BASES = {
     "nothing": "phases are unnamed groups",
 }
 BALANCE_CAPTION = (
-    "At the meters, by the phase and the transformer that each has now. Unbalance is a phase's largest"
+    "At the meters, each since it came to its phase and transformer. Unbalance is a phase's largest"
     " deviation from the mean of the phases, hour by hour."
 )
 PLOT_CAPTION = (
