@@ -18,9 +18,11 @@ from tests.review.examples import (
     store_with,
     topology,
     with_phase,
+    write_replay,
 )
 from topowatch.review import findings
 from topowatch.review.decisions import DecisionRequest, Refused
+from topowatch.review.folder import FolderStore
 from topowatch.review.pacing import Pacing
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.store import ReviewStore
@@ -215,6 +217,15 @@ def test_a_full_queue_drops_old_faults_and_keeps_changes_and_decided_alerts(monk
         store.add_alerts([fault(f"m{day}", day=day)])
         assert len(store.queue()) <= 20
     assert statuses(store, moved, decided, fault("m99", day=99)) == ["open", "accepted", "open"]
+
+
+def test_no_change_that_waits_leaves_a_full_queue_and_nothing_leaves_a_replays(monkeypatch, tmp_path):
+    monkeypatch.setattr(findings, "MAX_ALERTS", 20)
+    changes, faults = ([make(f"x{n}", day=n) for n in range(50)] for make in (change, fault))
+    store = store_with(*changes, *faults)
+    assert statuses(store, *changes, faults[-1]) == ["open"] * 51
+    assert len(store.queue()) < 60
+    assert len(FolderStore(write_replay(tmp_path, *changes, *faults)).queue()) == 100
 
 
 def test_a_transferred_section_marks_its_switches_and_not_each_meter():

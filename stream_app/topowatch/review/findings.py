@@ -1,6 +1,7 @@
 """A fleet's alerts, snapshots and decisions, and where each alert stands. It has no lock of its own."""
 
 import logging
+import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -19,13 +20,15 @@ from topowatch.review.updates import Updates
 from topowatch_core.alerts import Alert, Evidence
 
 MAX_ALERTS = 100_000
-"""About 100 MB. Past it the oldest alerts whose subject nobody has decided on leave the queue."""
+"""About 100 MB. Past it the oldest lapsed alerts, and then faults, leave a live queue. The changes and
+mismatches that wait never do: there is at most one for each field of a record."""
 
 logger = logging.getLogger(__name__)
 
 
 class Findings:
-    def __init__(self, updates: Updates) -> None:
+    def __init__(self, updates: Updates, is_bounded: bool = True) -> None:
+        self._room = MAX_ALERTS if is_bounded else math.inf
         self.directory = Directory()
         self.histories: dict[str, list[Decision]] = {}  # by alert id
         self.standings: dict[str, Standing] = {}
@@ -50,7 +53,7 @@ class Findings:
         areas |= {self._file(item) for item in news if not isinstance(item, AreaEntry)}
         for area in areas:
             self._judge(area)
-        if len(self.standings) > MAX_ALERTS:
+        if len(self.standings) > self._room:
             self._forget_oldest()
 
     def queue(self) -> list[Standing]:
@@ -140,9 +143,11 @@ class Findings:
     def _forget_oldest(self) -> None:
         decided = {(s.area, s.alert.subject) for s in self.standings.values() if s.history}
         spare = [s for s in reversed(self.queue()) if (s.area, s.alert.subject) not in decided]
-        # A flood of faulty or unknown meters must not push out changes of the grid.
-        spare.sort(key=lambda standing: standing.alert.kind != "data_quality")
-        forgotten = spare[: len(self.standings) - MAX_ALERTS * 9 // 10]
+        lapsed = [s for s in spare if s.status == "closed"]
+        faults = [s for s in spare if s.status != "closed" and s.alert.kind == "data_quality"]
+        # However many findings wait, the newest faults keep a share of the room.
+        forgotten = [*lapsed, *faults][: -(MAX_ALERTS // 10)][: len(self.standings) - MAX_ALERTS * 9 // 10]
+        self._room = max(MAX_ALERTS, len(self.standings) - len(forgotten) + MAX_ALERTS // 10)
         for standing in forgotten:
             del self.standings[standing.id], self._alerts[standing.area][standing.id]
             self._withdrawals.pop(standing.id, None)
@@ -150,6 +155,7 @@ class Findings:
             self._updates.forget(standing.id)
         for area in {standing.area for standing in forgotten}:
             self._judge(area)
-        logger.warning(
-            "The review queue is full: its %d oldest undecided alerts have left it", len(forgotten)
-        )
+        if forgotten:
+            logger.warning(
+                "The review queue is full: %d old faults and lapsed alerts have left it", len(forgotten)
+            )

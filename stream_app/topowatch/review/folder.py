@@ -175,7 +175,7 @@ class FolderStore(ReviewStore):
                 decode_versioned(msgspec.msgpack.decode, path.read_bytes(), _Geographies, str(path)).areas
             )
         news = [*entries, *self._log.whole()]
-        self._findings = Findings(self._updates)
+        self._findings = Findings(self._updates, is_bounded=False)
         self._take_in(news)
         self._findings_read = stamp
 
