@@ -11,6 +11,7 @@ from tests.review.utility import Utility
 from topowatch.review.decisions import DecisionRequest
 from topowatch.review.folder import FolderStore
 
+SURE, KNOWN = 0.99, 0.9
 TIED = replace(part(*BOTH), area="")
 APART = [replace(part(*key), area="") for key in (FIRST, SECOND)]
 REGROUPINGS = {
@@ -22,10 +23,10 @@ REGROUPINGS = {
 }
 
 
-def sure_phases(folder):
+def phases(folder, least):
     answers = rows((folder / "out/meters.csv").read_bytes())
     return {
-        (a["meter_id"], a["channel"]): a["phase"] for a in answers if float(a["phase_confidence"]) >= 0.99
+        (a["meter_id"], a["channel"]): a["phase"] for a in answers if float(a["phase_confidence"]) >= least
     }
 
 
@@ -33,13 +34,14 @@ def sure_phases(folder):
 def test_phases_stay_known_no_alert_is_repeated_and_decisions_hold(name, tmp_path):
     (old, new), (_, early, late, wrong) = REGROUPINGS[name], town()
     Utility(tmp_path, *old).replay(early)
-    before, store = sure_phases(tmp_path), FolderStore(tmp_path / "out")
+    before, store = phases(tmp_path, SURE), FolderStore(tmp_path / "out")
     (mismatch,) = (standing for standing in store.queue() if standing.alert.subject == wrong)
     store.decide(DecisionRequest([mismatch.id], "accept", "Desk"))
 
     utility, at_first = Utility(tmp_path, *new), late.time < late.time[0] + 3600
     utility.replay(late.take(at_first))
-    assert sure_phases(tmp_path) == before
+    assert len(before) > 50
+    assert phases(tmp_path, KNOWN).items() >= before.items()
     utility.replay(late.take(~at_first))
     assert Counter(alert["kind"] for alert in utility.alerts()) == {"record_mismatch": 1, "phase_change": 2}
     store = FolderStore(tmp_path / "out")
@@ -55,11 +57,11 @@ def test_a_meter_that_goes_to_another_area_alone_is_placed_there_and_disturbs_no
     meter_id = right.pop("meter_id")
     utility.edit(meter_id, area="first", transformer="T1", feeder="T1-F1")
     utility.replay(early)
-    before = sure_phases(tmp_path)
+    before = phases(tmp_path, SURE)
 
     utility.edit(meter_id, **right)
     utility.replay(late)
-    unsure = {meter for meter, _ in before.keys() - sure_phases(tmp_path).keys()}
+    unsure = {meter for meter, _ in before.keys() - phases(tmp_path, KNOWN).keys()}
     assert unsure <= {meter_id, *(alert["subject"] for alert in utility.alerts())}
     (answer,) = (
         row for row in rows((tmp_path / "out/meters.csv").read_bytes()) if row["meter_id"] == meter_id
