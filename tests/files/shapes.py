@@ -1,5 +1,6 @@
 """One meter's readings in the shapes that head-ends give them, from rows of (stamp, terminal, volts)."""
 
+import json
 from datetime import UTC, datetime
 from itertools import groupby
 
@@ -40,6 +41,10 @@ def batch(meter, rows):
 def connect_envelope(meter, rows):
     schema = {"type": "struct", "fields": [{"field": "voltage", "type": "double"}, {"field": "id"}]}
     return [{"schema": schema, "payload": one} for one in flat(meter, rows)]
+
+
+def json_in_a_text(meter, rows):
+    return [{"topic": "ami", "ts": 1, "payload": json.dumps(one)} for one in flat(meter, rows)]
 
 
 def change_event(meter, rows):
@@ -203,5 +208,5 @@ DLMS_SETTINGS = {
 WITHOUT_SETTINGS = [
     *(flat, wrapper, batch, connect_envelope, change_event, avro_json, terminals, quantities_in_terminals),
     *(list_of_terminals, obis_keys, named_values, list_per_meter, list_per_terminal, parallel_lists),
-    *(start_and_values, dlms_registers, interval_ends, cim_readings, cim_interval_blocks),
+    *(start_and_values, dlms_registers, interval_ends, cim_readings, cim_interval_blocks, json_in_a_text),
 ]

@@ -47,6 +47,7 @@ def a_day(minutes, meter="M", start=MIDNIGHT, hours=24):
         (30, lambda n: f"{(n // 2 - 1) % 12 + 1}:{n % 2 * 30:02} {'AM' if n < 24 else 'PM'}"),
         (15, lambda n: f"V{n + 1}"),
         (15, lambda n: f"{n + 1:03}"),
+        (15, lambda n: f"Q{n + 1}"),
         (5, lambda n: f"Interval {n + 1}"),
         (30, lambda n: f"P{n + 1}"),
         (30, lambda n: f"hh_{n}"),
@@ -197,6 +198,10 @@ def test_a_stream_learns_each_meters_interval_from_its_second_reading(minutes, a
         ("time,channel,value,unit", f"{T},L2,2301,0.1 V"),
         ("time,Voltage L2 [dV]", f"{T},2301"),
         ("time,U_L2,U_L2_scaler,I_L2,I_L2_scaler", f"{T},2301,-1,5,-3"),
+        ("time,channel,value,scaler", f"{T},L2,2301,255"),
+        ("time,channel,value,scaler_unit", f'{T},L2,2301,"{{-1, 35}}"'),
+        ("INTERVAL_END_DTTM,duration,Vb", "2026-01-31T14:45Z,30,230.1"),
+        ("Settlement Date,Hour (UTC),Minute,Vb", "2026-01-31,14,15,230.1"),
         ("time,phases,voltage", f"{T},64,230.1"),
         ("time,phase,voltage", f"{T},PhaseCode.BN,230.1"),
         ("time,ReadingType,value", f"{T},0.0.0.12.0.1.54.0.0.0.0.0.0.0.64.-3.29.0,230100"),
@@ -258,6 +263,10 @@ def test_the_letter_tells_the_repeated_hour_apart(tmp_path):
         ("year=2026/month=1/day=31/meter=M%37/0.csv", "time (UTC),Vb\n14:15,230.1\n"),
         ("channel=L3/type=raw/0.csv", ROW),
         ("m7.csv", f"time,Vb\n{T},230.1\n"),
+        ("M7_L2.csv", f"time,voltage\n{T},230.1\n"),
+        ("Phase B/M7 v3.csv", f"time,voltage\n{T},230.1\n"),
+        ("voltage-Vb.csv", f"time,M7\n{T},230.1\n"),
+        ("L3.csv", ROW),
         ("M7/2026-01-31.csv", f"time,Vb\n{T},230.1\n"),
         ("voltage_M7_20260131_1.csv", f"time,Vb\n{T},230.1\n"),
     ],
@@ -266,6 +275,14 @@ def test_a_path_may_say_what_the_table_does_not(tmp_path, name, text):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     write(tmp_path, text, name)
     assert read(tmp_path, listed=["M7", "1", "31", "2026"]) == ONE
+
+
+def test_a_sheet_may_name_the_meter_and_the_terminal(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "r.xlsx") as book:
+        for name in ("M7 L2", "L3-01"):
+            pl.DataFrame({"time": T, "voltage": 230.1}).write_excel(book, name)
+    readings, _ = read(tmp_path, listed=["M7", "L3-01"])
+    assert [row[1:3] for row in readings] == [("L3-01", "L1"), ("M7", "L2")]
 
 
 def test_a_name_that_the_records_do_not_list_is_no_meter(tmp_path):

@@ -51,7 +51,11 @@ def day_numbers(columns: Sequence[pl.Series], layout: Layout) -> pl.Series | Non
     """Where a number stands beside the date."""
     if layout.date is None or whole_numbers(columns[layout.timestamp].head(100)) is None:
         return None
-    return whole_numbers(columns[layout.timestamp])
+    numbers = whole_numbers(columns[layout.timestamp])
+    minutes = None if layout.minute is None else whole_numbers(columns[layout.minute])
+    if numbers is None or minutes is None:
+        return numbers
+    return (100 * numbers + minutes).zip_with(numbers <= 24, numbers)  # the hour may be a whole 1415
 
 
 def meter_texts(columns: Sequence[pl.Series], layout: Layout) -> pl.Series:

@@ -23,13 +23,18 @@ READING_ROLES: Roles = {
     "timestamp": _names(
         "timestamp date_time reading_time read_time reading_timestamp reading_date_time read_date_time "
         "measurement_time measured_at read_at event_time interval_start start_time interval_end end_time "
-        "time ts epoch unix_time zeitstempel zeitpunkt zeit uhrzeit timestamps times"
+        "time ts epoch unix_time zeitstempel zeitpunkt zeit uhrzeit timestamps times dttm"
     ),
-    "date": _names("date reading_date read_date datum day"),
+    "date": _names(
+        "date reading_date read_date interval_date measurement_date settlement_date trading_date "
+        "delivery_date usage_date datum day dt"
+    ),
     "period": _names(
-        "period period_no period_number period_id settlement_period trading_period interval_no "
-        "interval_number interval_index hhmm time_of_day slot half_hour hh hour_ending hour interval"
+        "period period_no period_number period_id settlement_period trading_period trading_interval "
+        "settlement_interval interval_no interval_number interval_index hhmm time_of_day slot half_hour "
+        "quarter_hour hh hour_ending hour interval"
     ),
+    "minute": _names("minute"),
     "length": _names(
         "interval_length interval_minutes interval_min interval_seconds interval_duration period_length "
         "capture_period duration"
@@ -45,7 +50,9 @@ READING_ROLES: Roles = {
     ),
     "statistic": _names("statistic aggregation aggregate stat"),
     "unit": _names("unit units uom unit_of_measure unit_code einheit"),
-    "scaler": _names("scaler scalar exponent power_of_ten_multiplier power_of_ten unit_multiplier"),
+    "scaler": _names(
+        "scaler scalar exponent power_of_ten_multiplier power_of_ten unit_multiplier scaler_unit"
+    ),
     "multiplier": _names("scale scale_factor scaling_factor scaling multiplier factor"),
     "voltage": _names("value values reading readings reading_value measured_value val wert messwert"),
     "quality": _names(

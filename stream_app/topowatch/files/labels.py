@@ -35,6 +35,7 @@ _VOLTAGE = _words(
     "v u volt volts voltage voltages spannung spanning tension tensione vrms urms vln pu"
 ).union(_VOLTS_PER_UNIT)
 _FRACTION_OF_A_VOLT = re.compile(r"(?i)(?:[x*×] ?)?(?<![\d.])0[.,](0{0,2})1 ?v\b|\bv ?/ ?1(0{0,2})0\b")
+_SCALER_AND_UNIT = re.compile(r"[(\[{](-?\d+)[,;] ?\w+[)\]}]")
 _POWER_OF_PREFIX = {"k": 3, "kilo": 3, "d": -1, "deci": -1, "c": -2, "centi": -2, "m": -3, "milli": -3}
 _STATISTIC_OF: dict[str, Statistic] = {
     **dict.fromkeys(_words("avg ave average mean mittelwert"), "average"),
@@ -117,7 +118,7 @@ def factor_of(text: str, is_multiplier: bool) -> float:
 
     A scaler is a power of ten. A multiplier over 1 is a current transformer's ratio, and leaves volts alone.
     """
-    text = text.strip()
+    text = pair[1] if (pair := _SCALER_AND_UNIT.fullmatch(text.strip())) else text.strip()
     if text.lower() in ("", "none"):
         return 1.0
     try:
@@ -128,6 +129,7 @@ def factor_of(text: str, is_multiplier: bool) -> float:
         return number
     if is_multiplier and number >= 1 and text not in _POWER_OF_PREFIX:
         return 1.0
+    number -= 256 * (128 <= number < 256)  # DLMS's signed byte, shown without its sign
     return 10.0**number if number.is_integer() and abs(number) <= 9 else math.nan
 
 

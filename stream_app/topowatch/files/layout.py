@@ -39,6 +39,10 @@ class Layout:
     length: int | None = None
     place_in_list: int | None = None
     has_only_dates: bool = False
+    minute: int | None = None
+    """Set if the number beside the date is the hour, and this column has its minutes."""
+    terminal: int = 0
+    """Of the voltages for which neither header nor row names one."""
 
     @property
     def is_utc(self) -> bool:
@@ -54,6 +58,7 @@ class Layout:
         """Position -> role, of the columns that are used."""
         stamp = "period" if self.is_period else "interval_end" if self.is_end else "timestamp"
         roles = {self.length: "length", self.timestamp: stamp, self.date: "date", self.meter: "meter_id"}
+        roles |= {self.minute: "minute"}
         roles |= {label.position: label.role for labels in set(self.labels) for label in labels}
         roles |= {column.quality: "quality" for column in self.voltages}
         roles |= {column.position: _role_of(column.meaning) for column in self.voltages}
@@ -97,9 +102,8 @@ def find_layout(header: Sequence[str], form: ReadingFormat, allow_wide: bool = F
     doubled = {(role, "", None): [one.position for one in same] for role, same in chosen.items()}
     by_channel: dict[tuple, list[int]] = {}
     for column in voltages:
-        by_channel.setdefault((_role_of(column.meaning), column.meter_id, column.second), []).append(
-            column.position
-        )
+        role = TERMINALS[column.meaning.terminal or 0] if is_wide else _role_of(column.meaning)
+        by_channel.setdefault((role, column.meter_id, column.second), []).append(column.position)
     twice = {key[0]: at for key, at in reversed((doubled | by_channel).items()) if len(at) > 1}
     if voltages and voltages[0].is_numbered and voltages[0].second == voltages[1].second:
         problems.append(ADVICE[Skip.NO_INTERVAL])
@@ -122,11 +126,12 @@ def find_layout(header: Sequence[str], form: ReadingFormat, allow_wide: bool = F
         position.get("meter_id"),
         tuple(voltages),
         _labels(header, found, voltages, form),
-        stamp.role == "period",
+        stamp.role == "period" and "minute" not in position,
         stamp.edge == "end" and stamp.role != "period" and voltages[0].second is None,
         position.get("length"),
         place_in_list,
         stamp.role == "date",
+        position.get("minute"),
     )
 
 
@@ -156,7 +161,9 @@ def _time_columns(
     stamps, dates = best(found, "timestamp", near), best(found, "date", near)
     if has_day_rows or not stamps:
         periods = best(found, "period", near) if dates and not has_day_rows else []
-        return {"timestamp": periods, "date": dates} if periods else {"timestamp": dates or stamps}
+        if not periods:
+            return {"timestamp": dates or stamps}
+        return {"timestamp": periods, "date": dates, "minute": best(found, "minute", near)}
     # "End date" goes with "End time", and "Date" with any time.
     alike = [one for one in found if one.edge == stamps[0].edge]
     return {"timestamp": stamps, "date": best(alike, "date", near) or [d for d in dates if not d.edge]}

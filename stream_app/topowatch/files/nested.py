@@ -26,7 +26,16 @@ from topowatch.files.form import ReadingFormat
 from topowatch.files.labels import meaning_of_header
 from topowatch.files.layout import POSITION, reading_signs
 from topowatch.files.limits import MAX_DEPTH, MAX_KEYS, MAX_NESTED_CELLS, MAX_SHAPES
-from topowatch.files.nested_values import NESTED, Values, all_items, are_nested, cells_at, column_of, places
+from topowatch.files.nested_values import (
+    NESTED,
+    Values,
+    all_items,
+    are_nested,
+    cells_at,
+    column_of,
+    places,
+    with_json_opened,
+)
 from topowatch.files.paths import segments
 from topowatch.files.roles import candidates
 from topowatch_core.readings import TERMINALS
@@ -34,6 +43,8 @@ from topowatch_core.readings import TERMINALS
 _DESCRIBING = re.compile(r"(?i)(?:names|qualities|quality|flags)$")
 """Lists that say more about their object, and so become its columns."""
 _DESCRIPTIONS = 4
+_MAY_HOLD_JSON = re.compile(r"(?i)(?:^|\.)(?:payload|body|data|message)$")
+"""A wrapper may hold its content as JSON in a text."""
 _NO_READINGS = re.compile(r"(?i)(?:events|alarms|tags|attributes|properties|headers)$")
 
 
@@ -94,6 +105,9 @@ class _Flattening:
                 self._take_apart(group, is_item=path == root)
                 continue
             types = set(map(type, values))
+            if str in types and _MAY_HOLD_JSON.search(path) and (opened := with_json_opened(values)):
+                values, types = opened, set(map(type, opened))
+                group.waiting[-1] = path, depth, values
             if not any(issubclass(kind, NESTED) for kind in types) or depth >= MAX_DEPTH:
                 group.columns[path] = column_of(values, types)
                 group.waiting.pop()

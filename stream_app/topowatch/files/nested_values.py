@@ -1,6 +1,7 @@
 """The values that many objects have under one key, whether Python's or a typed column's."""
 
 from itertools import chain
+from operator import is_
 from types import NoneType
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from topowatch.files.fixed_keys import FixedKeys
+from topowatch.files.json_text import parse_json
 
 NESTED = dict, list, FixedKeys
 _DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64}
@@ -38,6 +40,19 @@ def are_nested(items: Values) -> bool:
 def places(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
     """Of each item in its own list."""
     return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+
+
+def with_json_opened(values: list) -> list | None:
+    """With each text that is a JSON object or array parsed; None if there is none."""
+
+    def opened(value: Any) -> Any:
+        try:
+            return parse_json(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+        except ValueError:
+            return value
+
+    contents = list(map(opened, values))
+    return None if all(map(is_, contents, values)) else contents
 
 
 def column_of(values: list, types: set[type]) -> pl.Series:

@@ -1,4 +1,4 @@
-"""What a file's path says of its rows: folders named `channel=L2`, and a meter's id in its name."""
+"""What a file's path says of its rows: folders named `channel=L2`, and a meter or terminal in its name."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,10 @@ from topowatch.files.sources import Source
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _DATE_OR_COUNT = re.compile(r"0*\d\d?|20\d\d(?:([-_.]?)[01]\d\1[0-3]\d|[-_.][01]\d)?")
+_TERMINAL = re.compile(
+    r"(?i)(?<![^\W_])(?:[vu]?l[123]|[vu][abc]|phase[ _-]?[abc123]|[357]2\.\d\d?\.0)(?![^\W_])"
+)
+"""Not a bare letter or digit, nor V2, which may be a version."""
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -36,20 +40,31 @@ def folder_columns(source: Source, header: Sequence[str], form: ReadingFormat) -
     return columns
 
 
-def meter_in_name(source: Source, ids: IdMatcher) -> str | None:
-    """The one recorded id in the file's name, or else the one that a folder or archive around it is named."""
-    stem = source.name.stem
+def meter_in_name(source: Source, sheet: str, ids: IdMatcher) -> str | None:
+    """The one recorded id in the sheet's or the file's name, or else that of a folder or archive around."""
+    if meter := _meter_in(sheet, ids) or _meter_in(source.name.stem, ids):
+        return meter
+    around = [name.removesuffix(".zip") for name in source.whole_path.parent.parts[-3:]]
+    return next(filter(None, map(ids.match, filter(_may_be_an_id, reversed(around)))), None)
+
+
+def terminal_in_name(source: Source, sheet: str, meter: str, form: ReadingFormat) -> int:
+    """The one that the sheet's, the file's or its folder's name gives, or else the first."""
+    for name in (sheet, source.name.stem, source.whole_path.parent.name):
+        rest = name.casefold().replace(meter.casefold(), " ") if meter else name
+        if terminals := {meaning_of(word, form).terminal for word in _TERMINAL.findall(rest)}:
+            return (terminals.pop() or 0) if len(terminals) == 1 else 0
+    return 0
+
+
+def _meter_in(stem: str, ids: IdMatcher) -> str | None:
     if whole := ids.match(stem):
         return whole
     words = list(_WORD.finditer(stem))[:20]
     parts = [stem[first.start() : last.end()] for first, last in combinations_with_replacement(words, 2)]
     found = {part: meter for part in filter(_may_be_an_id, parts) if (meter := ids.match(part))}
-    if longest := {
-        meter for part, meter in found.items() if not any(part in other != part for other in found)
-    }:
-        return longest.pop() if len(longest) == 1 else None
-    around = [name.removesuffix(".zip") for name in source.whole_path.parent.parts[-3:]]
-    return next(filter(None, map(ids.match, filter(_may_be_an_id, reversed(around)))), None)
+    longest = {meter for part, meter in found.items() if not any(part in other != part for other in found)}
+    return longest.pop() if len(longest) == 1 else None
 
 
 def _may_be_an_id(text: str) -> bool:

@@ -1,7 +1,7 @@
 """A part of a file's table, small enough to hold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ class Piece:
     lines: NDArray[np.integer]  # [rows], from 1
     line_word: str = "row"
     overfull: NDArray[np.bool_] | None = None  # [rows], has more cells than the header
+    sheet: str = ""
 
     @classmethod
     def of(
@@ -42,9 +43,7 @@ class Piece:
         columns = self.frame.get_columns()[: len(self.header)]
         columns += (pl.repeat(text, self.frame.height, eager=True) for text in constants.values())
         frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-        return Piece(
-            self.source, (*self.header, *constants), frame, self.lines, self.line_word, self.overfull
-        )
+        return replace(self, header=(*self.header, *constants), frame=frame)
 
     def place(self, row: int) -> str:
         return self.places(slice(row, row + 1))[0]

@@ -20,7 +20,7 @@ from topowatch.files.listing import list_files
 from topowatch.files.meter_numbers import MeterNumbers
 from topowatch.files.names import IdMatcher
 from topowatch.files.normalise import Cells, read_cells
-from topowatch.files.path_facts import folder_columns, meter_in_name
+from topowatch.files.path_facts import folder_columns, meter_in_name, terminal_in_name
 from topowatch.files.periods import DayNumbers
 from topowatch.files.pieces import Piece
 from topowatch.files.repeated_hour import RepeatedHour
@@ -147,19 +147,23 @@ class ReadingFiles:
                 continue
             piece = piece.with_constants(folder_columns(source, piece.header, self.form))
             try:
-                try:
-                    layout = self._layout(piece.header)
-                except NoMeterColumn as error:
-                    if not (meter := meter_in_name(source, self.tally.ids)):
-                        raise BadInput(
-                            f"{error}, or name the file for a meter that the records list"
-                        ) from None
-                    piece = piece.with_constants({"meter_id (from the file's name)": meter})
-                    layout = self._layout(piece.header)
+                piece, layout = self._with_names(source, piece)
             except BadInput as error:
                 raise BadInput(*(f"{piece.source}, header: {line}" for line in error.problems)) from None
             if piece.frame.height:
                 yield piece, layout
+
+    def _with_names(self, source: Source, piece: Piece) -> tuple[Piece, Layout]:
+        """The name of a file or a sheet counts where the table names no meter, or no terminal."""
+        meter = ""
+        try:
+            layout = self._layout(piece.header)
+        except NoMeterColumn as error:
+            if not (meter := meter_in_name(source, piece.sheet, self.tally.ids) or ""):
+                raise BadInput(f"{error}, or name the file for a meter that the records list") from None
+            piece = piece.with_constants({"meter_id (from the file's name)": meter})
+            layout = self._layout(piece.header)
+        return piece, replace(layout, terminal=terminal_in_name(source, piece.sheet, meter, self.form))
 
     def _layout(self, header: tuple[str, ...]) -> Layout:
         if header not in self.tally.layouts:

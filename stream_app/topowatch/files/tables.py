@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -134,7 +135,7 @@ def _read_workbook(source: Source, score: HeaderScore, form: ReadingFormat) -> I
                     frame.slice(at + 1),
                     _from(at + 2, frame.height - at - 1),
                 )
-                sheets.append((_rank(head[at], score), body))
+                sheets.append((_rank(head[at], score), replace(body, sheet=name)))
     except fastexcel.FastExcelError as error:
         raise _unreadable(source, error) from None
     if not sheets:

@@ -72,17 +72,17 @@ def _use(
             # Beside a column headed "voltage", a "type" may as well be the type of customer.
             if not meanings[-1].known and (column.role == "channel" or not header.voltage):
                 unknown.append(column)
-    terminal = next((meaning.terminal for meaning in meanings if meaning.terminal is not None), None)
+    terminals = [meaning.terminal for meaning in meanings if meaning.terminal is not None]
     statistics = {meaning.statistic for meaning in meanings}
     is_voltage = any(m.voltage for m in meanings) or all(one.is_outer for one in unknown)
     reasons = {
         Skip.OTHER_QUANTITY: any(meaning.other_quantity for meaning in meanings),
         Skip.MINIMUM_OR_MAXIMUM: "extreme" in statistics,
         Skip.ESTIMATED: any(marks),
-        Skip.UNKNOWN_CHANNEL: unknown and (terminal is None or not is_voltage),
+        Skip.UNKNOWN_CHANNEL: unknown and not (terminals and is_voltage),
         Skip.BAD_VALUE: any(map(math.isnan, factors)),
     }
     skip = max((reason for reason, applies in reasons.items() if applies), default=Skip.NONE)
     of_unit = next((meaning.scale for meaning in meanings if meaning.scale != 1), 1.0)
     factor = next((factor for factor in factors if factor != 1), 1.0)
-    return terminal or 0, skip, "snapshot" in statistics, of_unit * factor * form.scale
+    return [*terminals, layout.terminal][0], skip, "snapshot" in statistics, of_unit * factor * form.scale

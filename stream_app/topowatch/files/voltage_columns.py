@@ -79,7 +79,7 @@ def meter_columns(header: Sequence[str], taken: Collection[int], form: ReadingFo
     for position, name in enumerate(renamed(header, form.columns)):
         parts = _METER_HEADER.fullmatch(name.strip())
         if parts and position not in taken and not name.startswith(("__index_level_", "Unnamed: ")):
-            meaning = meaning_of(f"{parts[2] or 'L1'} {parts[3] or 'V'}", form)
+            meaning = meaning_of(f"{parts[2] or ''} {parts[3] or 'V'}", form)
             columns.append(VoltageColumn(position, meaning, parts[1]))
     return columns
 
@@ -90,12 +90,13 @@ def day_columns(header: Sequence[str], form: ReadingFormat) -> list[VoltageColum
         return []
     names = [name[-60:] for name in renamed(header, form.columns)]
     runs = _runs_of_times(names) or _runs_of_numbers(names, form)
-    ratings = next((run for name, run in runs.items() if _QUALITY_NAME.search(name)), [])
+    is_quarters = list(map(str.lower, runs)) == ["q"]
+    ratings = next((run for name, run in runs.items() if _QUALITY_NAME.search(name) and not is_quarters), [])
     quality = {column.second: column.position for column in ratings}
     columns: list[VoltageColumn] = []
     for name, run in runs.items():
-        # Alone, I1 to I96 and P1 to P48 are intervals and periods, and not currents and powers.
-        is_counter = segments(name)[-1].strip(" _").lower() in ("i", "p", "t", "r", "s")
+        # Alone, I1 to I96, P1 to P48 and Q1 to Q96 count intervals, and are no currents or powers.
+        is_counter = segments(name)[-1].strip(" _").lower() in ("i", "p", "q", "t", "r", "s")
         meaning = (
             Meaning() if is_counter and len(runs) - bool(ratings) == 1 else meaning_of_header(name, form)
         )
