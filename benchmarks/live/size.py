@@ -53,17 +53,16 @@ def measure(broker: str, prefix: str, folder: Path, meters: int) -> dict[str, fl
     print(f"{figures['meters']:,} meters, {channels:,} channels, {len(names)} areas")
 
     day, next_day = (case.readings.take(case.day == WARM_DAYS + ahead) for ahead in (0, 1))
-    intervals = [next_day.take(next_day.time == time) for time in np.unique(next_day.time)]
+    hours = next_day.take(next_day.time <= np.unique(next_day.time)[SAVED_INTERVALS - 1])
     options = ["--session-seconds", str(SESSION_SECONDS), "--idle-seconds", "3"]
     with Worker(broker, prefix, *case.record_files, options) as worker:
         worker.wait_ready()
         # The second span lasts from one checkpoint to the next.
-        for span, deliveries in {"day": [day], "hours": intervals[:SAVED_INTERVALS]}.items():
+        for span, readings in {"day": day, "hours": hours}.items():
             started, began = worker.metric(CPU), time.time()
-            for readings in deliveries:
-                _deliver(readings, names, settings, worker)
+            _deliver(readings, names, settings, worker)
             _wait_for_checkpoints(worker)
-            spent, count = worker.metric(CPU) - started, sum(map(len, deliveries)) * len(names)
+            spent, count = worker.metric(CPU) - started, len(readings) * len(names)
             figures |= {f"{span}_cpu_seconds": spent, f"{span}_readings": count}
             figures[f"{span}_changelog_bytes"] = written = _changelog_bytes(settings, began)
             print(f"  {span}, {count:,} readings: {spent:.1f} CPU-seconds, changelog {written / 1e6:.0f} MB")

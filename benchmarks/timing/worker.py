@@ -48,7 +48,7 @@ def _size(size: Mapping[str, float]) -> Iterator[Row]:
     yield Row(what, f"{gigabytes:.2f} GB", "< 1.5 GB", gigabytes < 1.5)
     for what, span in (
         ("… a day's readings at once", "day"),
-        (f"… {SAVED_INTERVALS} intervals one by one, with their checkpoint", "hours"),
+        (f"… {SAVED_INTERVALS} intervals, with their checkpoint", "hours"),
     ):
         cpu, changelog = size[f"{span}_cpu_seconds"], size[f"{span}_changelog_bytes"]
         yield Row(what, f"{cpu:.1f} s, {changelog / 1e6:.0f} MB of changelog")

@@ -172,6 +172,30 @@ def test_a_switching_pages_on_time_though_a_tenth_of_the_meters_come_two_days_la
     assert values(metrics, "late_meters") == {(): 6}
 
 
+def test_a_crowded_worker_packs_its_windows_and_finds_the_same() -> None:
+    area = Area("north", 0, START // DAY * DAY, Event(kind="phase", day=7.3))
+    readings = readings_of([Batch.of("north", day) for day in area.days])
+    arrival = (readings.time + 3 * DAY * (readings.meter % 20 == 0)) // DAY
+
+    def outcome(crowded_from: int) -> tuple[list, list[bytes], int]:
+        review, changelog = store_with(), {}
+        with patch("topowatch.live.monitors.CROWDED_METERS", crowded_from):
+            monitors = running_monitors(review, None, changelog, area=area.records)
+            for day in np.unique(arrival).tolist():
+                with patch("time.time", lambda now=(day + 1) * DAY: now):
+                    delivered = pack_deliveries([("north", readings.take(arrival == day))], time.time())
+                    give(monitors, [*delivered, pack(Mark(None, time.time() + 20, idle=True))])
+            monitors.pause()
+        window = monitors._hosted[0].areas["north"]._monitor.window
+        pieces = [piece for key, piece in changelog.items() if key.rpartition(".")[2].isdecimal()]
+        return [one.alert for one in review.queue()], pieces, len(window.cells)
+
+    (alerts, state, intervals), roomy = outcome(0), outcome(10**6)
+    assert any(alert.kind == "phase_change" for alert in alerts)
+    assert (alerts, state) == roomy[:2]
+    assert intervals < roomy[2] / 5
+
+
 @pytest.mark.parametrize("pauses", [True, False], ids=["input pauses", "it never does"])
 def test_steady_readings_are_saved_every_three_hours(pauses: bool) -> None:
     metrics, now = Metrics(900, News(HOUR)), [float(START + DAY)]

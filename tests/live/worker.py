@@ -66,7 +66,8 @@ class Worker:
         return self
 
     def samples(self, name: str) -> list[Any]:
-        families = text_string_to_metric_families(self.get("/metrics") or "")
+        lines = (line for line in (self.get("/metrics") or "").splitlines() if line.startswith(name))
+        families = text_string_to_metric_families("\n".join(lines))
         return [sample for family in families for sample in family.samples if sample.name == name]
 
     def metric(self, name: str, **labels: str) -> float:

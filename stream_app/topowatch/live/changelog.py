@@ -16,6 +16,8 @@ from topowatch.live.settings import ServiceSettings
 POLL_SECONDS = 0.1
 FETCH_WAIT_MS = 20
 """The end of a partition is known only when a fetch comes back."""
+FETCH_BYTES = 8 * 2**20
+"""The client's 1 MB would take 600 round trips for 100,000 meters."""
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +27,8 @@ def catch_up(
 ) -> None:
     """Apply all that the table has not seen, up to `end` at least, or stop when no longer wanted."""
     start = OFFSET_BEGINNING if table.position < 0 else table.position + 1
-    config = settings.confluent_reader(settings.monitors_group) | {"fetch.wait.max.ms": FETCH_WAIT_MS}
-    with closing(Consumer(config)) as consumer:
+    fetching = {"fetch.wait.max.ms": FETCH_WAIT_MS, "max.partition.fetch.bytes": FETCH_BYTES}
+    with closing(Consumer(settings.confluent_reader(settings.monitors_group) | fetching)) as consumer:
         consumer.assign([TopicPartition(settings.topic("state"), number, start)])
         while is_wanted():
             if (message := consumer.poll(POLL_SECONDS)) is None:

@@ -183,6 +183,11 @@ class HostedArea:
             self.pieces = self._monitor.release_saved()
         return self.pieces
 
+    def shed(self) -> None:
+        if self._monitor and self._hosting.is_crowded:
+            self._monitor.shed()
+            self._monitor.window.shed()
+
     def release(self) -> None:
         self._monitor = None
         self._outlets.metrics.release(self.name)
@@ -226,8 +231,7 @@ class HostedArea:
 
     def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:
         self.changed, self._shown = True, False
-        if self._hosting.is_crowded:
-            monitor.shed()
+        self.shed()
         self._outlets.alert(alerts)
         self._status = self._outlets.metrics.observe(monitor, alerts)
 

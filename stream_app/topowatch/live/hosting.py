@@ -19,4 +19,4 @@ class Hosting:
     work: Callable[[], Sequence[Work]] = tuple
     """The switching log as it stands."""
     is_crowded: bool = False
-    """Memory is short, so trackers give up their caches after each use."""
+    """Memory is short, so after each use trackers give up their caches, and windows pack their older days."""

@@ -14,7 +14,7 @@ from topowatch.live.settings import ServiceSettings
 from topowatch.process import return_freed_memory
 
 CROWDED_METERS = 40_000
-"""Past this many, trackers give up their caches, which take 7 kB a meter."""
+"""Past this many, monitors save 10 kB a meter and take about a third longer."""
 
 logger = logging.getLogger(__name__)
 
@@ -106,6 +106,7 @@ class Monitors:
         self._hosted[number], self._tables[number] = HostedPartition(number, checkpoint, self._hosting), table
         del checkpoint  # it would keep the pieces alive
         self._hosted[number].set_records(self._records.areas)
+        self._note_crowding()
         self._release_saved(number)
 
     def _forget(self, number: int) -> None:
@@ -122,7 +123,13 @@ class Monitors:
         self._applied = self._records.areas
         for hosted in self._hosted.values():
             hosted.set_records(self._applied)
+        self._note_crowding()
+
+    def _note_crowding(self) -> None:
         self._hosting.is_crowded = sum(hosted.meters for hosted in self._hosted.values()) > CROWDED_METERS
+        for hosted in self._hosted.values():
+            for area in hosted.areas.values():
+                area.shed()
 
     def _save(self, numbers: list[int]) -> None:
         for number in numbers:
