@@ -104,6 +104,21 @@ def test_each_refusal_in_a_large_poll_shows_its_own_object() -> None:
     assert refused == list(zip((0, 2, 3, 5), bad, strict=True))
 
 
+def test_a_snapshot_is_used_only_while_its_channel_sends_no_averages() -> None:
+    decoder = Decoder(ReadingFormat())
+
+    def used(*readings: tuple[str, str, int]) -> list[float]:
+        values = [
+            message({"meter": meter, "obis": obis, "time": READ[2] + 3600 * hours, "value": 230 + place})
+            for place, (meter, obis, hours) in enumerate(readings)
+        ]
+        return [row[3] - 230 for row in rows(decoder.decode_values(values, lambda _: (None, None), None))]
+
+    assert used(("A", "32.7.0", 0), ("A", "32.24.0", 0), ("A", "52.7.0", 0), ("B", "32.7.0", 0)) == [1, 2, 3]
+    assert used(("A", "32.7.0", 1), ("A", "32.7.0", -1), ("A", "32.7.0", 48)) == [1, 2]
+    assert used(("A", "32.24.0", 9000)) == used(("A", "32.7.0", 49)) == [0]
+
+
 def test_estimates_and_other_quantities_are_counted_but_not_refused() -> None:
     decoded = decode([message([GOOD | {"quality": "estimated"}, GOOD | {"channel": "kWh"}])], ReadingFormat())
     assert (rows(decoded), decoded.refusals) == ([], [])

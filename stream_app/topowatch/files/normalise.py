@@ -48,6 +48,7 @@ class Cells:
 class Normalised:
     readings: Readings
     rows: NDArray[np.intp]  # [readings], the row that each came from
+    snapshot: NDArray[np.bool_]  # [readings]
     refused: dict[str, NDArray[np.intp]]  # reason -> rows
     are_ends: bool
 
@@ -56,10 +57,10 @@ def normalise(frame: pl.DataFrame, form: ReadingFormat, layout: Layout | None = 
     """Bad rows are refused with a reason. Only a frame that lacks a needed column raises BadInput."""
     cells = read_cells(frame, layout or find_layout(frame.columns, form), form, DayNumbers())
     if not cells.skip.any():
-        return Normalised(cells.readings, cells.rows, {}, cells.are_ends)
+        return Normalised(cells.readings, cells.rows, cells.snapshot, {}, cells.are_ends)
     refused = {Skip(skip).reason: cells.rows[cells.skip == skip] for skip in np.unique(cells.skip) if skip}
     usable = cells.take(cells.skip == Skip.NONE)
-    return Normalised(usable.readings.compacted(), usable.rows, refused, cells.are_ends)
+    return Normalised(usable.readings.compacted(), usable.rows, usable.snapshot, refused, cells.are_ends)
 
 
 def read_cells(

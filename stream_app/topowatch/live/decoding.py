@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, Protocol
 
@@ -18,9 +18,10 @@ from topowatch.files.nested import TooComplex, flatten
 from topowatch.files.normalise import normalise
 from topowatch.files.registry import Registry
 from topowatch.files.roles import Candidate, candidates
-from topowatch.files.skips import ADVICE
+from topowatch.files.skips import ADVICE, Skip
 from topowatch.live.contents import Contents
 from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows
+from topowatch.live.snapshots import RecentAverages
 from topowatch_core.readings import Readings
 
 __all__ = ["MAX_MESSAGE_BYTES", "Decoded", "Decoder", "Part", "Refusal"]
@@ -45,8 +46,14 @@ class Part:
 
     readings: Readings
     rows: NDArray[np.intp]  # [readings], the object that each came from
+    snapshot: NDArray[np.bool_]  # [readings]
     objects: Rows
     layout: Layout
+
+    def only(self, kept: NDArray[np.bool_]) -> "Part":
+        return replace(
+            self, readings=self.readings.take(kept), rows=self.rows[kept], snapshot=self.snapshot[kept]
+        )
 
     @property
     def messages(self) -> NDArray[np.intp]:
@@ -66,13 +73,13 @@ class Decoded:
 
 
 class Decoder:
-    """It remembers schemas, layouts, and each meter's interval where stamps name its end."""
+    """It remembers schemas, layouts, who sends averages, and intervals where stamps name their ends."""
 
     def __init__(self, form: ReadingFormat, registry: Registry | None = None) -> None:
         self._form, self._registry = form, registry
         self._layout = lru_cache(256)(partial(find_layout, form=form))
         self._is_telling = lru_cache(256)(self._may_tell)
-        self._ends = RecentEnds()
+        self._ends, self._averages = RecentEnds(), RecentAverages()
         self._names_outside = any(name.startswith("@") for name in form.columns)
 
     def decode(self, messages: Sequence[Any], ids: RecordedIds | None = None) -> Decoded:
@@ -95,7 +102,20 @@ class Decoder:
                     self._add_by_key(decoded, wider, ids)
             else:
                 self._add(decoded, objects)
+        self._prefer_averages(decoded)
         return decoded
+
+    def _prefer_averages(self, decoded: Decoded) -> None:
+        for part in decoded.parts:
+            self._averages.follow(part.readings, part.snapshot)
+        for part in decoded.parts:
+            self._averages.note(part.readings, part.snapshot)
+        for number, part in enumerate(decoded.parts):
+            if (spare := part.snapshot.copy()).any():
+                spare[part.snapshot] = self._averages.cover(part.readings.take(part.snapshot))
+            if spare.any():
+                decoded.parts[number] = part.only(~spare)
+                decoded.left_out[Skip.SNAPSHOT_BESIDE_AVERAGE.reason] += int(spare.sum())
 
     def _lacks_meter(self, objects: Rows) -> bool:
         try:
@@ -165,7 +185,7 @@ class Decoder:
         readings = normalised.readings
         if normalised.are_ends:
             readings = self._ends.starts(readings)
-        part = Part(readings, normalised.rows, objects, layout)
+        part = Part(readings, normalised.rows, normalised.snapshot, objects, layout)
         decoded.parts.append(part)
         for reason, rows in normalised.refused.items():
             if reason in _ADVICE:

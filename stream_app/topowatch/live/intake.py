@@ -4,7 +4,6 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from statistics import median_low
 from threading import Event
 from typing import Any
@@ -189,7 +188,7 @@ class Intake:
                 faults = [("wrong_clock", meter_id, "in the future", int(now)) for meter_id in new]
                 self._outlets.alert(meter_alerts(area, faults, int(now)))
                 self._wrong_clocks |= new
-        return replace(part, readings=part.readings.take(~future), rows=part.rows[~future])
+        return part.only(~future)
 
     def _follow_time(
         self, readings: Readings, partitions: NDArray[np.int32], first_stamps: dict[int, int]
