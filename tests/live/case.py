@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from confluent_kafka import Producer
 
 from tests.live.broker import wait_until
 from tests.live.worker import TOPOWATCH, Worker, read_messages, read_topic
@@ -164,19 +165,31 @@ class HeadEnd:
         settings = KafkaSettings(broker=broker, prefix=prefix, partitions=partitions)
         self.topic = settings.topic("readings")
         self._partitions = ensure_topics(settings, {self.topic: {}})[self.topic]
-        self._sender, self._sent = Sender(settings), 0
+        self._broker, self._sender, self._sent = broker, Sender(settings), 0
 
     def partitions_of(self, readings: Readings) -> np.ndarray:
         of_meter = [zlib.crc32(meter_id.encode()) % self._partitions for meter_id in readings.meter_ids]
         return np.array(of_meter)[readings.meter]
 
     def send(self, readings: Readings) -> None:
-        for text, partition in zip(
-            json_readings(readings), self.partitions_of(readings).tolist(), strict=True
-        ):
-            self._sender.send(self.topic, text.encode(), partition=partition)
+        for value, partition in self._messages(readings):
+            self._sender.send(self.topic, value, partition=partition)
         self._sender.flush()
+
+    def send_at_once(self, readings: Readings) -> None:
+        """In one transaction, so that a running worker takes no pause of a busy machine for their end."""
+        config = {"transactional.id": self.topic, "transaction.timeout.ms": 600_000}
+        producer = Producer({"bootstrap.servers": self._broker, "queue.buffering.max.messages": 0} | config)
+        producer.init_transactions()
+        producer.begin_transaction()
+        for value, partition in self._messages(readings):
+            producer.produce(self.topic, value, partition=partition)
+        producer.commit_transaction()
+
+    def _messages(self, readings: Readings) -> Iterable[tuple[bytes, int]]:
         self._sent += len(readings)
+        values = map(str.encode, json_readings(readings))
+        return zip(values, self.partitions_of(readings).tolist(), strict=True)
 
     def wait_until_read(self, worker: Worker) -> None:
         """By the intake of a worker that has been the only one."""

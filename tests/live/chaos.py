@@ -17,6 +17,7 @@ import numpy as np
 from tests.live.broker import Broker, cluster, wait_until
 from tests.live.case import Case, HeadEnd, alerts_on
 from tests.live.worker import Worker
+from topowatch_core.readings import INTERVAL_SECONDS
 
 FAULTS = ("kill", "broker restart", "freeze", "leave and join", "broker freeze", "kill", "kill both")
 SESSION_SECONDS = 4
@@ -32,11 +33,13 @@ def run(case: Case, brokers: list[Broker], prefix: str, faults: int, seed: int =
     chance, struck = random.Random(seed), Counter[str]()
     address = address_of(brokers)
     head_end = HeadEnd(address, prefix, partitions=6)
-    shares = np.array_split(np.arange(len(case.readings)), max(faults, 1))
+    # Whole intervals: a long pause in the middle of one would have it judged without the rest.
+    interval = case.readings.time // INTERVAL_SECONDS
+    shares = np.array_split(np.unique(interval), max(faults, 1))
 
-    def deliver(rows: np.ndarray) -> None:
-        for some in np.array_split(rows, 20):
-            head_end.send(case.readings.take(some))
+    def deliver(intervals: np.ndarray) -> None:
+        for some in np.array_split(intervals, 20):
+            head_end.send(case.readings.take(np.isin(interval, some)))
             time.sleep(0.2)
 
     first, second = workers = [Worker(address, prefix, *case.record_files, OPTIONS) for _ in range(2)]
@@ -75,7 +78,7 @@ def _strike(fault: str, brokers: list[Broker], workers: list[Worker]) -> None:
             if others:
                 time.sleep(FAILOVER_SECONDS)
             else:
-                wait_until(lambda: not any(one.get("/readyz") for one in workers), "/readyz to fail", 30)
+                wait_until(lambda: not any(one.get("/readyz") for one in workers), "/readyz to fail")
     elif fault == "freeze":
         # It wakes up believing that it still has its areas.
         workers[0].process.send_signal(signal.SIGSTOP)

@@ -99,7 +99,7 @@ def test_an_area_whose_monitor_raises_is_set_aside_and_catches_up_once_that_is_f
     head_end.send(case.readings.take(case.day < 3))
     with Worker(broker, prefix, *case.record_files, options, program) as worker:
         wait_until(lambda: worker.metric("topowatch_readings_total") == sum(case.day < 3), "the first days")
-        head_end.send(case.readings.take(case.day >= 3))
+        head_end.send_at_once(case.readings.take(case.day >= 3))
         case.wait_until_judged([worker], sound)
         assert (
             worker.metric("topowatch_area_set_aside")
@@ -151,7 +151,7 @@ def test_records_change_without_a_restart_and_a_bad_file_is_refused(
         wait_until(lambda: worker.metric("topowatch_rejected_total", reason="unknown_meter") == 2, "them")
         replace_records(f"{whole}newcomer,annex{',' * (whole.split()[0].count(',') - 1)}\n", "are in force")
         wait_until(lambda: worker.metric("topowatch_readings_total") == len(first_days) + 2, "their use")
-        head_end.send(case.readings.take(case.day >= 5))
+        head_end.send_at_once(case.readings.take(case.day >= 5))
         case.wait_until_judged([worker])
         assert worker.stop() == 0
     told = [one["kind"] for one in read_topic(broker, f"{prefix}.alerts") if one["subject"] == "newcomer"]

@@ -51,7 +51,7 @@ def test_areas_move_with_their_state_and_each_is_shown_by_one_worker(
         with Worker(broker, prefix, *case.record_files, [*QUICK, "--idle-seconds", "4"]) as second:
             moved, kept = areas(second.wait_ready()), areas(first.wait_ready())
             assert moved and kept and sorted([*moved, *kept]) == sorted(case.records)
-            head_end.send(case.readings.take(~early))
+            head_end.send_at_once(case.readings.take(~early))
             case.wait_until_judged([first, second])
             assert second.stop() == 0
         wait_until(lambda: areas(first) == set(case.records), "the areas to come back")
