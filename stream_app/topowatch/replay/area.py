@@ -10,6 +10,7 @@ from topowatch.errors import BadInput
 from topowatch.files.spool import Runs, sorted_batches
 from topowatch.metrics.backfill import History, SeriesHistory
 from topowatch.replay.progress import Advance, no_progress
+from topowatch.replay.traces import Traces, without_traces
 from topowatch_core import Alert, AreaMonitor, AreaRecords, LimitError, StateError, Status, Topology
 from topowatch_core.transformer_links.excerpt import Excerpt
 from topowatch_core.voltages import Voltages
@@ -37,6 +38,8 @@ class AreaResult:
     alerts: list[Alert]
     closing_alerts: list[Alert]
     """From the last intervals, judged only because the input ended. The state is from before that."""
+    traces: Traces
+    """Of both, which come without."""
     skipped: Counter[str]
     series: SeriesHistory
     state: dict[str, bytes]
@@ -68,13 +71,15 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
     except StateError as error:
         raise BadInput(f"--state: {error}") from None
     series, topology = history.series if history else {}, monitor.topology()
+    traces: Traces = {}
     return AreaResult(
         job.records,
         topology,
         monitor.status(),
         monitor.voltages(topology=topology),
-        alerts,
-        closing_alerts,
+        without_traces(alerts, traces),
+        without_traces(closing_alerts, traces),
+        traces,
         skipped,
         series,
         state,

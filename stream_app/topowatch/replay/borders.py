@@ -1,5 +1,6 @@
 """After all areas have been replayed, tests the meters at their edges against the neighbouring ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -41,11 +42,14 @@ class BorderCheck:
         def excerpt_of(area: str) -> Excerpt:
             return msgspec.msgpack.decode(self._files[area].read_bytes(), type=Excerpt)
 
+        said_of = defaultdict(list)
+        for alert in earlier:
+            said_of[alert.area].append(alert)
         for result in areas:
             name = result.records.area
             edge = self._borders.get(name, {})
             if edge and (found := find_relocations(excerpt_of(name), edge, excerpt_of)):
-                said = [*(alert for alert in earlier if alert.area == name), *result.alerts]
+                said = [*said_of[name], *result.alerts]
                 now = result.status.stream_time or 0
                 alerts = relocation_alerts(result.records, found, said, excerpt_of(name).since(), now)
                 result = replace(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from topowatch.files.spool import sorted_batches
@@ -14,6 +14,7 @@ from topowatch.replay.progress import progress
 from topowatch.replay.regrouping import Regrouped
 from topowatch.replay.sorting import SortedReadings
 from topowatch.replay.state import Ledger
+from topowatch.replay.traces import by_id, without_traces
 from topowatch_core import Alert, AreaRecords, UnknownMeters
 
 
@@ -26,6 +27,8 @@ class Findings:
     """Rows that reached no monitor, by reason."""
     new_alerts: list[Alert] | None = None
     """When going on from a state: those that no earlier replay has given."""
+    traced: dict[str, bytes] = field(default_factory=dict)
+    """The alerts come without their traces. This is the packed evidence of those that have one, by id."""
 
     @cached_property
     def unused(self) -> dict[str, int]:
@@ -89,19 +92,21 @@ def find(
     if borders:
         areas = list(borders.checked(areas, earlier.alerts))
     skipped = sum((area.skipped for area in areas), skipped + Counter(earlier.skipped))
+    traces = {key: packed for area in areas for key, packed in area.traces.items()}
+    traces |= {(a.id, a.detected_at): earlier.traced[a.id] for a in earlier.alerts if a.id in earlier.traced}
     settled = [*earlier.alerts, *_unknown_meter_alerts(readings, skipped)]
     settled += [alert for area in areas for alert in area.alerts]
-    settled += _listed_since(earlier.alerts, areas)
+    settled = _in_order_of_detection(without_traces(settled + _listed_since(earlier.alerts, areas), traces))
     closing = [alert for area in areas for alert in area.closing_alerts]
-    alerts = _in_order_of_detection(settled + closing)
-    if not carried:
-        return Findings(areas, alerts, skipped)
-    closing_ids = [alert.id for alert in closing]
-    carried.state.ledger = Ledger(
-        _in_order_of_detection(settled), closing_ids, dict(skipped), carried.grouping
-    )
-    given = {*earlier.closing_ids, *(alert.id for alert in earlier.alerts)}
-    return Findings(areas, alerts, skipped, [alert for alert in alerts if alert.id not in given])
+    alerts, new_alerts = _in_order_of_detection(settled + closing), None
+    if carried:
+        closing_ids = [alert.id for alert in closing]
+        carried.state.ledger = Ledger(
+            settled, closing_ids, dict(skipped), carried.grouping, by_id(settled, traces)
+        )
+        given = {*earlier.closing_ids, *(alert.id for alert in earlier.alerts)}
+        new_alerts = [alert for alert in alerts if alert.id not in given]
+    return Findings(areas, alerts, skipped, new_alerts, by_id(alerts, traces))
 
 
 def _in_order_of_detection(alerts: Iterable[Alert]) -> list[Alert]:

@@ -47,8 +47,8 @@ def write_outputs(out: Path, findings: Findings, openmetrics: bool) -> None:
         (meter, area.records.area) for area in findings.areas for meter in sorted(area.status.unobserved)
     ]
     write_file(out / "unobserved.csv", csv_bytes(("meter_id", "area"), unobserved))
-    lines = (json.dumps(alert.to_dict()) + "\n" for alert in findings.alerts)
-    write_file(out / "alerts.jsonl", "".join(lines).encode())
+    with whole_file(out / "alerts.jsonl") as draft, draft.open("wb") as file:
+        file.writelines(json.dumps(alert.to_dict()).encode() + b"\n" for alert in findings.alerts)
     summary = {
         "as_of": iso_time(findings.as_of),
         "readings": findings.readings,

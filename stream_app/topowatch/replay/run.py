@@ -80,5 +80,6 @@ def replay(settings: ReplaySettings, run_areas: Runner) -> list[str]:
             grid=settings.grid_source(),
             readings_used=findings.used,
             rejected=findings.unused,
+            traced=findings.traced,
         )
     return list(summary(findings, files.tally, notes, out, settings.timezone))

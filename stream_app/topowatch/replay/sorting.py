@@ -40,7 +40,7 @@ def sort_by_area(
                 yield area, pack(readings, meter - first_of.take(area), snapshot)
                 advance(len(readings))
 
-    runs = spool(keyed_rows(), scratch / "areas")
+    runs = spool(keyed_rows(), scratch / "areas", len(sizes))
     by_area = {area: runs.of(key) for key, area in enumerate(records)}
     return SortedReadings(by_area, runs.of(len(sizes)), list(numbering.numbers)[len(meter_ids) :])
 

@@ -17,7 +17,8 @@ from topowatch.files.outputs import whole_file
 from topowatch_core import Alert
 from topowatch_core.alerts import stable_id
 
-FORMAT, VERSION = "topowatch-replay-state", 1
+FORMAT, VERSION = "topowatch-replay-state", 2
+"""In version 1 the alerts hold their traces, which are packed when it is read."""
 _HEADER, _LEDGER = "format.json", "ledger.msgpack"
 
 
@@ -30,6 +31,8 @@ class Ledger(msgspec.Struct):
     skipped: dict[str, int] = {}
     grouping: str = ""
     """A digest of which area each meter was in."""
+    traced: dict[str, bytes] = {}
+    """The packed evidence of the alerts that have a trace, by id."""
 
 
 class State:

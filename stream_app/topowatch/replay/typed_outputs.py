@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
@@ -26,10 +27,8 @@ def write_typed_outputs(
 ) -> None:
     topologies = [area.topology for area in findings.areas]
     frames = (
-        _answers(ChannelAnswer, [(t.area, one) for t in topologies for one in t.channels]).sort(
-            "area", "meter_id", "channel"
-        ),
-        _answers(SwitchAnswer, [(t.area, one) for t in topologies for one in t.switches]),
+        _answers(ChannelAnswer, {t.area: t.channels for t in topologies}).sort("area", "meter_id", "channel"),
+        _answers(SwitchAnswer, {t.area: t.switches for t in topologies}),
         _alerts(findings.alerts),
     )
     for table, frame in zip(TABLES, frames, strict=True):
@@ -51,12 +50,13 @@ def write_typed_outputs(
             (out / f"{table}.geojson").unlink(missing_ok=True)  # an earlier replay's
 
 
-def _answers(kind: type, answers: Sequence[tuple[str, object]]) -> pl.DataFrame:
+def _answers(kind: type, by_area: Mapping[str, Sequence[object]]) -> pl.DataFrame:
     """What is undecided is null."""
-    columns = [pl.Series("area", [area for area, _ in answers], pl.String)]
+    answers = list(chain.from_iterable(by_area.values()))
+    columns = [pl.Series("area", [area for area, own in by_area.items() for _ in own], pl.String)]
     for field in fields(kind):
         dtype = pl.Float64 if field.type in (float, float | None) else pl.String
-        columns.append(pl.Series(field.name, [getattr(answer, field.name) for _, answer in answers], dtype))
+        columns.append(pl.Series(field.name, list(map(attrgetter(field.name), answers)), dtype))
     return pl.DataFrame(columns).with_columns(pl.col(pl.String).replace("", None))
 
 
