@@ -15,6 +15,9 @@ from topowatch_core import Alert, AreaMonitor, AreaRecords, LimitError, StateErr
 from topowatch_core.transformer_links.excerpt import Excerpt
 from topowatch_core.voltages import Voltages
 
+WHOLE_DAY_METERS = 4_000
+"""Up to here an area is judged a day at a time, which is quicker. It takes 5 kB more for each meter."""
+
 
 @dataclass(frozen=True, slots=True)
 class AreaJob:
@@ -56,12 +59,13 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
             alerts += monitor.take_over(parcel)
         history = History(monitor) if job.samples_metrics else None
         batches = sorted_batches(job.readings, meter_ids, skipped)
+        has_room = len(meter_ids) <= WHOLE_DAY_METERS
         for readings, following in pairwise(chain(batches, [None])):
             assert readings is not None
             if history:
                 alerts += history.update(readings)
             else:
-                alerts += monitor.update(readings, whole_days=following is not None)
+                alerts += monitor.update(readings, whole_days=has_room and following is not None)
             gc.collect(0)  # the collector counts objects, and a few in a cycle can hold megabytes
             advance(len(readings))
         state = {} if job.state is None else monitor.export()
