@@ -5,8 +5,9 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 COLLECT_AFTER_OBJECTS = 50_000
 """Python's 700 has the collector walk the imported modules again and again."""
@@ -38,13 +39,26 @@ def lasting_objects() -> Iterator[None]:
 
 
 @contextmanager
-def interrupted_by_sigterm() -> Iterator[None]:
+def interrupted_by_sigterm(handler: Callable[..., Any] = signal.default_int_handler) -> Iterator[None]:
     """A scheduler's stop then clears the scratch files away, as Ctrl-C does."""
-    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    usual_handler = signal.signal(signal.SIGTERM, handler)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, usual_handler)
+
+
+def run_until_stopped(work: Callable[[], Awaitable[None]]) -> None:
+    """SIGTERM cancels it, as Ctrl-C does. An exception would be lost if it struck in a finalizer."""
+    import asyncio
+
+    async def stoppable() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work())
+        with interrupted_by_sigterm(lambda *_: loop.call_soon_threadsafe(task.cancel)):
+            await task
+
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        asyncio.run(stoppable())
 
 
 def keep_freed_memory() -> None:

@@ -1,12 +1,11 @@
 """`topowatch demo`: the whole product on a simulated grid, with no broker."""
 
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import Field
 
-from topowatch.process import interrupted_by_sigterm
+from topowatch.process import interrupted_by_sigterm, run_until_stopped
 from topowatch.review.settings import WebSettings
 
 
@@ -21,12 +20,9 @@ class Settings(WebSettings):
 def run(settings: Settings) -> None:
     settings.require_token()
 
-    import asyncio
-
     from topowatch.demo.running import Demo
 
     with interrupted_by_sigterm(), TemporaryDirectory(prefix="topowatch-demo-") as folder:
         demo = Demo(Path(folder), settings.seed, settings.days)
-        with suppress(KeyboardInterrupt):
-            asyncio.run(demo.serve(settings, settings.speed))
+        run_until_stopped(lambda: demo.serve(settings, settings.speed))
     demo.commentary.close()

@@ -1,13 +1,12 @@
 """`topowatch serve DIR`: the review page and its API for a finished replay."""
 
 import asyncio
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 from pydantic_settings import CliPositionalArg
 
-from topowatch.process import interrupted_by_sigterm
+from topowatch.process import run_until_stopped
 from topowatch.review.settings import WebSettings
 
 
@@ -32,5 +31,4 @@ def run(settings: Settings) -> None:
             print(f"Review page: {url}/  (Ctrl-C stops it)", flush=True)
             await asyncio.Event().wait()
 
-    with interrupted_by_sigterm(), suppress(KeyboardInterrupt):
-        asyncio.run(serve())
+    run_until_stopped(serve)
