@@ -55,13 +55,13 @@ def test_each_shape_of_file_gives_the_flat_readings(tmp_path, shape, form):
 
 def in_short_runs(contents, **form):
     """All but the first are parsed by the keys that were learned from those before."""
-    with patch.object(message_rows, "BYTES_AT_A_TIME", 1):
+    with patch.object(message_rows, "BYTES_AT_A_TIME", 2 * len(json.dumps(contents[0]))):
         return decoded(contents, **form)
 
 
 @each_shape
 def test_learned_keys_change_no_reading(shape, form):
-    assert in_short_runs(objects(shape)[:1] * 3, **form) == decoded(objects(shape)[:1] * 3, **form)
+    assert in_short_runs(objects(shape) * 9, **form) == decoded(objects(shape) * 9, **form)
 
 
 def test_a_key_that_comes_or_goes_after_the_keys_were_learned_counts():
@@ -69,10 +69,19 @@ def test_a_key_that_comes_or_goes_after_the_keys_were_learned_counts():
         return {"meter": "M", "time": T, "voltage": voltage}
 
     usual, others = content(value=230), [content(value=0.23, unit="kV"), content(L1=230)]
-    assert in_short_runs([usual, usual, others[0], others[0], others[1]])[:2] == (
-        [(T, "M", "L1", 230)] * 5,
+    assert in_short_runs([usual] * 4 + [others[0]] * 4 + [others[1]])[:2] == (
+        [(T, "M", "L1", 230)] * 9,
         [],
     )
+
+
+def test_a_part_that_was_constant_may_change():
+    def content(flag, value):
+        return {"meter": "M", "time": T, "voltage": value, "qualities": [{"flag": flag}]}
+
+    contents = [content("A", 230)] * 40 + [content("estimated", 1), content("A", 230)]
+    with patch.object(message_rows, "BYTES_AT_A_TIME", 1000):
+        assert decoded(contents) == ([(T, "M", "L1", 230)] * 41, [], {"estimated": 1})
 
 
 def test_shapes_that_share_a_poll_do_not_change_each_other():
@@ -156,6 +165,6 @@ def test_no_nested_message_changes_its_neighbours(contents):
 @given(st.dictionaries(KEYS | st.just('"'), VALUES), VALUES)
 def test_any_message_is_read_alike_by_learned_keys(more, other):
     content = {"meter": "X", "time": T, "voltage": 230} | more
-    contents = [content, content, content | {"value": other}]
+    contents = [*[content] * 5, content | {"value": other}]
     (readings, reasons, left_out), expected = in_short_runs(contents), decoded(contents)
     assert (readings, set(reasons), left_out) == (expected[0], set(expected[1]), expected[2])

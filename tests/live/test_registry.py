@@ -2,6 +2,7 @@ import json
 import ssl
 import subprocess
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -17,6 +18,7 @@ from topowatch.options.registry import RegistrySettings
 
 VALUE = GOOD | {"timestamp": 1000 * READ[2]}
 SAMPLE = record("Sample", timestamp=MILLISECONDS, channel=["null", TERMINAL], voltage="float")
+EXACT = record("Exact", timestamp=MILLISECONDS, meter_id="string", channel="string", voltage=TENTHS)
 LOCAL = {"type": "long", "logicalType": "local-timestamp-millis"}
 EITHER = record(
     "Either", timestamp=MILLISECONDS, meter_id="string", channel="string", voltage=["string", "double"]
@@ -101,6 +103,34 @@ def test_many_at_once_are_decoded_like_each_alone(registry):
     )
 
 
+VOLTS = st.sampled_from([None, Decimal("231.5"), Decimal(230), Decimal("-0.1")])
+BY_NAME = st.dictionaries(
+    st.sampled_from(["L1", "L2", "Vc", "x"]), st.none() | st.fixed_dictionaries({"value": VOLTS})
+)
+
+
+@settings(
+    derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(st.lists(st.tuples(st.none() | BY_NAME, VOLTS), min_size=1, max_size=5))
+def test_maps_decimals_and_named_types_are_read_alike_in_columns_and_one_by_one(registry, contents):
+    by_name = {"type": "map", "values": ["null", record("Value", value=[TENTHS, "null"])]}
+    schema = record("Row", time="long", meter=TENTHS, voltage=["null", by_name], energy="Value")
+    assert isinstance(AvroSchema([json.dumps(schema)])._file_header, bytes)
+    frame, read = registry.register(schema), decoder(registry.url)
+    messages = [
+        registry.avro(
+            frame, {"time": READ[2], "meter": Decimal(n), "voltage": volts, "energy": {"value": other}}
+        )
+        for n, (volts, other) in enumerate(contents)
+    ]
+    in_columns = read(*messages)
+    with patch.object(AvroSchema, "decode_all", lambda *_: None):
+        one_by_one = read(*messages)
+    assert sorted(rows(in_columns)) == sorted(rows(one_by_one))
+    assert {one[:2] for one in in_columns.refusals} == {one[:2] for one in one_by_one.refusals}
+
+
 def test_a_schema_may_refer_to_another(registry):
     registry.register(READING)
     frame = registry.register(record("Wrapper", data="Reading"), refers_to=1)
@@ -135,12 +165,15 @@ def test_a_registry_that_is_down_rejects_nothing_and_known_schemas_need_none(reg
 
 
 @settings(
-    derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+    derandomize=True, deadline=None, max_examples=90, database=None, suppress_health_check=list(HealthCheck)
 )
-@given(st.sampled_from([READING, EITHER]), st.integers(5, 30), st.integers(0, 3), st.binary(max_size=9))
+@given(
+    st.sampled_from([READING, EITHER, EXACT]), st.integers(5, 30), st.integers(0, 3), st.binary(max_size=9)
+)
 def test_a_broken_avro_message_does_not_change_its_neighbours(registry, schema, at, cut, junk):
     frame = registry.register(schema)
-    good, other = (registry.avro(frame, VALUE | {"meter_id": meter}) for meter in ("007", "other"))
+    value = VALUE | {"voltage": Decimal("231.5")} if schema is EXACT else VALUE
+    good, other = (registry.avro(frame, value | {"meter_id": meter}) for meter in ("007", "other"))
     decoded = decoder(registry.url)(good, other[:at] + junk + other[at + cut :], good)
     assert [row for row in rows(decoded) if row[0] == "007"] == [READ] * 2
 

@@ -3,17 +3,16 @@
 import io
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import fastavro
 import polars as pl
 
+from topowatch.files.avro_columns import NUMBER, NotForPolars, PolarsSchemas, array, record
 from topowatch.files.registry import FRAME_BYTES
 
 _SYNC = bytes(16)
-_PRIMITIVES = ("string", "double", "float", "long", "int", "boolean")
-_NUMBER = "topowatch-number"
-"""Stands for the logical type decimal, whose objects take longer to make than the rest of a message."""
 
 
 class AvroSchema:
@@ -21,18 +20,18 @@ class AvroSchema:
         """The last is the messages' schema, and the others are those that it refers to."""
         named: dict[str, Any] = {}
         try:
-            *others, own = schemas = [json.loads(text, object_hook=_with_plain_values) for text in texts]
+            *others, own = (json.loads(text, object_hook=_with_plain_values) for text in texts)
             for other in others:
                 fastavro.parse_schema(other, named)
-            self._schema = fastavro.parse_schema(own, dict(named))
-            self._block = fastavro.parse_schema(_record("_Block", all=_array(_framed(own))), named)
-            plain = json.loads(fastavro.schema.to_parsing_canonical_form(self._schema))
+            self._block = fastavro.parse_schema(record("_Block", all=array(_framed(own))), dict(named))
+            self._schema = fastavro.parse_schema(own, named)
         except Exception as error:  # fastavro has no one type for these
             raise ValueError(str(error)[:200]) from None
         self._file_header, self._value = None, pl.col("value")
-        if _suits_polars(plain) and '"logicalType":' not in json.dumps(schemas):
-            fastavro.writer(file := io.BytesIO(), _framed(_numbered(plain)), [], sync_marker=_SYNC)
-            self._file_header, self._value = file.getvalue(), _with_symbols(self._value, plain)
+        with suppress(NotForPolars, RecursionError):
+            plain, restore = PolarsSchemas(named).of(self._schema)
+            fastavro.writer(file := io.BytesIO(), _framed(plain), [], sync_marker=_SYNC)
+            self._file_header, self._value = file.getvalue(), restore(self._value) if restore else self._value
 
     def decode(self, message: bytes) -> Any:
         try:
@@ -56,13 +55,13 @@ class AvroSchema:
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
 
-    def _objects(self, array: bytes) -> list[Any] | None:
+    def _objects(self, content: bytes) -> list[Any] | None:
         """For the schemas that polars cannot read."""
         try:
-            block: Any = fastavro.schemaless_reader(file := io.BytesIO(array), self._block, None)
+            block: Any = fastavro.schemaless_reader(file := io.BytesIO(content), self._block, None)
         except Exception:  # whatever the misread bytes lead to
             return None
-        is_whole = file.tell() == len(array) and len({one["frame"] for one in block["all"]}) == 1
+        is_whole = file.tell() == len(content) and len({one["frame"] for one in block["all"]}) == 1
         return [one["value"] for one in block["all"]] if is_whole else None
 
 
@@ -71,7 +70,7 @@ def _with_plain_values(schema: dict[str, Any]) -> dict[str, Any]:
     logical = str(schema.get("logicalType"))
     if logical.startswith("timestamp-") or (logical == "uuid" and schema.get("type") == "string"):
         del schema["logicalType"]
-    return schema | {"logicalType": _NUMBER} if logical == "decimal" else schema
+    return schema | {"logicalType": NUMBER} if logical == "decimal" else schema
 
 
 def _number(content: bytes, schema: Any, _: Any) -> float:
@@ -80,7 +79,7 @@ def _number(content: bytes, schema: Any, _: Any) -> float:
     return digits / divisor if digits % divisor else digits // divisor
 
 
-fastavro.read.LOGICAL_READERS.update({f"{kind}-{_NUMBER}": _number for kind in ("bytes", "fixed")})
+fastavro.read.LOGICAL_READERS.update({f"{kind}-{NUMBER}": _number for kind in ("bytes", "fixed")})
 
 
 def _long(number: int) -> bytes:
@@ -88,51 +87,5 @@ def _long(number: int) -> bytes:
     return file.getvalue()
 
 
-def _record(name: str, **fields: Any) -> dict[str, Any]:
-    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
-
-
-def _array(items: Any) -> dict[str, Any]:
-    return {"type": "array", "items": items}
-
-
 def _framed(schema: Any) -> dict[str, Any]:
-    return _record("_Framed", frame={"type": "fixed", "name": "_Frame", "size": FRAME_BYTES}, value=schema)
-
-
-def _optional(union: list) -> Any:
-    return union[union[0] == "null"]
-
-
-def _numbered(schema: Any) -> Any:
-    """With each enum as the number that it is written as, since polars reads none inside a record."""
-    if isinstance(schema, list):
-        return list(map(_numbered, schema))
-    if isinstance(schema, str):
-        return schema
-    if schema["type"] == "record":
-        return schema | {"fields": [field | {"type": _numbered(field["type"])} for field in schema["fields"]]}
-    return "int" if schema["type"] == "enum" else schema | {"items": _numbered(schema["items"])}
-
-
-def _with_symbols(value: pl.Expr, schema: Any) -> pl.Expr:
-    if _numbered(schema) == schema:
-        return value
-    if isinstance(schema, list):
-        return _with_symbols(value, _optional(schema))
-    if schema["type"] == "record":
-        fields = (_with_symbols(pl.field(field["name"]), field["type"]) for field in schema["fields"])
-        return value.struct.with_fields(*fields)
-    if schema["type"] == "enum":
-        return value.replace_strict(dict(enumerate(schema["symbols"])), return_dtype=pl.String)
-    return value.list.eval(_with_symbols(pl.element(), schema["items"]))
-
-
-def _suits_polars(schema: Any) -> bool:
-    if isinstance(schema, list):
-        return len(schema) == 2 and "null" in schema and _suits_polars(_optional(schema))
-    if isinstance(schema, str):
-        return schema in _PRIMITIVES
-    if schema["type"] == "record":
-        return bool(schema["fields"]) and all(_suits_polars(field["type"]) for field in schema["fields"])
-    return schema["type"] == "enum" or (schema["type"] == "array" and _suits_polars(schema["items"]))
+    return record("_Framed", frame={"type": "fixed", "name": "_Frame", "size": FRAME_BYTES}, value=schema)

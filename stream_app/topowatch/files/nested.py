@@ -12,7 +12,6 @@ It works a column at a time, since a Python call for each object would cost more
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 from types import NoneType
@@ -26,6 +25,7 @@ from topowatch.files.form import ReadingFormat
 from topowatch.files.labels import meaning_of_header
 from topowatch.files.layout import POSITION, reading_signs
 from topowatch.files.limits import MAX_DEPTH, MAX_KEYS, MAX_NESTED_CELLS, MAX_SHAPES
+from topowatch.files.nested_tables import Group, Table
 from topowatch.files.nested_values import (
     NESTED,
     Values,
@@ -33,7 +33,10 @@ from topowatch.files.nested_values import (
     are_nested,
     cells_at,
     column_of,
+    is_repeated,
+    key_sets,
     places,
+    types_of,
     with_json_opened,
 )
 from topowatch.files.paths import segments
@@ -52,36 +55,6 @@ class TooComplex(Exception):
     """Past a limit. The text says which."""
 
 
-@dataclass(slots=True)
-class Table:
-    origin: NDArray[np.intp]  # [rows], the item that each came from, in rising order
-    columns: dict[str, pl.Series] = field(default_factory=dict)
-
-    def frame(self) -> pl.DataFrame:
-        return pl.DataFrame(self.columns)
-
-
-@dataclass(slots=True)
-class _Group(Table):
-    """Items of one shape, part way through."""
-
-    waiting: list[tuple[str, int, Values]] = field(default_factory=list)  # path, depth, values
-    lists: dict[str, tuple[int, Values]] = field(default_factory=dict)  # path -> depth, values
-
-    def take(self, rows: list[int]) -> "_Group":
-        index = np.array(rows, np.intp)
-
-        def part(values: Values) -> Values:
-            return values[index] if isinstance(values, pl.Series) else [values[row] for row in rows]
-
-        return _Group(
-            self.origin.take(index),
-            cells_at(self.columns, index),
-            [(path, depth, part(values)) for path, depth, values in self.waiting],
-            {path: (depth, part(values)) for path, (depth, values) in self.lists.items()},
-        )
-
-
 def flatten(items: Values, form: ReadingFormat, by_keys: bool) -> list[Table]:
     """`by_keys` gives objects with other keys a table of their own, so that none changes how another is
     read. Otherwise a key that an object lacks is an empty cell."""
@@ -94,17 +67,21 @@ class _Flattening:
         self._splits = self._cells = 0
 
     def tables(self, items: Values, path: str, depth: int) -> list[Table]:
-        groups = self._groups(_Group(np.arange(len(items)), waiting=[(path, depth, items)]), path)
+        groups = self._groups(Group(np.arange(len(items)), waiting=[(path, depth, items)]), path)
         return [table for group in groups for table in self._with_lists(group)] if len(items) else []
 
-    def _groups(self, group: _Group, root: str) -> Iterator[_Group]:
+    def _groups(self, group: Group, root: str) -> Iterator[Group]:
         """Takes objects apart until only plain values and lists are left."""
         while group.waiting:
             path, depth, values = group.waiting[-1]
             if isinstance(values, pl.Series):
+                if self._is_map(values) and len(alike := self._split(key_sets(values))) > 1:
+                    for rows in alike:
+                        yield from self._groups(group.take(rows), root)
+                    return
                 self._take_apart(group, is_item=path == root)
                 continue
-            types = set(map(type, values))
+            types = types_of(values)
             if str in types and _MAY_HOLD_JSON.search(path) and (opened := with_json_opened(values)):
                 values, types = opened, set(map(type, opened))
                 group.waiting[-1] = path, depth, values
@@ -127,7 +104,7 @@ class _Flattening:
             group.waiting += [(f"{path}{joint}{key}", depth + 1, fields[key]) for key in reversed(fields)]
         yield group
 
-    def _take_apart(self, group: _Group, is_item: bool) -> None:
+    def _take_apart(self, group: Group, is_item: bool) -> None:
         """A typed column needs no look at its values, unless some objects are missing."""
         path, depth, column = group.waiting.pop()
         assert isinstance(column, pl.Series)
@@ -136,6 +113,11 @@ class _Flattening:
         elif column.dtype == pl.Struct and not column.has_nulls():
             fields = reversed(column.struct.unnest().get_columns())
             group.waiting += [(f"{path}{'.' * bool(path)}{one.name}", depth + 1, one) for one in fields]
+        elif self._is_map(column):
+            self._count(len(column), len(keys := column.head(1).map.keys()[0].to_list()))
+            group.waiting += [
+                (f"{path}{'.' * bool(path)}{key}", depth + 1, column.map.get(key)) for key in keys[::-1]
+            ]
         elif column.dtype == pl.List and not column.has_nulls() and not is_item:
             group.lists[path] = depth, column
         else:
@@ -158,6 +140,8 @@ class _Flattening:
         if all("schema" in one and "payload" in one for one in values):  # Kafka Connect's envelope
             return {"payload": [one["payload"] for one in values]}
         self._count(len(values), len(keys))
+        if is_repeated(values):
+            return {key: [value] * len(values) for key, value in values[0].items()}
         try:
             if sum(map(len, values)) == len(keys) * len(values):
                 return {key: list(map(itemgetter(key), values)) for key in keys}
@@ -174,6 +158,12 @@ class _Flattening:
             kinds: list = [kind if kind in (dict, list) else None for kind in map(type, values)]
         elif len(set(kinds := list(map(len, values)))) == 1:  # the quicker test comes first
             kinds = list(map(frozenset, values))
+        return self._split(kinds)
+
+    def _is_map(self, column: pl.Series) -> bool:
+        return self._by_keys and column.dtype == pl.Map and not column.has_nulls()
+
+    def _split(self, kinds: list) -> list[list[int]]:
         rows: dict[object, list[int]] = defaultdict(list)
         for row, kind in enumerate(kinds):
             rows[kind].append(row)
@@ -189,7 +179,7 @@ class _Flattening:
                 f"its objects have over {MAX_KEYS:,} keys, or {MAX_NESTED_CELLS:,} values in all"
             )
 
-    def _with_lists(self, group: _Group) -> Iterator[Table]:
+    def _with_lists(self, group: Group) -> Iterator[Table]:
         """A list of readings gives a row for each. Any other list must not multiply the rows."""
         inner: list[list[Table]] = []
         of_values: dict[str, tuple[Values, NDArray]] = {}
@@ -222,7 +212,7 @@ class _Flattening:
             self._count(len(table.origin), len(outer))
             yield Table(group.origin.take(table.origin), cells_at(outer, table.origin) | table.columns)
 
-    def _describe(self, group: _Group, path: str, tables: list[Table], sizes: NDArray) -> None:
+    def _describe(self, group: Group, path: str, tables: list[Table], sizes: NDArray) -> None:
         owner, place = np.arange(len(sizes)).repeat(sizes), places(sizes)
         for table in tables:
             for at in range(min(_DESCRIPTIONS, sizes.max())):
@@ -236,7 +226,7 @@ class _Flattening:
                         cells = whole.scatter(owners, cells.cast(pl.String))
                     group.columns[name] = cells
 
-    def _side_by_side(self, group: _Group, lists: dict[str, tuple[Values, NDArray]]) -> list[list[Table]]:
+    def _side_by_side(self, group: Group, lists: dict[str, tuple[Values, NDArray]]) -> list[list[Table]]:
         """Lists of plain values. Those as long as the first list of voltages are its other columns."""
         first = next((path for path in lists if reading_signs([path], self._form)[0]), None)
         if first is None or not (sizes := lists[first][1]).any():

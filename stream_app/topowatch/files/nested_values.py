@@ -20,15 +20,34 @@ Values = list[Any] | pl.Series
 
 
 def cells_at(columns: dict[str, pl.Series], rows: NDArray[np.intp]) -> dict[str, pl.Series]:
-    """Polars takes longer to accept the rows than to gather them, so it is asked once."""
-    return pl.DataFrame(columns)[rows].to_dict() if columns else {}
+    """Polars takes longer to accept the rows than to gather them, so they are converted once."""
+    index = pl.Series(rows.astype(np.uint32))
+    return {path: column[index] for path, column in columns.items()}
+
+
+def is_repeated(values: list) -> bool:
+    """One text or container many times, as where a constant part of many messages was parsed once."""
+    is_likely = len(values) > 1 and values[0] is values[-1] and isinstance(values[0], str | dict | list)
+    return is_likely and values.count(values[0]) == len(values)
+
+
+def types_of(values: list) -> set[type]:
+    is_uniform = values and (isinstance(values[0], FixedKeys) or is_repeated(values))
+    return set(map(type, values[:1] if is_uniform else values))
 
 
 def all_items(lists: Values) -> tuple[Values, NDArray[np.intp]]:
     """Of all the lists, end to end, and how many each has."""
     if isinstance(lists, pl.Series):
         return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.intp)
+    if is_repeated(lists):
+        return lists[0] * len(lists), np.full(len(lists), len(lists[0]))
     return list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.intp, len(lists))
+
+
+def key_sets(maps: pl.Series) -> list[int]:
+    """Equal for those that have the same keys."""
+    return maps.map.keys().list.sort().hash().to_list()
 
 
 def are_nested(items: Values) -> bool:
@@ -56,6 +75,8 @@ def with_json_opened(values: list) -> list | None:
 
 
 def column_of(values: list, types: set[type]) -> pl.Series:
+    if types == {str} and is_repeated(values):
+        return pl.Series(values[:1]).new_from_index(0, len(values))
     kinds = types - {NoneType}
     kind = float if kinds == {int, float} else next(iter(kinds), str) if len(kinds) < 2 else None
     if kind in _DTYPES:

@@ -14,7 +14,8 @@ from topowatch.files.fixed_keys import FixedKeys, RepeatingJson
 from topowatch.files.foreign import foreign_text
 from topowatch.files.form import ReadingFormat
 from topowatch.files.json_text import parse_json
-from topowatch.files.nested import Table, TooComplex, flatten
+from topowatch.files.nested import TooComplex, flatten
+from topowatch.files.nested_tables import Table
 from topowatch.files.registry import FRAME_BYTES, Registry, UnusableSchema
 from topowatch.live.plain_form import plain_rows
 from topowatch.live.rows import EXCERPT_BYTES, MAX_MESSAGE_BYTES, Refusal, Rows, joined, runs

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from topowatch.files.nested import Table
+from topowatch.files.nested_tables import Table
 from topowatch.live.rows import MAX_MESSAGE_BYTES, Rows, joined, runs
 
 

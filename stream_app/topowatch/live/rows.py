@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from topowatch.files.nested import Table
+from topowatch.files.nested_tables import Table
 
 MAX_MESSAGE_BYTES = 8 * 2**20
 """Unpacked; some 80,000 readings. Kafka's own limit of 1 MB applies after compression."""
