@@ -55,10 +55,10 @@ class BorderExchange:
         return is_due or self._found.get(area) is not self._told.get(area)
 
     def exchange(
-        self, monitor: AreaMonitor, earlier: Callable[[str], Sequence[Alert]]
+        self, monitor: AreaMonitor, topology: Topology, earlier: Callable[[str], Sequence[Alert]]
     ) -> tuple[Topology, list[Alert]]:
-        """Offers the area's excerpt if one is due, and returns its topology and its new alerts."""
-        area, topology, borders = monitor.records.area, monitor.topology(), self._borders()
+        """Offers the excerpt if one is due, and returns its topology with the relocations, and new alerts."""
+        area, borders = monitor.records.area, self._borders()
         version = monitor.window.stop // INTERVALS_PER_DAY, borders
         if area in borders.areas and self._has_topic.is_set() and self._offered.get(area) != version:
             self._offered[area] = version

@@ -150,18 +150,14 @@ class HostedArea:
             self._shown = False
         if self._monitor and self.records and not self._shown and (at_once or review.snapshot_due(self.name)):
             with self._guard():
-                monitor = self._monitor
-                topology, alerts = (
-                    borders.exchange(monitor, self._outlets.earlier_alerts)
-                    if borders
-                    else (monitor.topology(), [])
-                )
-                if alerts:
-                    self._report(monitor, alerts)
-                self._outlets.metrics.settle(monitor)
-                review.add_snapshot(
-                    Snapshot.taken(self.records, topology, monitor.status(), monitor.voltages())
-                )
+                monitor, topology = self._monitor, self._monitor.topology()
+                self._outlets.metrics.settle(monitor, topology)
+                voltages = monitor.voltages(topology=topology)
+                if borders:
+                    topology, alerts = borders.exchange(monitor, topology, self._outlets.earlier_alerts)
+                    if alerts:
+                        self._report(monitor, alerts)
+                review.add_snapshot(Snapshot.taken(self.records, topology, monitor.status(), voltages))
             self._shown = True
 
     def save(self) -> None:

@@ -43,23 +43,23 @@ class AreaSampler:
             self._recount(monitor, now)
         self._publish()
 
-    def settle(self, monitor: AreaMonitor, now: float) -> None:
+    def settle(self, monitor: AreaMonitor, now: float, topology: Topology | None = None) -> None:
         """Input has paused, so no later `observe` will bring the counts up to date."""
         if self._is_stale():
-            self._recount(monitor, now)
+            self._recount(monitor, now, topology)
             self._publish()
 
     def _is_stale(self) -> bool:
         return self._is_urgent or (self.status.stream_time or 0) != self._counted_up_to
 
-    def _recount(self, monitor: AreaMonitor, now: float) -> None:
-        topology = monitor.topology()
+    def _recount(self, monitor: AreaMonitor, now: float, topology: Topology | None = None) -> None:
+        topology = topology or monitor.topology()
         self._records, self._is_urgent = monitor.records, False
         self._counted_at, self._counted_up_to = now, self.status.stream_time or 0
         self._topology = (
             _meter_samples(topology, monitor.records.area)
             | _switch_samples(topology, monitor.records)
-            | _balance_samples(monitor)
+            | _balance_samples(monitor, topology)
         )
 
     def _publish(self) -> None:
@@ -93,9 +93,9 @@ def _switch_samples(topology: Topology, records: AreaRecords) -> Samples:
     return samples
 
 
-def _balance_samples(monitor: AreaMonitor) -> Samples:
+def _balance_samples(monitor: AreaMonitor, topology: Topology) -> Samples:
     samples: Samples = {}
-    for transformer, balances in monitor.voltages(days=1).balances.items():
+    for transformer, balances in monitor.voltages(1, topology).balances.items():
         labels = (monitor.records.area, transformer)
         for balance in balances:
             samples[catalogue.OUTSIDE_BAND, labels] = balance.outside

@@ -16,7 +16,7 @@ from topowatch.metrics import catalogue
 from topowatch.metrics.area import KINDS, AreaSampler
 from topowatch.metrics.catalogue import Samples, Series
 from topowatch.metrics.news import News, event_of
-from topowatch_core import AreaMonitor, Status
+from topowatch_core import AreaMonitor, Status, Topology
 from topowatch_core.alerts import Alert
 
 FAMILIES: dict[str, type[CounterMetricFamily | GaugeMetricFamily]] = {
@@ -104,9 +104,9 @@ class Metrics:
         self._note_news(area, alerts, now)
         return after
 
-    def settle(self, monitor: AreaMonitor) -> None:
+    def settle(self, monitor: AreaMonitor, topology: Topology | None = None) -> None:
         if area := self._areas.get(monitor.records.area):
-            area.sampler.settle(monitor, self._clock())
+            area.sampler.settle(monitor, self._clock(), topology)
 
     def set_aside(self, area: str, aside: bool) -> None:
         with self._lock:
