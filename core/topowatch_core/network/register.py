@@ -19,7 +19,10 @@ class Register:
         self.records = [layout.meters.get(meter_id) or MeterRecord(meter_id) for meter_id in self.meter_ids]
         self.meter = codes_of(self.meter_ids)[1]
         self.polyphase = np.bincount(self.meter)[self.meter] > 1
-        self.phase = np.array(list(map(MeterRecord.phase_of, self.records, self.terminals)), int)
+        # A head-end may call a single-phase meter's one voltage Vb or Vc.
+        is_single = ~self.polyphase & np.array([len(record.phase) == 1 for record in self.records], bool)
+        terminals = np.where(is_single, 0, self.terminals).astype(int).tolist()
+        self.phase = np.array(list(map(MeterRecord.phase_of, self.records, terminals)), int)
         self.confirmed = np.array([record.phase_confirmed for record in self.records], bool)
         self.feeder = np.array([record.feeder for record in self.records], object)
         self.transformer = np.array([record.transformer for record in self.records], object)
