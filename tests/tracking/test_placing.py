@@ -1,13 +1,15 @@
 """Where the monitor puts meters when nothing changes, whatever the records say."""
 
 from dataclasses import replace
+from itertools import islice
 from statistics import mean
 
 import pytest
 
 from tests.tracking.towns import town, watch
 from topowatch_core import AreaMonitor
-from topowatch_core.scoring import calibrate
+from topowatch_core.scoring import Findings, calibrate, score
+from topowatch_sim import SCENARIOS, simulate_area
 
 ALL_RECORDED = {"phase_blank": 0, "phase_wrong": 0}
 
@@ -94,6 +96,17 @@ def test_a_meter_of_another_area_fits_nowhere():
     strays = {home.meter_id for home in grid.homes if grid.sections[home.node] in grid.outside} - {""}
     assert len(strays) == 2
     assert {alert.subject for alert in outcome.alerts if alert.field == "fits_nowhere"} == strays
+
+
+def test_a_first_day_s_doubtful_phases_do_not_become_sure_through_switchings():
+    area = simulate_area(SCENARIOS["town-winter"], 0)
+    meters = tuple(replace(meter, phase="") for meter in area.records.meters)
+    records = replace(area.records, meters=meters)
+    monitor = AreaMonitor(records)
+    for day in islice(area.days(), 14, None):
+        monitor.update(day.readings)
+    monitor.flush()
+    assert score(records, area.truth(), Findings.of([monitor.topology()], [])).figures()["phase"] >= 97
 
 
 @pytest.mark.parametrize(("kind", "days"), [("town-winter", 2), ("town-polled", 4), ("field-mixed-makes", 4)])

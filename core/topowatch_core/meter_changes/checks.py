@@ -22,7 +22,7 @@ class Claim:
     changes_feeder: bool = False
     destination_chance: float = 1.0
     destination_confidence: float = 1.0
-    """Of the answers for the sites that it now follows."""
+    """Of the answers for the sites that it now follows; 0 if their place is silent."""
     error_left: float = 0.0
     """The share of a gross error's variance that it would still have at its destination."""
     turn_sigmas: float = inf
@@ -46,7 +46,7 @@ def destination_is_sure(claim: Claim) -> bool:
 
 
 def destination_is_known(claim: Claim) -> bool:
-    """The meters that it follows may be misplaced themselves."""
+    """The meters that it follows may be misplaced themselves, or silent."""
     return claim.destination_confidence >= CHANGES.trusted
 
 

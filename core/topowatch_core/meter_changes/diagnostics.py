@@ -8,7 +8,7 @@ from topowatch_core.meter_changes.examination import Examination
 from topowatch_core.meter_changes.laterals import along_phase_steps
 from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.meter_changes.suspect import Suspect
-from topowatch_core.numerics import Floats, slope_of
+from topowatch_core.numerics import Floats, Ints, slope_of
 from topowatch_core.readings import INTERVALS_PER_DAY
 
 
@@ -37,7 +37,7 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
         log_odds=where.log_odds,
         changes_feeder=moves,
         destination_chance=where.chance,
-        destination_confidence=float(trust) * bool(len(sites)),
+        destination_confidence=float(trust) * _are_heard(suspect, sites, where.age),
         error_left=_error_left(pairs, where.readings),
         turn_sigmas=max((_turn(*pair, where.readings) for pair in pairs), default=0),
         own_load=suspect.noise.is_own_load,
@@ -48,6 +48,13 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
             {*map(arrangement.cable, ends)} == cables for ends, closed in switches if not closed
         ),
     )
+
+
+def _are_heard(suspect: Suspect, sites: Ints, rows: int) -> bool:
+    """Whether each one's place has sent readings lately. Its gaps may be filled from the suspect itself."""
+    model, lately = suspect.model, suspect.recent.voltage(suspect.end - rows, suspect.end)
+    heard = model.sites[np.isfinite(lately[model.sites]).mean(axis=1) >= CHANGES.heard_share]
+    return bool(len(sites) and np.isin(model.place[sites], model.place[heard]).all())
 
 
 def _error_left(pairs: list[tuple[Suspect, int]], readings: int) -> float:

@@ -51,14 +51,15 @@ def date_change(past: Past, channel: int, old: Ints, new: Ints, odds_after: floa
     channels = np.union1d([channel], np.append(old, new))
     intervals, table = past.rows(channels)
     voltage, sampling = table[np.searchsorted(channels, channel)], past.baseline.sampling
-    seen = np.flatnonzero(~np.isnan(voltage))
-    if len(seen) < 4 * CHANGES.fewest_readings or not len(old) or not len(new):
+    at_old, at_new = (table[np.searchsorted(channels, place)] for place in (old, new))
+    # A silent place would seem to sit at the shared level, which fits any meter near the busbar.
+    seen = np.flatnonzero(~(np.isnan(voltage) | np.isnan(at_old).all(axis=0) | np.isnan(at_new).all(axis=0)))
+    if len(seen) < 4 * CHANGES.fewest_readings:
         return None
     voltage, width = voltage[seen], int(sampling.width[channel]) if channel < len(sampling.width) else 1
     nearest: list[Ints] = []
     levels: list[Floats] = []
-    for place in (old, new):
-        rows = table[np.searchsorted(channels, place)]
+    for place, rows in ((old, at_old), (new, at_new)):
         rows = trailing_mean(np.where(np.isnan(rows), masked_mean(rows, axis=0), rows), width)[:, seen]
         best = misfits(voltage[None], rows)[0].argsort()[:NEAREST]
         nearest.append(place[best])

@@ -109,6 +109,8 @@ class ChangeParameters:
     """The confidence that its old answer needs. What it lacks goes into the odds of having been wrong."""
     trusted: float = 0.9
     """The confidence that a site's answer needs before a meter is said to have joined it."""
+    heard_share: float = 0.25
+    """And the share of rows since the change in which some site there must have a reading."""
     same_moment: int = 12
     """Intervals within which two changes next to each other are one event."""
     strong_nats: float = 30.0
