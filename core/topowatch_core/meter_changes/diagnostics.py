@@ -53,8 +53,8 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
 def _are_heard(suspect: Suspect, sites: Ints, rows: int) -> bool:
     """Whether each one's place has sent readings lately. Its gaps may be filled from the suspect itself."""
     model, lately = suspect.model, suspect.recent.voltage(suspect.end - rows, suspect.end)
-    heard = model.sites[np.isfinite(lately[model.sites]).mean(axis=1) >= CHANGES.heard_share]
-    return bool(len(sites) and np.isin(model.place[sites], model.place[heard]).all())
+    heard = model.place_means @ np.isfinite(lately[: model.channels]).mean(axis=1)
+    return bool(len(sites) and (heard[model.place[sites]] >= CHANGES.heard_share).all())
 
 
 def _error_left(pairs: list[tuple[Suspect, int]], readings: int) -> float:

@@ -110,7 +110,7 @@ class ChangeParameters:
     trusted: float = 0.9
     """The confidence that a site's answer needs before a meter is said to have joined it."""
     heard_share: float = 0.25
-    """And the share of rows since the change in which some site there must have a reading."""
+    """And the share of their readings since the change that the sites there must have sent."""
     same_moment: int = 12
     """Intervals within which two changes next to each other are one event."""
     strong_nats: float = 30.0
