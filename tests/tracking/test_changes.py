@@ -82,20 +82,6 @@ def test_everyday_disturbances_and_meters_that_round_alike_are_hardly_ever_chang
     assert sum(len(outcome.score.false_changes) for outcome in outcomes) <= 1
 
 
-def test_no_meter_is_said_to_move_onto_a_feeder_that_has_fallen_silent():
-    changes = []
-    for seed in range(4):
-        area = town(days=12, seed=seed, meters={"metered": 0.4})
-        feeders = sorted({meter.feeder for meter in area.records.meters})[::2]
-        silent = [meter.meter_id for meter in area.records.meters if meter.feeder in feeders]
-        monitor, alerts = AreaMonitor(area.records), []
-        for number, day in enumerate(area.days()):
-            is_silent = np.isin(day.readings.meter_ids, silent)[day.readings.meter]
-            alerts += monitor.update(day.readings.take(~is_silent | (number < 6)))
-        changes += [alert for alert in alerts + monitor.flush() if alert.kind.endswith("_change")]
-    assert len(changes) <= 1
-
-
 def test_many_new_meters_do_not_delay_the_changes_that_follow():
     replaced = [{"kind": "replace", "day": 8 + number / 50} for number in range(40)]
     towns = [town(*replaced, {"kind": "feeder", "count": 8}, days=16, seed=seed) for seed in range(2)]

@@ -9,6 +9,7 @@ DOUBTFUL = [
     ("destination_is_sure", {"destination_chance": 0.9}),
     ("destination_is_known", {"destination_confidence": 0.7}),
     ("destination_fits", {"error_left": 0.8}),
+    ("readings_are_genuine", {"unexplained": 2}),
     ("has_turned", {"turn_sigmas": 5}),
     ("has_turned", {"turn_sigmas": 2, "own_load": True}),
     ("has_turned", MOVE | {"turn_sigmas": 5, "own_load": True}),

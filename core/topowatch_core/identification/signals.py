@@ -9,13 +9,11 @@ from topowatch_core.identification.busbar import depths_of
 from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.timing import beyond_timing
 from topowatch_core.methods.interface import ChannelMethod, Sample, Verdict
-from topowatch_core.numerics import Flags, Floats, Ints, codes_of, less_trend, masked_mean, smallest, softmax
+from topowatch_core.numerics import Flags, Floats, Ints, codes_of, less_trend, smallest, softmax
 from topowatch_core.prediction.filling import covariance_of
 from topowatch_core.prediction.history import History
 from topowatch_core.quick_numpy import median
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
-
-LEVEL_WITNESSES = 16
 
 
 class Signals:
@@ -122,10 +120,10 @@ class Signals:
 
     def _shared_level(self) -> Floats:
         """[rows]: what the history's rows lack."""
-        history, sample = self.history, self.channels[:LEVEL_WITNESSES]
-        index = history.baseline.row_of(history.intervals)
-        whole = history.baseline.with_level(history.window, index[0], index[-1] + 1, sample)
-        return masked_mean(whole[:, index - index[0]] - history.rows[sample], axis=0)
+        history, baseline = self.history, self.history.baseline
+        return baseline.level_of(
+            history.window, baseline.row_of(history.intervals), self.channels, history.rows
+        )
 
     def _quick(self, rows: Floats) -> Floats:
         return less_trend(rows if self.usable.all() else rows[:, self.usable], IDENTIFICATION.trend_rows)

@@ -25,6 +25,8 @@ class Claim:
     """Of the answers for the sites that it now follows; 0 if their place is silent."""
     error_left: float = 0.0
     """The share of a gross error's variance that it would still have at its destination."""
+    unexplained: float = 0.0
+    """The variance of its error at its destination, over that if it were made up or its clock had slipped."""
     turn_sigmas: float = inf
     """By how much it leans further towards its destination than it did before."""
     own_load: bool = False
@@ -55,6 +57,11 @@ def destination_fits(claim: Claim) -> bool:
     return claim.error_left < CHANGES.most_error_left
 
 
+def readings_are_genuine(claim: Claim) -> bool:
+    """Values that a head-end has filled in, or stamped late, are nearest to the steadiest place."""
+    return claim.unexplained < CHANGES.most_unexplained
+
+
 def has_turned(claim: Claim) -> bool:
     """A poor prediction leans part of the way all along, and some days add up to a lead by chance."""
     return claim.turn_sigmas >= CHANGES.turn_sigmas[claim.own_load and not claim.changes_feeder]
@@ -80,6 +87,7 @@ CHECKS: Sequence[Check] = (
     destination_is_sure,
     destination_is_known,
     destination_fits,
+    readings_are_genuine,
     has_turned,
     shows_at_all_hours,
     moved_alone,

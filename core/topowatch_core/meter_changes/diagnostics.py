@@ -39,6 +39,7 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
         destination_chance=where.chance,
         destination_confidence=float(trust) * _are_heard(suspect, sites, where.age),
         error_left=_error_left(pairs, where.readings),
+        unexplained=_unexplained(suspect, found.rival, where.readings),
         turn_sigmas=max((_turn(*pair, where.readings) for pair in pairs), default=0),
         own_load=suspect.noise.is_own_load,
         off_peak_nats=_off_peak(suspect, leads) if suspect.model.usual_noise.is_own_load else np.inf,
@@ -67,6 +68,15 @@ def _error_left(pairs: list[tuple[Suspect, int]], readings: int) -> float:
         usual += suspect.noise.error**2
     here, there = variances.tolist()
     return there / max(here, usual) if there > CHANGES.gross_variance * usual else 0.0
+
+
+def _unexplained(suspect: Suspect, site: int, readings: int) -> float:
+    lately = slice(-max(readings, CHANGES.fewest_readings), None)
+    there = suspect.missed_at(np.array([site]), lately)[0] if site >= 0 else suspect.missed[lately]
+    steps = np.diff(np.vstack([there, suspect.missed_off_the_clock(CHANGES.clock_slips)[:, lately]]))
+    # Also in the first half, since such a fault may have ended.
+    variances = [steps[:, :count].var(axis=1) for count in (None, max(readings // 2, CHANGES.sudden_rows))]
+    return max(float(variance[0] / (variance[1:].min() + 1e-9)) for variance in variances)
 
 
 def _off_peak(suspect: Suspect, leads: Floats) -> float:

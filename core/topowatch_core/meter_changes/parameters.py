@@ -119,6 +119,10 @@ class ChangeParameters:
     gross_variance: float = 10.0
     most_error_left: float = 0.25
     """Of an error of so many times the usual variance, a destination must explain the rest."""
+    most_unexplained: float = 0.8
+    clock_slips: tuple[int, ...] = -4, -1, 1, 4
+    """A destination may leave so much of what is left by no prediction at all, or by its old one moved by
+    any of these intervals."""
     turn_sigmas: tuple[float, float] = 7.0, 3.0
     """The second is for a change of phase where own loads give the errors so much memory that
     slopes say less."""

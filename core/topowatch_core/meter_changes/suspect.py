@@ -48,6 +48,15 @@ class Suspect:
         errors[leaning] += (1 - share[leaning]) * self._leaning[sites[leaning], None] * self.missed[readings]
         return errors
 
+    def missed_off_the_clock(self, slips: tuple[int, ...]) -> Floats:
+        """[1 + slips, readings]: its error if it followed nothing, or its home so many intervals late."""
+        baseline, rows = self.model.baseline, np.arange(self.end - self.start)
+        level = baseline.level_of(self.recent.window, self.start + rows, self.model.sites, self._voltages)
+        level = trailing_mean(level, self._width)
+        late = [slip // baseline.stride for slip in slips if slip % baseline.stride == 0]
+        home = (self._predicted[self.series] + level).take(self.seen - np.c_[late], mode="clip")
+        return self._voltage + level[self.seen] - np.vstack([np.zeros(len(self.seen)), home])
+
     def missed_by_donors(self, count: int) -> Floats:
         """[count, readings]: its error if each of its donors alone predicted it. The two main ones
         come first."""

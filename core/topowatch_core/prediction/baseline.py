@@ -16,6 +16,7 @@ from topowatch_core.window import Window
 BASE_VOLTS = 230.0
 RESOLUTION_ROWS = 192
 DIP_ROWS = 7
+LEVEL_WITNESSES = 24
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,12 @@ class Baseline:
         deviation = window.read(start * self.stride - delay.max(), stop * self.stride, channels)
         rows = in_rows(delayed(deviation, delay)[delay.max() :], self.stride)
         return BASE_VOLTS * (rows - self.centre[channels]).T
+
+    def level_of(self, window: Window, index: Ints, channels: Ints, rows: Floats) -> Floats:
+        """[index]: what was taken out of `rows` [all channels, index], going by some of the `channels`."""
+        sample = channels[:: 1 + len(channels) // LEVEL_WITNESSES]
+        whole = self.with_level(window, index[0], index[-1] + 1, sample)
+        return masked_mean(whole[:, index - index[0]] - rows[sample], axis=0)
 
     def _course(self, rows: Floats, reference: Ints) -> Floats:
         """[rows, channels]: how far the shared level has moved by the moment at which each samples."""

@@ -1,0 +1,41 @@
+"""Faults of many meters at once, in towns where nothing is reconnected. Hardly any may pass for a change."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.tracking.towns import town
+from topowatch_core import AreaMonitor
+
+
+def silent_feeders(readings, records):
+    feeders = sorted({meter.feeder for meter in records.meters})[::2]
+    silent = [meter.meter_id for meter in records.meters if meter.feeder in feeders]
+    return readings.take(~np.isin(readings.meter_ids, silent)[readings.meter])
+
+
+def mornings_filled_in(readings, _):
+    voltage, hour = readings.voltage.copy(), readings.time % 86_400 / 3600
+    for meter in range(0, len(readings.meter_ids), 12):
+        own = (readings.meter == meter) & (readings.terminal == 0)
+        gap = own & (hour > 5) & (hour < 17)
+        if (kept := own & ~gap).any():
+            voltage[gap] = np.interp(hour[gap], hour[kept], voltage[kept]).round(1)
+    return replace(readings, voltage=voltage)
+
+
+def clocks_slipped(readings, _):
+    return replace(readings, time=readings.time - 900 * (readings.meter % 3 == 0))
+
+
+@pytest.mark.parametrize("fault", [silent_feeders, mornings_filled_in, clocks_slipped])
+def test_no_meter_is_said_to_have_moved(fault):
+    changes = []
+    for seed in range(3):
+        area = town(days=11, seed=seed, meters={"metered": 0.6})
+        monitor, alerts = AreaMonitor(area.records), []
+        for number, day in enumerate(area.days()):
+            alerts += monitor.update(fault(day.readings, area.records) if number >= 6 else day.readings)
+        changes += [alert for alert in alerts + monitor.flush() if alert.kind.endswith("_change")]
+    assert len(changes) <= 1
