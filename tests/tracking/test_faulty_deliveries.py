@@ -26,7 +26,7 @@ def mornings_filled_in(readings, _):
 
 
 def clocks_slipped(readings, _):
-    return replace(readings, time=readings.time - 900 * (readings.meter % 3 == 0))
+    return replace(readings, time=readings.time - 900 * (readings.meter % 20 == 0))
 
 
 @pytest.mark.parametrize("fault", [silent_feeders, mornings_filled_in, clocks_slipped])

@@ -9,6 +9,7 @@ from topowatch_core.meter_changes.laterals import along_phase_steps
 from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.meter_changes.suspect import Suspect
 from topowatch_core.numerics import Floats, Ints, slope_of
+from topowatch_core.quick_numpy import median
 from topowatch_core.readings import INTERVALS_PER_DAY
 
 
@@ -74,6 +75,8 @@ def _unexplained(suspect: Suspect, site: int, readings: int) -> float:
     lately = slice(-max(readings, CHANGES.fewest_readings), None)
     there = suspect.missed_at(np.array([site]), lately)[0] if site >= 0 else suspect.missed[lately]
     steps = np.diff(np.vstack([there, suspect.missed_off_the_clock(CHANGES.clock_slips)[:, lately]]))
+    apart = np.diff(suspect.seen[lately])
+    steps = steps[:, apart <= 2 * median(apart)]  # across a long gap, any meter follows the level
     # Also in the first half, since such a fault may have ended.
     variances = [steps[:, :count].var(axis=1) for count in (None, max(readings // 2, CHANGES.sudden_rows))]
     return max(float(variance[0] / (variance[1:].min() + 1e-9)) for variance in variances)

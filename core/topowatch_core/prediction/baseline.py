@@ -15,7 +15,7 @@ from topowatch_core.window import Window
 
 BASE_VOLTS = 230.0
 RESOLUTION_ROWS = 192
-DIP_ROWS = 7
+DIP_ROWS, LINE_ROWS = 7, 8
 LEVEL_WITNESSES = 24
 
 
@@ -45,13 +45,14 @@ class Baseline:
     def rows(self, window: Window, start: int, stop: int) -> Floats:
         """[channels, stop - start], volts on a 230 V base; NaN is missing."""
         delay, width, known = self.sampling.delay, self.sampling.width, len(self.centre)
-        longest, before = int(delay.max()), max(int(width.max()) - 1, DIP_ROWS)
+        longest, before = int(delay.max()), max(int(width.max()) - 1, DIP_ROWS + LINE_ROWS + 1)
         deviation = window.read((start - before) * self.stride - longest, stop * self.stride)
         delay = widened(delay, deviation.shape[1], self.sampling.lead)
         rows = in_rows(delayed(deviation, delay)[longest:], self.stride)
         rows[:, :known] -= self.centre
         reference = np.flatnonzero(self.weight)
         level = masked_mean(rows.take(reference, axis=1), axis=1)
+        _drop_straight_lines(rows[:, :known], level, self.resolution / BASE_VOLTS)
         rows -= level[:, None]
         for span in np.unique(width[width > 1]).tolist():
             rows[:, np.flatnonzero(width == span)] += (level - trailing_mean(level, span))[:, None]
@@ -96,6 +97,18 @@ def fit_baseline(deviation: Floats, sampling: Sampling, transformer: Ints) -> Ba
     steps = BASE_VOLTS * resolution(deviation[-RESOLUTION_ROWS * sampling.stride :])
     weight = (usual / variance).astype(np.float32)
     return Baseline(sampling, masked_mean(rows, axis=0), weight, transformer, wander, deepest_dip, steps)
+
+
+def _drop_straight_lines(rows: Floats, level: Floats, resolution: Floats) -> None:
+    """Some head-ends fill a gap with one. No real voltage keeps to it while the shared level bends."""
+    rounding = 1.1 * np.maximum(resolution, PREDICTION.smallest_error_volts / BASE_VOLTS).astype(np.float32)
+    is_straight = np.abs(np.diff(rows, 2, axis=0)) < rounding
+    for shift in (1, 2, 4):
+        is_straight = is_straight[shift:] & is_straight[:-shift]
+    row, channel = np.divmod(np.flatnonzero(is_straight), rows.shape[1])
+    bends = trailing_mean(np.abs(np.diff(level, 2)), LINE_ROWS)[LINE_ROWS - 1 :]
+    is_false = bends[row] > PREDICTION.line_steps * rounding[channel]
+    rows[row[is_false] + LINE_ROWS + 1, channel[is_false]] = np.nan
 
 
 def _drop_dips(rows: Floats, deepest: Floats) -> None:

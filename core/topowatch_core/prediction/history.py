@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
-from topowatch_core.numerics import Flags, Floats, Ints, codes_of, masked_mean
+from topowatch_core.numerics import Flags, Floats, Ints, Names, codes_of, masked_mean, one_hot
 from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline, fit_baseline
 from topowatch_core.prediction.filling import MOST_CELLS, fill_gaps, fill_weights_for
 from topowatch_core.prediction.kriging import Proximity
@@ -122,8 +122,10 @@ def _history(
     if not count.any():
         return None
     sites = np.flatnonzero(chosen & (count >= 0.5 * median(count[count > 0])))
-    lively = np.flatnonzero(4 * count_along(seen[sites], 0) >= len(sites))
-    if len(sites) < 2 or len(lively) < PREDICTION.fewest_rows:
+    if len(sites) < 2:
+        return None
+    lively = _lively_rows(seen[sites], (estimate.presumed_transformers() + estimate.beliefs.feeder)[sites])
+    if len(lively) < PREDICTION.fewest_rows:
         return None
     if len(lively) < len(index):
         rows = rows.take(lively, axis=1)
@@ -138,6 +140,22 @@ def _history(
             own, transformer, rough.nearest[:, :donors], fill_weights_for(rough.distance[:, :donors])
         )
     return History(window, baseline, stop, baseline.interval_of(index[lively]), rows, sites, filled)
+
+
+def _lively_rows(seen: Flags, feeder: Names) -> Ints:
+    """Of [sites, rows]: those with enough readings and, if that leaves half, with some from every feeder.
+
+    A silent feeder's gaps are filled from other feeders, whose meters would then seem to be on it.
+    """
+    lively = 4 * count_along(seen, 0) >= len(seen)
+    names, code = codes_of(feeder)
+    members, lost = (
+        one_hot(code, len(names)).T.astype(np.float32),
+        1 - median(count_along(seen, 0)) / len(seen),
+    )
+    telling = max(lost, 0.1) ** members.sum(axis=1) < PREDICTION.dropout_chance
+    whole = lively & (members[telling] @ seen.astype(np.float32)).all(axis=0)
+    return np.flatnonzero(whole if 2 * whole.sum() >= lively.sum() else lively)
 
 
 def _earlier_donors(earlier: Neighbours | None, sites: Ints, channels: int) -> tuple[Ints, Floats]:

@@ -31,6 +31,8 @@ class PredictionParameters:
     dip_volts: float = 5.0
     dip_sigmas: float = 12.0
     """A reading that is below the last few by more than both was taken while the home was partly dark."""
+    line_steps: float = 1.0
+    """Of a meter's resolution: the level's mean bend from which readings on a straight line are made up."""
 
     # Neighbours
     donors: int = 16
@@ -49,6 +51,8 @@ class PredictionParameters:
     """The latest rows, on which each prediction's usual error is measured."""
     most_silent: float = 0.6
     """The share of sites without a reading beyond which a row is no evidence."""
+    dropout_chance: float = 1e-3
+    """That a feeder's sites all lose a reading by luck. Below it, such a row is left out of a pass."""
     patchy: float = 0.05
     """The share of gaps from which filling them distorts a covariance."""
 
