@@ -84,10 +84,9 @@ def served(out: Path, shown: Subjects, meters: int, has_target: bool = True) -> 
         peak = megabytes(os.wait4(server.pid, 0)[2])
     if not has_target:
         yield Row(f"`serve`, {meters:,} meters", f"ready in {start:.0f} s, {peak:,.0f} MB")
-    download, slowest = views.pop("download: all records"), max(views, key=views.__getitem__)
-    for what, seconds in {
-        f"Slowest of {len(views)} views ({slowest})": views[slowest],
-        "Download of all records, blanks filled": download,
-    }.items():
+    downloads = {name.partition(": ")[2]: views.pop(name) for name in list(views) if "download" in name}
+    for kind, times in (("views", views), ("downloads", downloads)):
+        slowest = max(times, key=times.__getitem__)
+        what, seconds = f"Slowest of {len(times)} {kind} ({slowest})", times[slowest]
         target = ("≤ 300 ms", seconds <= LONGEST_VIEW_SECONDS) if has_target else ()
         yield Row(f"{what}, {meters:,} meters", f"{seconds * 1000:,.0f} ms", *target)
