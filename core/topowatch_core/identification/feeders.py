@@ -94,8 +94,9 @@ class Drops:
             related = -correlation_of(np.linalg.inv(related + IDENTIFICATION.ridge * np.eye(len(related))))
         # Through the neutral a load moves the other phases by less than its own.
         related *= np.where(self.phase[:, None] == self.phase, 1, -1 if partial else -1.5)
-        meters = one_hot(self.meter, self.meter.max() + 1)
-        affinity = meters.T @ related @ meters
+        meters = self.meter.max() + 1
+        pair = self.meter[:, None] * meters + self.meter
+        affinity = np.bincount(pair.ravel(), related.ravel(), meters**2).reshape(meters, meters)
         np.fill_diagonal(affinity, 0)
         return affinity
 
