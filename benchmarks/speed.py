@@ -13,7 +13,7 @@ from benchmarks.timing.running import Bench
 
 PARTS = ("replay", "commands", "methods", "daily", "million", "review", "scrape", "worker")
 ON_REQUEST = ("daily", "million")
-"""They take a quarter of an hour each."""
+"""They take ten minutes or more each."""
 VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
