@@ -85,7 +85,7 @@ class ChangeParameters:
     """The same for anything else that spoils a prediction: a new meter, a charger, panels, a bad
     neighbour."""
     other_phase: float = -1.2
-    other_feeder: float = -3.0
+    other_feeder: float = -4.0
     other_transformer: float = -1.5
     phase_and_feeder: float = -2.0
     """The shares of reconnections that go to one given phase, feeder, feeder elsewhere, or change both."""
