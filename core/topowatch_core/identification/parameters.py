@@ -67,6 +67,10 @@ class IdentificationParameters:
     tied_share: float = 0.1
     """A day or two of weather and habits can mislead the whole grouping, whatever its own statistics say.
     Less so where this share of the channels are of polyphase meters, which hold the groups apart."""
+    flip_doubt: float = 0.03
+    flip_from_rows: int = 500
+    """The chance that an answer is wrong after all, if the last pass was sure of another. Real meters'
+    errors drift with the season, which no one pass can see. With fewer rows, more of them explain a flip."""
     one_phase_correlation: tuple[float, float] = 0.62, 0.9
     """From which two groups are likelier one phase than two: beside other transformers' level, and
     with none."""

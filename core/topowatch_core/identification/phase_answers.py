@@ -83,7 +83,10 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
     unreliable = placeholders(
         [register.records[c].phase for c in channels], (recorded >= 0) & (recorded != phase), own.polyphase
     )
-    values |= {"phase": phase, "phase_confidence": posterior.max(axis=1) * certainty}
+    has_flipped = (known >= 0) & (renaming_between(known, phase)[known] != phase) & ~fresh
+    has_flipped &= signals.rows >= IDENTIFICATION.flip_from_rows
+    doubt = IDENTIFICATION.flip_doubt * beliefs.phase_confidence[channels] * has_flipped
+    values |= {"phase": phase, "phase_confidence": posterior.max(axis=1) * certainty * (1 - doubt)}
     names = PhaseNames(naming.basis, naming.certainty, unreliable)
     if naming.basis == "nothing" and fresh.mean() > 0.5:
         names = estimate.names(signals.transformer)  # the groups have kept the names that they had
