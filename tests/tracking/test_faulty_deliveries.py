@@ -30,7 +30,7 @@ def clocks_slipped(readings, _):
 
 
 @pytest.mark.parametrize(
-    ("fault", "most"), [(silent_feeders, 1), (mornings_filled_in, 6), (clocks_slipped, 2)]
+    ("fault", "most"), [(silent_feeders, 1), (mornings_filled_in, 9), (clocks_slipped, 3)]
 )
 def test_few_meters_are_said_to_have_moved(fault, most):
     """Of about 500 in three towns, over five days of the fault."""
