@@ -20,6 +20,7 @@ from topowatch_sim import SCENARIOS
 
 DAYS = 28
 DECIMAL = record("Exact", time=MILLISECONDS, meter="string", channel="string", voltage=TENTHS)
+EITHER = record("Either", time=MILLISECONDS, meter="string", channel="string", voltage=["string", "double"])
 MAPPED = record("Mapped", time=MILLISECONDS, meter="string", voltage={"type": "map", "values": "double"})
 
 
@@ -35,6 +36,7 @@ def main() -> None:
             "Avro, one reading a message": kinds_of_message(registry)[0],
             "Avro with a decimal": partial(_as_avro, registry, registry.register(DECIMAL), _with_decimal),
             "Avro with a map of terminals": partial(_as_avro, registry, registry.register(MAPPED), _with_map),
+            "Avro with a union of types": partial(_as_avro, registry, registry.register(EITHER), _with_float),
             "Kafka Connect's envelope": partial(_as_json, shapes.connect_envelope),
             "header and payload, with currents": partial(_as_json, shapes.terminals),
             "a list per meter and half hour": partial(_as_json, shapes.list_per_meter),
@@ -55,8 +57,12 @@ def _as_avro(registry: StandInRegistry, frame: bytes, shape: Callable, meter: st
     return [{"value": registry.avro(frame, one | {"meter": meter})} for one in shape(rows)]
 
 
+def _with_float(rows: list) -> list[dict]:
+    return [{"time": 1000 * time, "channel": t, "voltage": v} for time, t, v in rows]
+
+
 def _with_decimal(rows: list) -> list[dict]:
-    return [{"time": 1000 * time, "channel": t, "voltage": Decimal(f"{v:.1f}")} for time, t, v in rows]
+    return [one | {"voltage": Decimal(f"{one['voltage']:.1f}")} for one in _with_float(rows)]
 
 
 def _with_map(rows: list) -> list[dict]:

@@ -78,7 +78,8 @@ def measure(broker: str, prefix: str, folder: Path, meters: int) -> dict[str, fl
         began = time.monotonic()
         worker.start().wait_ready()
         figures["ready_seconds"] = waited = time.monotonic() - began
-        print(f"  ready {waited:.1f} s after a restart from kill -9 ({worker.metric(CPU):.1f} CPU-seconds)")
+        figures["ready_cpu_seconds"] = spent = worker.metric(CPU)
+        print(f"  ready {waited:.1f} s after a restart from kill -9 ({spent:.1f} CPU-seconds)")
         _wait_until_judged(next_day.time[unsaved][-1], worker)
         figures["caught_up_seconds"] = waited = time.monotonic() - began
         print(f"  caught up after {waited:.1f} s ({worker.metric(CPU):.1f} CPU-seconds)")

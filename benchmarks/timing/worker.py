@@ -56,7 +56,8 @@ def _size(size: Mapping[str, float]) -> Iterator[Row]:
     daily = (size["day_changelog_bytes"] + size["hours_changelog_bytes"] * 96 / SAVED_INTERVALS) / 1e9
     yield Row("… changelog of a day, from those two", f"{daily:.2f} GB", "≤ 1 GB", daily <= 1)
     ready, caught_up = size["ready_seconds"], size["caught_up_seconds"]
-    waits = f"{ready:.0f} s; {caught_up:.0f} s with the unsaved readings"
+    cpu = size["ready_cpu_seconds"]
+    waits = f"{ready:.0f} s ({cpu:.0f} s of CPU); {caught_up:.0f} s with the unsaved readings"
     yield Row("… ready again after `kill -9`", waits, "≤ 30 s", ready <= 30)
 
 
