@@ -63,11 +63,15 @@ def decoder(url, **more):
         ({"type": "array", "items": READING}, [VALUE]),
         (EITHER, VALUE),
         (
+            EITHER | {"fields": [*EITHER["fields"], {"name": "replaces", "type": ["null", "Either"]}]},
+            VALUE | {"replaces": None},
+        ),
+        (
             record("Local", time_utc=LOCAL, meter="string", Vb="double"),
             {"time_utc": VALUE["timestamp"], "meter": "007", "Vb": 231.5},
         ),
     ],
-    ids=["flat", "list", "optional", "map", "decimal", "array", "union", "local"],
+    ids=["flat", "list", "optional", "map", "decimal", "array", "union", "recursive", "local"],
 )
 def test_avro_gives_the_flat_reading(registry, capfd, schema, value):
     framed = registry.avro(registry.register(schema), value)

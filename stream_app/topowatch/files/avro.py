@@ -13,6 +13,7 @@ from topowatch.files.avro_columns import NUMBER, NotForPolars, PolarsSchemas, ar
 from topowatch.files.registry import FRAME_BYTES
 
 _SYNC = bytes(16)
+_FRAME: Any = {"name": "_topowatch_frame", "type": {"type": "fixed", "name": "_Frame", "size": FRAME_BYTES}}
 
 
 class AvroSchema:
@@ -23,7 +24,10 @@ class AvroSchema:
             *others, own = (json.loads(text, object_hook=_with_plain_values) for text in texts)
             for other in others:
                 fastavro.parse_schema(other, named)
-            self._block = fastavro.parse_schema(record("_Block", all=array(_framed(own))), dict(named))
+            self._block: Any = None
+            if isinstance(own, dict) and own["type"] == "record":
+                framed = own | {"fields": [_FRAME, *own["fields"]]}
+                self._block = fastavro.parse_schema(array(framed), dict(named))
             self._schema = fastavro.parse_schema(own, named)
         except Exception as error:  # fastavro has no one type for these
             raise ValueError(str(error)[:200]) from None
@@ -42,11 +46,11 @@ class AvroSchema:
     def decode_all(self, messages: Sequence[bytes]) -> pl.Series | list[Any] | None:
         """Many times as fast as one by one: end to end, the messages are a block of Avro.
 
-        None if any message is broken. That shows in the next frame.
+        None if that cannot be done for this schema, or if a message is broken. That shows in the next frame.
         """
         count, block = _long(len(messages)), b"".join(messages)
         if self._file_header is None:
-            return self._objects(b"".join([count, block, _long(0)]))
+            return self._objects(b"".join([count, block, _long(0)])) if self._block else None
         file = io.BytesIO(b"".join([self._file_header, count, _long(len(block)), block, _SYNC]))
         try:
             table = pl.read_avro(file)
@@ -61,8 +65,8 @@ class AvroSchema:
             block: Any = fastavro.schemaless_reader(file := io.BytesIO(content), self._block, None)
         except Exception:  # whatever the misread bytes lead to
             return None
-        is_whole = file.tell() == len(content) and len({one["frame"] for one in block["all"]}) == 1
-        return [one["value"] for one in block["all"]] if is_whole else None
+        frames = {one.pop(_FRAME["name"]) for one in block}
+        return block if file.tell() == len(content) and len(frames) == 1 else None
 
 
 def _with_plain_values(schema: dict[str, Any]) -> dict[str, Any]:
@@ -88,4 +92,4 @@ def _long(number: int) -> bytes:
 
 
 def _framed(schema: Any) -> dict[str, Any]:
-    return record("_Framed", frame={"type": "fixed", "name": "_Frame", "size": FRAME_BYTES}, value=schema)
+    return record("_Framed", frame=_FRAME["type"], value=schema)
