@@ -140,8 +140,9 @@ def test_a_failed_run_changes_neither_the_state_nor_the_outputs(case, tmp_path, 
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
 
 
-def test_a_state_of_version_1_is_read_and_an_area_that_left_the_records_is_kept(tmp_path):
-    shutil.copy(SAMPLES / "replay-state-1.zip", tmp_path / "state")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_state_of_each_version_is_read_and_an_area_that_left_the_records_is_kept(tmp_path, version):
+    shutil.copy(SAMPLES / f"replay-state-{version}.zip", tmp_path / "state")
     with carried_state(tmp_path / "state"):
         pass
     with carried_state(tmp_path / "state") as state:

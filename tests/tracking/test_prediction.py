@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from topowatch_core.prediction import kriging
+from topowatch_core.prediction.baseline import _drop_straight_lines
 from topowatch_core.prediction.filling import covariance_of, fill_gaps
+from topowatch_core.prediction.history import _lively_rows
 from topowatch_core.prediction.likelihood import adapting, log_densities, misfits
 from topowatch_core.prediction.noise import Noise, describe_errors
 from topowatch_core.prediction.spans import Spans
@@ -24,6 +26,21 @@ def test_a_gap_is_filled_from_donors_and_a_tap_change_elsewhere_does_not_leak():
     donors = np.array([[1, 3], [0, 2], [0, 1], [4, 0], [3, 0]])
     filled = fill_gaps(rows, np.array([0, 0, 0, 1, 1]), donors, np.ones((5, 2), np.float32))
     assert filled.tolist() == [[1, 2], [1, 2], [1, 2], [1, 8], [1, 8]]
+
+
+def test_a_straight_line_is_dropped_from_its_tenth_reading_unless_the_meter_is_too_coarse_to_bend():
+    level = 0.4 * (-1.0) ** np.arange(14)
+    rows = np.c_[level, 0.05 * np.arange(14), np.zeros(14)].round(1)
+    _drop_straight_lines(rows, level, np.array([0.1, 0.1, 2.0]))
+    assert [np.flatnonzero(np.isnan(column)).tolist() for column in rows.T] == [[], [9, 10, 11, 12, 13], []]
+
+
+def test_a_pass_leaves_out_the_rows_in_which_a_feeder_is_silent_unless_they_are_most():
+    feeder, seen = np.array(["F1"] * 4 + ["F2"] * 8 + ["F3"], object), np.ones((13, 6), bool)
+    seen[:4, 1] = seen[:3, 2] = seen[12, 3] = False
+    assert _lively_rows(seen, feeder).tolist() == [0, 2, 3, 4, 5]
+    seen[:4, :4] = False
+    assert _lively_rows(seen, feeder).tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_filled_gap_does_not_make_a_meter_look_like_its_donor():
