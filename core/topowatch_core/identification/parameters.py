@@ -76,6 +76,8 @@ class IdentificationParameters:
     with none."""
     one_phase_nats: tuple[float, float] = 12.0, 4.0
     """Per unit of that correlation's Fisher transform."""
+    enough_meters: int = 36
+    """Fewer show their busbar poorly if the area has no other transformer, and their odds count for less."""
     few_channels: tuple[int, int] = 16, 30
     """Very few and few: so many are also grouped by plain clustering."""
     agreed_phase_nats: tuple[float, float] = 4.5, 3.0

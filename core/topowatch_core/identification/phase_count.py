@@ -25,7 +25,9 @@ def count_phases(signals: Signals, grouping: Grouping) -> tuple[Grouping, Floats
     groups: Ints = grouping.scores.argmax(axis=1)
     meter = np.unique(signals.meter[landmarks], return_inverse=True)[1]
     if (one_hot(meter, meter.max() + 1).T @ one_hot(groups, 3)).all(axis=1).any():
-        return grouping, np.ones(3)  # a meter has a terminal in each group
+        # A meter has a terminal in each group.
+        share = 1 if signals.has_reference else min(1, (meter.max() + 1) / IDENTIFICATION.enough_meters)
+        return replace(grouping, scores=share * grouping.scores, doubts=share * grouping.doubts), np.ones(3)
     counts = [register.records[channel].transformer_phases or 0 for channel in signals.channels]
     count = int(np.bincount(counts, minlength=4)[1:].argmax()) + 1 if any(counts) else None
     correlation = signals.correlation_from_outside()
