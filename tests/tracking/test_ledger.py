@@ -103,7 +103,7 @@ def test_meters_follow_their_feeder_to_another_transformer_but_not_round_a_ring(
 def test_a_hold_applies_to_its_own_scope_until_it_ends():
     holds = Holds((Hold("rearranged", "T1", 10), Hold("nothing found", "T1", 5)))
     asked = ("T1", 9), ("T1", 10), ("T2", 9)
-    assert [holds.apply("rearranged", scope, now) for scope, now in asked] == [True, False, False]
+    assert [bool(holds.in_force("rearranged", scope, now)) for scope, now in asked] == [True, False, False]
     assert holds.take_ended("rearranged", 9) == []
     assert [hold.scope for hold in holds.take_ended("rearranged", 10)] == ["T1"]
     assert [hold.reason for hold in holds.all()] == ["nothing found"]

@@ -4,14 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-Reason = Literal["nothing found", "not proved yet", "rearranged"]
+Reason = Literal["nothing found", "not proved yet", "in doubt", "rearranged"]
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
     reason: Reason
     scope: str
-    """By the reason: a series and a span, a series, or a transformer."""
+    """By the reason: a series and a span, a series (twice), or a transformer."""
     until: int  # an interval
     onset: int = 0
     """For a change that is not proved yet: the interval in which it seems to have begun,"""
@@ -19,6 +19,8 @@ class Hold:
     """the site that its series seems to follow since,"""
     lead_needed: float = 0.0
     """and the nats by which that site must lead before another test is worth its cost."""
+    doubt: float = 0.0
+    """For a change whose destination was in doubt: the chance that it was not the rival's place."""
 
 
 class Holds:
@@ -30,12 +32,12 @@ class Holds:
     def add(self, hold: Hold) -> None:
         self._holds[hold.reason][hold.scope] = hold
 
-    def apply(self, reason: Reason, scope: object, now: int) -> bool:
+    def in_force(self, reason: Reason, scope: object, now: int) -> Hold | None:
         hold = self._holds[reason].get(str(scope))
-        return hold is not None and now < hold.until
+        return hold if hold and now < hold.until else None
 
     def lead_needed(self, reason: Reason, scope: str, now: int) -> float:
-        return self._holds[reason][scope].lead_needed if self.apply(reason, scope, now) else 0.0
+        return hold.lead_needed if (hold := self.in_force(reason, scope, now)) else 0.0
 
     def release(self, reason: Reason, scope: object) -> None:
         self._holds[reason].pop(str(scope), None)

@@ -105,6 +105,8 @@ class ChangeParameters:
     """From here on a suspect's lead is carried forward, whatever the screen says."""
     sure: float = 0.99
     """For the destination, since a crew sent with the wrong one has been sent in vain."""
+    lasting_doubt: float = 0.1
+    """The share of the last look's doubt about the destination that the next one keeps at least."""
     placed: float = 0.5
     """The confidence that its old answer needs. What it lacks goes into the odds of having been wrong."""
     trusted: float = 0.9

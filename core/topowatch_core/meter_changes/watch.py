@@ -86,8 +86,11 @@ class MeterWatch:
         if where.log_odds_other_side > CHANGES.alert_nats and where.feeder_chance >= CHANGES.trusted:
             findings.append(other_side(estimate, found))
         elif where.log_odds >= CHANGES.alert_nats:
-            findings += conclude(estimate, found, claim_of(estimate, found))
-        elif found.was_elsewhere_all_along and not self.holds.apply("nothing found", series, now):
+            chance = 1 - self._lasting_doubt(found, own[0], now)
+            findings += conclude(
+                estimate, found, replace(claim_of(estimate, found), destination_chance=chance)
+            )
+        elif found.was_elsewhere_all_along and not self.holds.in_force("nothing found", series, now):
             # Just after a gap, a few more readings say much more.
             wait = min(CHANGES.cleared, (where.readings_before + where.readings) * self.stride // 2)
             self.holds.add(Hold("nothing found", str(series), now + wait))
@@ -97,6 +100,15 @@ class MeterWatch:
         if not findings and where.log_odds > CHANGES.follow_nats and found.rival >= 0:
             self._carry_forward(found)
         yield from findings
+
+    def _lasting_doubt(self, found: Examination, subject: int, now: int) -> float:
+        """About its destination. Among many looks at a close call, one would be sure by chance."""
+        doubt, place = 1 - found.where.chance, self.model.place
+        if earlier := self.holds.in_force("in doubt", subject, now):
+            is_same = place[found.rival] == place[earlier.rival]
+            doubt = max(doubt, CHANGES.lasting_doubt * (earlier.doubt if is_same else 1))
+        self.holds.add(Hold("in doubt", str(subject), now + CHANGES.cleared, rival=found.rival, doubt=doubt))
+        return doubt
 
     def _carry_forward(self, found: Examination) -> None:
         series, end, span = found.clearest.series, found.clearest.end, found.where.age + 2

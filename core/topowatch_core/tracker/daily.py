@@ -49,6 +49,7 @@ class Daily:
             schedule.first = schedule.first or start
         midnight = schedule.today = start // DAY * DAY
         knowledge.holds.take_ended("nothing found", midnight)
+        knowledge.holds.take_ended("in doubt", midnight)
         is_old_enough = midnight - schedule.first >= JUDGED_FROM
         is_early = (
             is_old_enough

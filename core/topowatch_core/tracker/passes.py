@@ -192,10 +192,7 @@ class Pass:
         ):
             # Clusters have been numbered afresh.
             for hold in knowledge.holds.all():
-                if (
-                    hold.reason in ("nothing found", "not proved yet")
-                    and int(hold.scope.partition("/")[0]) >= old.channels
-                ):
+                if hold.reason != "rearranged" and int(hold.scope.partition("/")[0]) >= old.channels:
                     knowledge.holds.release(hold.reason, hold.scope)
         recent.set_model(model)
         return recent
