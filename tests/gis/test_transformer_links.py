@@ -142,7 +142,9 @@ def test_a_wrong_service_transformer_is_a_mismatch_and_a_move_is_a_change_each_t
     window, services, alerts = Window(28 * DAY), ServiceTransformers(), []
     for end in range(DAY, len(deviation) + 1, DAY):
         window.append(end - DAY, deviation[end - DAY : end, kept])
-        alerts += services.at_midnight(records, window, channels, end, end * 900)
+        alerts += services.at_midnight(
+            records, window, channels, np.zeros(len(channels), int), end, end * 900
+        )
     assert [(a.kind, a.subject, a.before, a.after) for a in alerts] == [
         ("record_mismatch", truth[misrecorded].meter_id, names[other], names[misrecorded]),
         ("feeder_change", truth[mover].meter_id, names[mover], names[hidden]),

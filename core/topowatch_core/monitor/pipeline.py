@@ -172,7 +172,9 @@ class Pipeline(Stateful):
         alerts += self.reporting.deferred(self.time, final=False)
         alerts += self.reporting.of_recoveries(self.timeline.gaps.is_silent(), self.time)
         if self.tracker:
-            alerts += self.services.at_midnight(self.records, self.window, self.channels, midnight, self.time)
+            alerts += self.services.at_midnight(
+                self.records, self.window, self.channels, self.tracker.placed_since(), midnight, self.time
+            )
         return alerts
 
     def _places(self) -> Places:

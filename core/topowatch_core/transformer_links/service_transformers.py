@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from topowatch_core.alerts import Alert, Evidence, Kind
 from topowatch_core.channels import Channels
+from topowatch_core.numerics import Ints
 from topowatch_core.readings import INTERVAL_SECONDS, INTERVALS_PER_DAY
 from topowatch_core.records import AreaRecords
 from topowatch_core.stateful import Stateful
@@ -45,9 +46,15 @@ class ServiceTransformers(Stateful):
         self._confidence: list[float] = []
 
     def at_midnight(
-        self, records: AreaRecords, window: Window, channels: Channels, midnight: int, now: int
+        self,
+        records: AreaRecords,
+        window: Window,
+        channels: Channels,
+        placed_since: Ints,
+        midnight: int,
+        now: int,
     ) -> list[Alert]:
-        """`midnight` is an interval, and `now` the stream's time."""
+        """`placed_since` [channels] and `midnight` are intervals, and `now` is the stream's time."""
         is_due = not self._meter_ids or midnight // INTERVALS_PER_DAY % EVERY_DAYS == 0
         if not is_due or not (believed := self._beliefs(records)):
             return []
@@ -60,7 +67,12 @@ class ServiceTransformers(Stateful):
                 midnight - days * INTERVALS_PER_DAY, midnight, np.array([columns[m] for m in meters], np.intp)
             ).T
 
-        deviation = read(JUDGED_DAYS)
+        # Meters that have changed phase in these days share that step, whatever their transformers.
+        deviation, since = (
+            read(JUDGED_DAYS),
+            placed_since[[columns[m] for m in meters]],
+        )
+        deviation[np.arange(midnight - deviation.shape[1], midnight) < since[:, None]] = np.nan
         stride = max((1, 2, 4), key=lambda rows: np.isfinite(_steps(deviation[:SAMPLE], rows)).sum())
         steps = _steps(deviation, stride)
         enough = np.isfinite(steps).sum(axis=1) >= FEWEST_ROWS
