@@ -1,12 +1,15 @@
 """Rates pooled over several simulated areas. A single run may be unlucky, so none is asked to be perfect."""
 
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 from statistics import median
 
 import numpy as np
 
 from tests.tracking.towns import town, watch
 from topowatch_core import AreaMonitor
+from topowatch_core.estimate.findings import Connection, Reconnection, Support
 
 MOVES = {"kind": "phase", "count": 8}, {"kind": "feeder", "count": 3}
 EVERYDAY = ("tap", "outage", "pv", "charger", "heat_pump", "replace", "gap", "leave", "blown_fuse")
@@ -86,6 +89,29 @@ def test_many_new_meters_do_not_delay_the_changes_that_follow():
     replaced = [{"kind": "replace", "day": 8 + number / 50} for number in range(40)]
     towns = [town(*replaced, {"kind": "feeder", "count": 8}, days=16, seed=seed) for seed in range(2)]
     assert_rates([watch(area) for area in towns], found=0.85, hours=4)
+
+
+def test_changes_that_never_happened_are_mostly_taken_back_within_days():
+    area = town(days=14, seed=0)
+    monitor, days, alerts = AreaMonitor(area.records), area.days(), []
+    for day in islice(days, 10):
+        monitor.update(day.readings)
+    knowledge, now = monitor._area.tracker._knowledge, int(day.readings.time.max())
+    beliefs, register = knowledge.estimate.beliefs, knowledge.estimate.register
+    chosen = np.flatnonzero(~register.polyphase & (register.phase == beliefs.phase))[::20].tolist()
+    for channel in chosen:
+        true = Connection(
+            beliefs.transformer[channel], beliefs.feeder[channel], (int(beliefs.phase[channel]),)
+        )
+        wrong = replace(true, phases=((true.phases[0] + 1) % 3,))
+        support = Support({}, np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), {})
+        claim = Reconnection([channel], true, wrong, now // 900 - 20, 0.999, "event", support, True)
+        alerts += knowledge.accept([claim], now)
+    later = [alert for day in days for alert in monitor.update(day.readings)]
+    assert len(alerts) == len(chosen) > 4
+    withdrawn = {alert.withdraws for alert in later if alert.kind == "withdrawal"}
+    assert sum(alert.id in withdrawn for alert in alerts) >= len(alerts) / 2
+    assert not [alert for alert in later if alert.kind == "phase_change"]
 
 
 def test_a_shed_cache_changes_no_alert():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from topowatch_core.alerts import stable_id
 from topowatch_core.estimate.estimate import Estimate
@@ -40,8 +41,7 @@ def conclude(
         group = _event_nearby(estimate, found) or stable_id(
             estimate.records.area, found.channels[0], found.onset
         )
-        least, per_nat = CHANGES.confidence_nats
-        confidence = logistic(least + per_nat * where.log_odds) * claim.destination_chance
+        confidence = _confidence(where.log_odds) * claim.destination_chance
         for meter in [[channel] for channel in found.channels] if found.is_cluster else [found.channels]:
             shown = meter[0] if found.is_cluster else suspect.series
             support = meter_support(suspect.recent, shown, suspect.series, found.rival, rows, scores)
@@ -78,6 +78,25 @@ def from_earlier(estimate: Estimate, found: Examination) -> Iterator[Reconnectio
             yield from _reconnection(
                 estimate, found, found.channels, dating.onset, confidence, group, dating.support
             )
+
+
+def take_back(estimate: Estimate, found: Examination) -> Iterator[Placement]:
+    """It has been elsewhere since its last change, so that was put in the wrong place, or never happened."""
+    where, beliefs, channels = found.where, estimate.beliefs, found.channels
+    if beliefs.event[channels].any() and channels == estimate.register.siblings(channels[0]):
+        confidence = _confidence(where.log_odds_all_along) * where.chance
+        # Another `since` has its prediction fitted afresh, and a later one would say that it has moved again.
+        values: dict[str, ArrayLike] = {"since": beliefs.since[channels] - 1}
+        values |= {"phase": where.target.phases, "phase_confidence": confidence}
+        if where.changes_feeder:
+            values |= {"transformer": where.target.transformer, "transformer_confidence": confidence}
+            values |= {"feeder": where.target.feeder, "feeder_confidence": confidence, "moved": True}
+        yield Placement(np.array(channels), values)
+
+
+def _confidence(log_odds: float) -> float:
+    least, per_nat = CHANGES.confidence_nats
+    return logistic(least + per_nat * log_odds)
 
 
 def _reconnection(

@@ -10,7 +10,7 @@ from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Finding
 from topowatch_core.estimate.holds import Hold, Holds
 from topowatch_core.meter_changes.checks import readings_are_genuine
-from topowatch_core.meter_changes.conclusions import conclude, from_earlier, other_side
+from topowatch_core.meter_changes.conclusions import conclude, from_earlier, other_side, take_back
 from topowatch_core.meter_changes.diagnostics import claim_of
 from topowatch_core.meter_changes.examination import Examination, examine
 from topowatch_core.meter_changes.parameters import CHANGES
@@ -94,9 +94,8 @@ class MeterWatch:
             # Just after a gap, a few more readings say much more.
             wait = min(CHANGES.cleared, (where.readings_before + where.readings) * self.stride // 2)
             self.holds.add(Hold("nothing found", str(series), now + wait))
-            findings += (
-                from_earlier(estimate, found) if readings_are_genuine(claim_of(estimate, found)) else []
-            )
+            if readings_are_genuine(claim_of(estimate, found)):
+                findings += list(from_earlier(estimate, found)) or take_back(estimate, found)
         if not findings and where.log_odds > CHANGES.follow_nats and found.rival >= 0:
             self._carry_forward(found)
         yield from findings

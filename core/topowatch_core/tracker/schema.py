@@ -97,6 +97,7 @@ class SavedHold(Strict):
     onset: int
     rival: int
     lead_needed: float
+    doubt: float = 0.0
 
 
 class Progress(Strict):

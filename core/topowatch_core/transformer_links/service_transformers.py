@@ -68,11 +68,11 @@ class ServiceTransformers(Stateful):
             ).T
 
         # Meters that have changed phase in these days share that step, whatever their transformers.
-        deviation, since = (
+        deviation, placed = (
             read(JUDGED_DAYS),
             placed_since[[columns[m] for m in meters]],
         )
-        deviation[np.arange(midnight - deviation.shape[1], midnight) < since[:, None]] = np.nan
+        deviation[np.arange(midnight - deviation.shape[1], midnight) < placed[:, None]] = np.nan
         stride = max((1, 2, 4), key=lambda rows: np.isfinite(_steps(deviation[:SAMPLE], rows)).sum())
         steps = _steps(deviation, stride)
         enough = np.isfinite(steps).sum(axis=1) >= FEWEST_ROWS
