@@ -47,12 +47,12 @@ def _size(size: Mapping[str, float]) -> Iterator[Row]:
     what = f"Peak memory, {size['meters']:,.0f} meters with {size['channels']:,.0f} channels"
     yield Row(what, f"{gigabytes:.2f} GB", "< 1.5 GB", gigabytes < 1.5)
     for what, span in (
-        ("… a day's readings at once", "day"),
+        ("… a day's readings, hour after hour without a pause", "day"),
         (f"… {SAVED_INTERVALS} intervals, with their checkpoint", "hours"),
     ):
         cpu, changelog = size[f"{span}_cpu_seconds"], size[f"{span}_changelog_bytes"]
         yield Row(what, f"{cpu:.1f} s, {changelog / 1e6:.0f} MB of changelog")
-    # A day's readings at once also write what changes only at midnight.
+    # A whole day's readings also write what changes only at midnight.
     daily = (size["day_changelog_bytes"] + size["hours_changelog_bytes"] * 96 / SAVED_INTERVALS) / 1e9
     yield Row("… changelog of a day, from those two", f"{daily:.2f} GB", "≤ 1 GB", daily <= 1)
     ready, caught_up = size["ready_seconds"], size["caught_up_seconds"]
