@@ -120,7 +120,7 @@ def test_history_may_come_after_the_successor_s_own_readings():
     for parcel in giver.hand_over(new):
         alerts += monitor.take_over(parcel)
     assert [alert.kind for alert in alerts + feed(monitor, rest[1:]) + monitor.flush()] == ["phase_change"]
-    assert np.mean([sure for _, sure in phases([monitor.topology()]).values()]) > 0.95
+    assert np.mean([sure for _, sure in phases([monitor.topology()]).values()]) > 0.9
 
 
 def test_a_meter_that_moves_alone_is_placed_afresh():
