@@ -98,6 +98,22 @@ def test_a_meter_of_another_area_fits_nowhere():
     assert {alert.subject for alert in outcome.alerts if alert.field == "fits_nowhere"} == strays
 
 
+def test_a_crowded_phase_is_seldom_taken_for_two():
+    right = []
+    for seed in range(4):
+        area = town(kind="town-single-phase", days=9, seed=seed)
+        days, truth = list(area.days()), area.truth()
+        thinned = {c.meter_id for c in [c for c in truth.channels if c.phase != "A"][::2]}
+        kept = tuple(meter for meter in area.records.meters if meter.meter_id not in thinned)
+        monitor = AreaMonitor(records := replace(area.records, meters=kept))
+        for day in days:
+            monitor.update(day.readings)
+        monitor.flush()
+        truth = replace(truth, channels=tuple(c for c in truth.channels if c.meter_id not in thinned))
+        right.append(score(records, truth, Findings.of([monitor.topology()], [])).figures()["phase"])
+    assert mean(right) >= 88
+
+
 def test_a_first_day_s_doubtful_phases_do_not_become_sure_through_switchings():
     area = simulate_area(SCENARIOS["town-winter"], 0)
     meters = tuple(replace(meter, phase="") for meter in area.records.meters)

@@ -63,6 +63,19 @@ class IdentificationParameters:
     """What strong opposition between two channels, which means one cable, adds to their being apart."""
     record_pull: float = 0.2
     """A channel's own neighbours pull with about 1, so records only tip a balance."""
+    crowded: float = 1.4
+    """The largest group over the smallest, from which their channels are weighted."""
+    untied_share: float = 0.25
+    """With fewer channels on polyphase meters, a crowded phase may be taken for two."""
+    borne_out: tuple[float, float] = 0.75, 0.88
+    """The agreement with the records, or with plain clustering, from which no other grouping is tried.
+    Behind service transformers even the true one has much discord, since like households go together."""
+    discord: tuple[float, float, float] = 0.003, 0.02, 0.04
+    """From which other groupings are tried; from which they are in doubt; and from which in full doubt."""
+    less_discord: float = 0.9
+    """The share of its discord that a rival grouping must stay under."""
+    discord_doubt: float = 0.05
+    """The chance of being wrong in that full doubt, where no record bears the groups out."""
     nats_per_day: tuple[float, float] = 2.0, 3.5
     tied_share: float = 0.1
     """A day or two of weather and habits can mislead the whole grouping, whatever its own statistics say.

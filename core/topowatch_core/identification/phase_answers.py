@@ -74,6 +74,9 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         certainty[:] = median(by_branch)
         certainty[landmarks] = by_branch
         if naming.basis == "nothing":  # records that agree with the groups know nothing of timing
+            certainty *= np.interp(
+                grouping.discord, IDENTIFICATION.discord[1:], (1, 1 - IDENTIFICATION.discord_doubt)
+            )
             certainty *= signals.beyond_timing(grouping.scores.argmax(axis=1))
             if not signals.history.baseline.sampling.is_polled:
                 certainty *= beyond_lag(scores.argmax(axis=1), signals.signal, signals.level)

@@ -9,10 +9,10 @@ from itertools import combinations
 
 import numpy as np
 
-from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.naming import renaming_between
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.identification.phases import Grouping, against_busbar
+from topowatch_core.identification.phase_search import against_busbar, three_clusters
+from topowatch_core.identification.phases import Grouping
 from topowatch_core.identification.signals import Signals
 from topowatch_core.numerics import Floats, Ints, correlation_of, log_sum, logistic, one_hot
 
@@ -69,18 +69,6 @@ def second_opinion(grouping: Grouping, clusters: Ints, has_reference: bool) -> G
         return Grouping(most * one_hot(clusters, 3), grouping.branches[:0], grouping.doubts[:0])
     scores = grouping.scores - grouping.scores.max(axis=1, keepdims=True)
     return replace(grouping, scores=np.maximum(scores, -most))
-
-
-def three_clusters(correlation: Floats) -> Ints:
-    """[channels]: plain average linkage, which has no liking for groups of equal size.
-
-    >>> three_clusters(np.array([[1, 0.9, 0, 0], [0.9, 1, 0, 0], [0, 0, 1, 0.2], [0, 0, 0.2, 1]])).tolist()
-    [2, 2, 0, 1]
-    """
-    groups = np.arange(len(correlation))
-    for part, (one, other, *_) in enumerate(average_linkage(1 - correlation)[:-2].tolist(), len(groups)):
-        groups[(groups == one) | (groups == other)] = part
-    return np.unique(groups, return_inverse=True)[1]
 
 
 def merge_groups(

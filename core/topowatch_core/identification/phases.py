@@ -6,16 +6,21 @@ groups, after damping the few strong patterns (sunshine, mostly) that would othe
 """
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from topowatch_core.identification.busbar import less_busbar, weights_by_depth
+from topowatch_core.identification.crowding import mend_crowding
 from topowatch_core.identification.linkage import average_linkage
 from topowatch_core.identification.parameters import IDENTIFICATION
+from topowatch_core.identification.phase_search import (
+    against_busbar,
+    damped_correlation,
+    guesses_from,
+    search,
+    settle,
+)
 from topowatch_core.network.wiring import RENAMINGS
 from topowatch_core.numerics import Flags, Floats, Ints, correlation_of, one_hot
-from topowatch_core.quick_numpy import median, or_zero
 
 _MOVES = np.eye(3)[RENAMINGS] - np.eye(3)  # [renamings, from, to]
 _MOVE_PAIRS = np.einsum("rac,rbd->abcdr", _MOVES, _MOVES).reshape(81, -1)
@@ -27,6 +32,8 @@ class Grouping:
     scores: Floats  # [channels, 3], log likelihoods
     branches: Floats  # [branches, channels], 1 for a member
     doubts: Floats  # [branches, renamings], log odds that the branch's groups should be renamed so
+    discord: float = 0.0
+    """See `crowding`; 0 where that was not tested."""
 
     def certainty(self, prior: Floats, most: float) -> Floats:
         """[channels]. A channel can be surely with its neighbours while all of them are in the wrong group.
@@ -53,15 +60,25 @@ def group_phases(
         return Grouping(
             IDENTIFICATION.changed_nats * np.eye(count, 3), np.zeros((0, count)), np.zeros((0, 6))
         )
-    rough = known if (known < 0).mean() <= 0.5 else recorded
+
+    def searched(
+        rough: Ints, starts: list[Ints], afresh: bool
+    ) -> tuple[Floats, Floats, Ints, Floats, Floats]:
+        measured = against_busbar(covariance, depth, rough)
+        # Weights would hold a wrong grouping in place, so a fresh search has none.
+        similarity, patterns = damped_correlation(measured, np.full(count, -1) if afresh else rough)
+        guesses = guesses_from(patterns) if afresh else []
+        return measured, similarity, *search(similarity, meter, recorded, guesses, starts)
+
+    rough, discord = known if (known < 0).mean() <= 0.5 else recorded, 0.0
     if (rough < 0).mean() > 0.5:
-        similarity, patterns = _damped_correlation(against_busbar(covariance, depth, np.zeros(count, int)))
-        known = rough = _search(similarity, meter, recorded, _guesses(patterns), [recorded])[0]
-    covariance = against_busbar(covariance, depth, rough)
-    similarity, patterns = _damped_correlation(covariance)
-    groups, pull, affinity = _search(
-        similarity, meter, recorded, [] if settled else _guesses(patterns), [known, recorded]
-    )
+        known = rough = searched(np.zeros(count, int), [recorded], True)[2]
+    measured, similarity, groups, pull, affinity = searched(rough, [known, recorded], not settled)
+    is_tied = (np.bincount(meter)[meter] > 1).mean() >= IDENTIFICATION.untied_share
+    if not (settled or is_tied) and count > IDENTIFICATION.few_channels[0]:
+        mended, discord = mend_crowding(covariance, depth, meter, recorded, groups, known)
+        if discord:
+            measured, similarity, groups, pull, affinity = searched(mended, [mended], False)
 
     branches = _branches(similarity)
     for _ in range(10):
@@ -69,9 +86,9 @@ def group_phases(
         branch, renaming = np.unravel_index(gains.argmax(), gains.shape)
         if gains[branch, renaming] <= 1e-4:
             break
-        groups = _settle(affinity, np.where(branches[branch] > 0, RENAMINGS[renaming][groups], groups))
+        groups = settle(affinity, np.where(branches[branch] > 0, RENAMINGS[renaming][groups], groups))
 
-    plain, share = correlation_of(covariance), IDENTIFICATION.damped_share
+    plain, share = correlation_of(measured), IDENTIFICATION.damped_share
     for turns_left in range(4, -1, -1):
         sigmas = share * _branch_sigmas(similarity, branches, groups, rows)
         sigmas += (1 - share) * _branch_sigmas(plain, branches, groups, rows)
@@ -89,7 +106,7 @@ def group_phases(
     spread = max(float(np.einsum("ia,ia->", inside, similarity @ inside)) * 2 / 3, 1e-9)
     nats = IDENTIFICATION.phase_nats_per_sigma * np.sqrt(rows / spread)
     scores = nats * (pull @ inside) / np.sqrt(np.maximum(np.diag(similarity), 1e-9))[:, None]
-    return Grouping(scores, branches, doubts)
+    return Grouping(scores, branches, doubts, discord)
 
 
 def _record_nats(recorded: Ints, groups: Ints) -> Floats:
@@ -110,79 +127,6 @@ def _doubles(branches: Floats, groups: Ints, meter: Ints) -> Flags:
     one, other = np.nonzero((meter[:, None] == meter) & ~np.eye(len(meter), dtype=bool))
     meets = (RENAMINGS[:, groups[one]] == groups[other]).T.astype(np.float32)
     return (branches[:, one] > branches[:, other]) @ (meets - meets[:, :1]) > 0
-
-
-def against_busbar(covariance: Floats, depth: Floats, groups: Ints) -> Floats:
-    """Measures every voltage against the busbar's mean of three phases, not against the mean of all meters.
-
-    Otherwise the meters near the transformer would look alike, whatever their phase.
-    """
-    weights = weights_by_depth(depth, groups).sum(axis=1, keepdims=True)
-    return less_busbar(covariance, weights / weights.sum(), np.zeros(len(groups), int))
-
-
-def _damped_correlation(covariance: Floats) -> tuple[Floats, Floats]:
-    strength, patterns = np.linalg.eigh(correlation_of(covariance).astype(np.float32))
-    strength = np.maximum(strength, 0)
-    knee = max(0.8 * strength[-3], 0.02 * strength[-1], 1e-9)
-    centred = patterns - patterns.mean(axis=0)
-    return (centred * (strength / (strength + knee))) @ centred.T, patterns[:, ::-1][:, :5]
-
-
-def _hints(pull: Floats, meter: Ints, recorded: Ints, apart: float) -> Floats:
-    """What is known besides: strong opposition means one cable, one meter means three phases, and records."""
-    hints = IDENTIFICATION.opposition * or_zero(pull, pull < -2 * median(np.abs(pull)))
-    hints -= apart * (meter[:, None] == meter)
-    says = one_hot(recorded, 3)
-    if listed := says.sum():
-        says -= (recorded >= 0)[:, None] * says.sum(axis=0) / listed
-        hints += IDENTIFICATION.record_pull * 3 / listed * says @ says.T
-    np.fill_diagonal(hints, 0)
-    return hints
-
-
-def _search(
-    similarity: Floats, meter: Ints, recorded: Ints, guesses: list[Ints], given: list[Ints]
-) -> tuple[Ints, Floats, Floats]:
-    """The best that the `given` or the most promising `guesses` settle to; the pull; the affinity."""
-    pull = similarity.copy()
-    np.fill_diagonal(pull, 0)
-    affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
-
-    def worth(groups: Ints) -> float:
-        return float((affinity @ (inside := one_hot(groups, 3)) * inside).sum())
-
-    guesses, given = (
-        [(pull @ one_hot(start, 3)).argmax(axis=1) for start in some] for some in (guesses, given)
-    )
-    starts = given + sorted(guesses, key=worth, reverse=True)[: IDENTIFICATION.phase_starts]
-    distinct = {start.tobytes(): start for start in starts}.values()
-    return max((_settle(affinity, start) for start in distinct), key=worth), pull, affinity
-
-
-def _guesses(patterns: Floats) -> list[Ints]:
-    """Three phases lie 120 degrees apart in the plane of the two patterns that carry them."""
-    across, up = zip(*combinations(patterns.T, 2), strict=True)
-    angle = np.arctan2(up, across)  # [planes, channels]
-    turn = np.angle(np.exp(3j * angle).sum(axis=1, keepdims=True)) / 3
-    return list(np.rint((angle - turn) / (2 * np.pi / 3)).astype(int) % 3)
-
-
-def _settle(affinity: Floats, groups: Ints) -> Ints:
-    """Moves channels to the group that pulls hardest; half at a time, or two would swap for ever."""
-    pull = affinity @ one_hot(groups, 3)
-    groups, channels = groups.copy(), np.arange(len(groups))
-    for _ in range(50):
-        best = pull.argmax(axis=1)
-        regret = pull[channels, best] - pull[channels, groups]
-        unhappy = np.count_nonzero(regret > 1e-12)
-        if not unhappy:
-            break
-        moved = (-regret).argsort()[: (unhappy + 1) // 2]
-        better = best[moved]
-        pull += affinity[:, moved] @ (one_hot(better, 3) - one_hot(groups[moved], 3))
-        groups[moved] = better
-    return groups
 
 
 def _branches(similarity: Floats) -> Floats:
