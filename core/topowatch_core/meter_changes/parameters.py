@@ -99,8 +99,8 @@ class ChangeParameters:
     the more so the more evidence has been added up."""
 
     # The decision
-    alert_nats: float = 4.0
-    """Log odds for a change. On top of the priors this asks about 20 nats of the data."""
+    alert_nats: float = 5.0
+    """Log odds for a change. On top of the priors this asks about 21 nats of the data."""
     follow_nats: float = -6.0
     """From here on a suspect's lead is carried forward, whatever the screen says."""
     sure: float = 0.99
