@@ -12,7 +12,11 @@ from topowatch.review.snapshot import Snapshot
 class Atlas:
     def __init__(self, areas: Mapping[str, Geography]) -> None:
         self.areas = areas
-        self.addresses = {meter: text for area in areas.values() for meter, text in area.addresses.items()}
+
+    @cached_property
+    def addresses(self) -> dict[str, str]:
+        """Of the whole fleet, so a worker that nobody browses does without."""
+        return {meter: text for area in self.areas.values() for meter, text in area.addresses.items()}
 
     def meters_at(self, words: Sequence[str]) -> list[str]:
         """Those whose id and address together hold every word, the shortest address first.
