@@ -1,6 +1,6 @@
 """Reads the state topic back into a partition's table.
 
-A Faust table would do this, but its recovery skips messages when rebalances follow each other closely, and
+A Faust table would do this, but its recovery can skip messages when rebalances follow each other closely, and
 the gaps that compaction leaves hide that.
 """
 
