@@ -37,10 +37,10 @@ def main() -> None:
     for name, values in trace.series.items():
         times = (np.array(trace.times) - alert.changed_at) / 3600
         judged.plot(times, np.array(values, float), color=COLOURS[name], label=labels[name])
-    for time, word in ((alert.changed_at, " change"), (alert.detected_at, " alert")):
+    for time, word, side in ((alert.changed_at, "change ", "right"), (alert.detected_at, " alert", "left")):
         at = (time - alert.changed_at) / 3600
         judged.axvline(at, color="grey", linestyle=":")
-        judged.text(at, 0.98, word, transform=judged.get_xaxis_transform(), va="top")
+        judged.text(at, 0.98, word, transform=judged.get_xaxis_transform(), va="top", ha=side)
     judged.set(title="Less the level that all share", xlabel="Hours from the change", ylabel="V", xlim=HOURS)
     judged.margins(y=0.15)
     judged.legend(loc="lower right", frameon=False)
