@@ -35,7 +35,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
         for name, nats in (("epistemic", verdict.epistemic), ("aleatoric", verdict.aleatoric)):
             values[name] = np.full(len(channels), np.nan) if nats is None else nats
     else:
-        settled = bool(percentile(beliefs.phase_confidence[channels], 5) > 0.99)
+        settled = bool(percentile(beliefs.phase_confidence[channels], 5) > ANSWERS.sure)
         hint = np.where(carried > 1, known, recorded)[landmarks]
         grouping = group_phases(
             signals.covariance,

@@ -52,6 +52,11 @@ def claim_of(estimate: Estimate, found: Examination) -> Claim:
     )
 
 
+def _last(readings: int) -> slice:
+    """So many, but enough to measure anything on."""
+    return slice(-max(readings, CHANGES.fewest_readings), None)
+
+
 def _are_heard(suspect: Suspect, sites: Ints, rows: int) -> bool:
     """Whether each one's place has sent readings lately. Its gaps may be filled from the suspect itself."""
     model, lately = suspect.model, suspect.recent.voltage(suspect.end - rows, suspect.end)
@@ -61,7 +66,7 @@ def _are_heard(suspect: Suspect, sites: Ints, rows: int) -> bool:
 
 def _error_left(pairs: list[tuple[Suspect, int]], readings: int) -> float:
     """Of all the channels together, each at its new site."""
-    lately, usual = slice(-max(readings, CHANGES.fewest_readings), None), 0.0
+    lately, usual = _last(readings), 0.0
     variances = np.zeros(2)
     for suspect, site in pairs:
         errors = np.vstack([suspect.missed[lately], suspect.missed_at(np.array([site]), lately)])
@@ -72,7 +77,7 @@ def _error_left(pairs: list[tuple[Suspect, int]], readings: int) -> float:
 
 
 def _unexplained(suspect: Suspect, site: int, readings: int) -> float:
-    lately = slice(-max(readings, CHANGES.fewest_readings), None)
+    lately = _last(readings)
     there = suspect.missed_at(np.array([site]), lately)[0] if site >= 0 else suspect.missed[lately]
     steps = np.diff(np.vstack([there, suspect.missed_off_the_clock(CHANGES.clock_slips)[:, lately]]))
     apart = np.diff(suspect.seen[lately])
@@ -103,7 +108,7 @@ def _turn(suspect: Suspect, site: int, readings: int) -> float:
 
 def _neighbours_alike(suspect: Suspect, readings: int) -> int:
     """How many of its neighbours have been out of line over its last readings, and not on its account."""
-    lately = slice(-max(readings, CHANGES.fewest_readings), None)
+    lately = _last(readings)
     model = suspect.model
     sites = model.sites[np.isin(model.place[model.sites], [suspect.home, *suspect.other_phases])]
     slips, failed = suspect.out_of_line(sites, lately)
