@@ -167,7 +167,8 @@ class Pipeline(Stateful):
 
     def _start_day(self, midnight: int) -> list[Alert]:
         self.screen.start_day(midnight)
-        self.kept.expire(self.time)
+        if len(self.kept):
+            self.kept.expire(self.time)
         alerts = self.reporting.of_unbalance(self.time, self._places)
         alerts += self.reporting.deferred(self.time, final=False)
         alerts += self.reporting.of_recoveries(self.timeline.gaps.is_silent(), self.time)

@@ -70,7 +70,7 @@ class Following(Stateful):
         lagged, usable = whole_steps(_lagged(shared))
         rows = usable.all(axis=1)
         lagged, (steps, seen) = lagged[rows], whole_steps(own[rows])
-        squares, level = np.einsum("ij,ij->j", steps, steps), np.square(lagged.T) @ seen
+        squares, level = np.einsum("ij,ij->j", steps, steps), np.square(lagged.T) @ seen.astype(float)
         misfit = squares - 2 * lagged.T @ steps + level
         again = [count_along(seen & ~missing[HOUR - before : -before][rows], 0) for before in (1, 2)]
         sums = [count_along(seen, 0), *again, squares, level[HOUR], *misfit]
@@ -84,7 +84,7 @@ class Following(Stateful):
 
     def _fit(self, known: NDArray[np.bool_], means: NDArray[np.float64]) -> None:
         frequent, half_hourly = means[[_FREQUENT, _HALF_HOURLY]] > 0.5
-        reach = np.select([frequent, half_hourly], [0, HOUR // 2], HOUR)
+        reach = np.where(frequent, 0, np.where(half_hourly, HOUR // 2, HOUR))
         # Among hourly meters the level itself lags, so that the frequent ones lead it.
         reach = np.maximum(reach, int(median(reach)))
         own, level, misfits = means[_OWN], means[_LEVEL], means[_MISFIT]

@@ -106,7 +106,7 @@ class Screen(Stateful):
         return [
             (self.roster.meter_id(source), suspicion.symptoms[symptom].cause)
             for suspicion in (self.series.suspicion, self.values.suspicion)
-            for symptom, source in np.argwhere(suspicion.reported).tolist()
+            for symptom, source in zip(*suspicion.reported.nonzero(), strict=True)
         ]
 
     def _checked(self, grid: Grid) -> Iterator[Run]:

@@ -165,7 +165,7 @@ def _missed_moves(
         LONE_CHANNELS, LONE_SHARE * count_along(np.isfinite(share), 1)
     )
     # One that does not move at all is stuck, which has its own symptom.
-    evidence[rows] = (missed - 1.5 * matched) * ((share != 0) & alone[:, None])
+    evidence[rows] = (missed - np.float32(1.5) * matched) * ((share != 0) & alone[:, None])
     return evidence
 
 

@@ -53,10 +53,10 @@ class Suspicion(Stateful):
     def add(self, start: int, evidence: NDArray[np.float32]) -> tuple[NDArray[np.bool_], list[Finding]]:
         """Takes over `evidence`, and returns what to mask; both [intervals, symptoms, sources]."""
         scores, before = evidence, self.score
-        floor, ceiling = np.zeros_like(before), np.broadcast_to(self.ceiling, before.shape).copy()
+        floor, ceiling = np.zeros(before.shape, np.float32), self.ceiling.repeat(before.shape[1], axis=1)
         previous = before
         for score in scores:
-            np.add(score, previous, out=score)
+            score += previous
             np.maximum(score, floor, out=score)
             previous = np.minimum(score, ceiling, out=score)
         self.score = previous.copy()

@@ -71,13 +71,11 @@ class Gaps(Stateful):
         self._heard, self._heard_before = self._heard & ~sources, self._heard_before & ~sources
 
     def note(self, grid: Grid) -> list[Silence]:
-        rows, silences = np.flatnonzero(grid.newest > NEVER), []
-        if not len(rows):
-            return []
-        rows = rows[np.diff((grid.start + rows) // HOUR, prepend=NEVER) > 0]
-        by_hour = _by_hour(grid)[(grid.start + rows) // HOUR - grid.start // HOUR]
-        for stamp, heard in zip(grid.newest[rows].tolist(), by_hour, strict=True):
-            if (hour := stamp // HOUR_SECONDS) > self._hour:
+        first_stamps = {at // HOUR_SECONDS: at for at in reversed(grid.newest.tolist()) if at > NEVER}
+        by_hour, silences = _by_hour(grid), []
+        for hour, stamp in reversed(first_stamps.items()):
+            heard = by_hour[hour - grid.start // HOUR]
+            if hour > self._hour:
                 if self._hour > NEVER:
                     silences += self._count_hour(stamp)
                     self._mark(self._hour + 1, hour, 0, int(self._usual))
@@ -117,9 +115,9 @@ class Gaps(Stateful):
         return [Silence(self._spans[-1][START] * HOUR_SECONDS, now, silent)]
 
     def _mark(self, start: int, stop: int, heard: int, usual: int) -> None:
-        spans, partial = self._spans, int(heard > 0)
         if start >= stop:
             return
+        spans, partial = self._spans, int(heard > 0)
         if spans and spans[-1][STOP] == start and spans[-1][PARTIAL] == partial:
             spans[-1][STOP] = stop
             return

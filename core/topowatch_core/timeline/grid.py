@@ -30,20 +30,24 @@ class Grid:
         return len(self.newest)
 
     def part(self, start: int, stop: int) -> "Grid":
-        rows = slice(start, stop)
-        return Grid(self.start + start, *(getattr(self, name)[rows] for name in self.__match_args__[1:]))
+        if stop - start == len(self):
+            return self
+        return Grid(
+            self.start + start, *(getattr(self, name)[start:stop] for name in self.__match_args__[1:])
+        )
 
 
 def lay_out(rows: Rows, start: int, stop: int, sources: int, unused: Counter[str]) -> Grid:
     size = (stop - start) * sources
-    row = rows.time // INTERVAL_SECONDS - start
-    cell = row * sources + rows.source
+    since_start = (rows.time - start * INTERVAL_SECONDS).astype(np.int32)
+    row = since_start // INTERVAL_SECONDS
+    cell = (row * sources + rows.source).astype(np.intp)
     newest = np.full(stop - start, NEVER)
     np.maximum.at(newest, row, rows.time)
     voltage = np.full(size, np.nan, np.float32)
     voltage[cell] = rows.voltage
     seconds = np.zeros(size, np.int32)
-    seconds[cell] = rows.time - (row + start) * INTERVAL_SECONDS
+    seconds[cell] = since_start - row * INTERVAL_SECONDS
     stamps = count = np.bincount(cell, minlength=size).astype(np.int32)
     conflicts = np.zeros(size, bool)
     if len(rows) and count.max() > 1:

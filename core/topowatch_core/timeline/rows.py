@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,17 +26,23 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: list["Rows"]) -> "Rows":
-        if len(parts) == 1:
-            return parts[0]
+        if len(parts) < 2:
+            return parts[0] if parts else _NO_ROWS
         return cls(
-            np.concatenate([np.empty(0, np.int32), *(part.source for part in parts)]),
-            np.concatenate([np.empty(0, np.int64), *(part.time for part in parts)]),
-            np.concatenate([np.empty(0, np.float32), *(part.voltage for part in parts)]),
+            np.concatenate([part.source for part in parts]),
+            np.concatenate([part.time for part in parts]),
+            np.concatenate([part.voltage for part in parts]),
         )
 
     def split(self, which: NDArray[np.bool_]) -> tuple["Rows", "Rows"]:
-        """The chosen rows, and the others."""
-        return (self.take(which), self.take(~which)) if which.any() else (self.take(slice(0)), self)
+        """The chosen rows, and the others. Where the chosen ones come first, both are views."""
+        count = np.count_nonzero(which)
+        if which[count:].any():
+            return self.take(which), self.take(~which)
+        return self.take(slice(count)), self.take(slice(count, None))
+
+    def copy(self) -> "Rows":
+        return Rows(self.source.copy(), self.time.copy(), self.voltage.copy())
 
     def by_day(self) -> Iterator["Rows"]:
         if not len(self):
@@ -47,9 +52,9 @@ class Rows:
         if (day[1:] < day[:-1]).any():
             order = np.argsort(day, kind="stable")
             rows, day = self.take(order), day[order]
-        cuts = [0, *(np.flatnonzero(day[1:] != day[:-1]) + 1).tolist(), len(day)]
-        for start, stop in pairwise(cuts):
-            yield rows.take(slice(start, stop))
+        start = 0
+        while start < len(day):
+            yield rows.take(slice(start, start := day.searchsorted(day[start], "right")))
 
     def extent(self, sources: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """[sources]: each one's earliest and latest stamp; -NEVER and NEVER for one without rows."""
@@ -67,6 +72,9 @@ class Rows:
 
     def same_stamp_as_next(self) -> NDArray[np.bool_]:
         return (self.source[1:] == self.source[:-1]) & (self.time[1:] == self.time[:-1])
+
+
+_NO_ROWS = Rows(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.float32))
 
 
 class Log(Stateful):
@@ -94,7 +102,7 @@ class Log(Stateful):
     def remove_before(self, time: int) -> Rows:
         parts, due = self._parts, Rows.joined([rows for earliest, rows in self._parts if earliest < time])
         removed, kept = due.split(due.time < time)
-        self.replace(kept)
+        self.replace(kept.copy())  # a view would keep the removed rows in memory
         for earliest, rows in parts:
             if earliest >= time:
                 self._append(earliest, rows)
@@ -102,7 +110,7 @@ class Log(Stateful):
 
     def remove(self, which: NDArray[np.bool_]) -> Rows:
         removed, kept = self.rows().split(which)
-        self.replace(kept)
+        self.replace(kept.copy())
         return removed
 
     def clear(self) -> Rows:

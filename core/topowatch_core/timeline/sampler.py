@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from topowatch_core.quick_numpy import median
 from topowatch_core.resolution import resolution
 from topowatch_core.services import MAINS, PER_UNIT_BELOW, is_service_voltage
 from topowatch_core.stateful import Stateful
@@ -23,8 +24,7 @@ class Sampler(Stateful):
 
     def add(self, rows: Rows, sources: int) -> None:
         is_sampled = np.arange(sources) % max(1, sources // SAMPLED_SOURCES) == 0
-        self._sample.add(rows.take(np.flatnonzero(is_sampled.take(rows.source))))
-        sample = self._sample.rows()
+        sample = Rows.joined([self._sample.rows(), rows.take(np.flatnonzero(is_sampled.take(rows.source)))])
         self._sample.replace(sample.take(np.argsort(sample.time, kind="stable")[-KEPT_READINGS:]))
 
     def resolution(self) -> float | None:
@@ -33,7 +33,7 @@ class Sampler(Stateful):
         # The meters' values lie on one scale, so together they show it soonest.
         if not (step := resolution(voltage[:, None])[0]):
             return None
-        volts = MAINS if np.median(voltage) < PER_UNIT_BELOW else 1.0
+        volts = MAINS if median(voltage) < PER_UNIT_BELOW else 1.0
         return round(volts * float(STEPS[np.abs(np.log(STEPS / step)).argmin()]), 4)
 
     def interval(self) -> int | None:

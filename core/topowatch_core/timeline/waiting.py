@@ -35,7 +35,7 @@ class Waiting(Stateful):
 
     def note_grid(self, grid: Grid) -> None:
         if grid.start % INTERVALS_PER_DAY == 0:
-            self._usual = np.stack([np.zeros_like(self._usual[0]), self._usual[0]])
+            self._usual = np.array([0 * self._usual[0], self._usual[0]])
         np.maximum(self._usual[0], grid.stamps.max(axis=0), out=self._usual[0])
 
     def newest_by_meter(self) -> NDArray[np.int64]:

@@ -80,7 +80,8 @@ def read_written(column: pl.Series, form: ReadingFormat) -> Written:
     """For dates to which a time is yet to be added. Only here is 20260131 a date."""
     if isinstance(column.dtype, pl.Datetime):
         ticks = _TICKS_PER_SECOND[column.dtype.time_unit]
-        time = (column.to_physical().fill_null(-2 * ticks).to_numpy() + ticks // 2) // ticks
+        time = column.to_physical().fill_null(-2 * ticks).to_numpy() + ticks // 2
+        time //= ticks
         return Written(
             time, np.full(len(time), column.dtype.time_zone is None), np.zeros(len(time), np.uint8)
         )

@@ -60,12 +60,15 @@ def replay_area(job: AreaJob, advance: Advance = no_progress) -> AreaResult:
         history = History(monitor) if job.samples_metrics else None
         batches = sorted_batches(job.readings, meter_ids, skipped)
         has_room = len(meter_ids) <= WHOLE_DAY_METERS
+        # The last day can wait for `flush`, unless the state or the border check needs its alerts before.
+        ends_at_once = job.state is None and not job.has_neighbours
         for readings, following in pairwise(chain(batches, [None])):
             assert readings is not None
             if history:
                 alerts += history.update(readings)
             else:
-                alerts += monitor.update(readings, whole_days=has_room and following is not None)
+                whole_days = has_room and (ends_at_once or following is not None)
+                alerts += monitor.update(readings, whole_days=whole_days)
             gc.collect(0)  # the collector counts objects, and a few in a cycle can hold megabytes
             advance(len(readings))
         state = {} if job.state is None else monitor.export()
