@@ -81,6 +81,11 @@ class AreaMonitor:
             alerts += area.tracker.finish(area.time) if area.tracker else []
         return alerts
 
+    def take_undated_confirmations(self) -> list[Alert]:
+        """A live monitor has read all history: confirmations without a date now overrule other records."""
+        area = self._area
+        return area.tracker.take_undated_confirmations(area.time) if area.tracker else []
+
     def topology(self) -> Topology:
         return self._area.topology()
 

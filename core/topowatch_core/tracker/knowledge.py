@@ -17,7 +17,7 @@ from topowatch_core.window import Window
 
 @dataclass
 class Schedule:
-    """All are intervals."""
+    """Times are intervals."""
 
     first: int = 0
     """The first one judged."""
@@ -26,6 +26,8 @@ class Schedule:
     next_survey: int = 0
     backlog: tuple[int, int] | None = None
     """The start and stop of a gap that late readings are filling."""
+    has_last_look: bool = False
+    """When it was saved, input had ended and the answers were provisional."""
 
 
 @dataclass

@@ -107,6 +107,7 @@ class Progress(Strict):
     next_survey: int
     backlog: tuple[int, int] | None
     holds: list[SavedHold]
+    has_last_look: bool = False
 
 
 class SavedSwitch(Strict):

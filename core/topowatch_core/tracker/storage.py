@@ -109,7 +109,14 @@ def from_arrays(
         estimate,
         Ledger(entries_of(told.alerts), known.subjects, told.withdrawn),
         Holds(tuple(_into(Hold, hold) for hold in progress.holds)),
-        Schedule(progress.first, progress.today, progress.last_survey, next_survey, progress.backlog),
+        Schedule(
+            progress.first,
+            progress.today,
+            progress.last_survey,
+            next_survey,
+            progress.backlog,
+            progress.has_last_look,
+        ),
         Recent(window, _model(arrays)) if has_model else None,
         _links(arrays, estimate) if has_links else None,
     )

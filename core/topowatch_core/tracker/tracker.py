@@ -6,6 +6,7 @@ second row is screened for meters and switches that no longer fit.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,8 @@ class Tracker:
         self._channels, self._methods, records = channels, methods, without_export_stamps(records)
         self._knowledge = Knowledge(window, Estimate(records, channels))
         self._knowledge.ledger.note_records(records, 0, {})
-        self._provisional: Estimate | None = None
+        self._provisional: Estimate | Literal["due"] | None = None
+        """The answers after the last look of `finish`. A restored tracker takes that look when asked."""
         self._work: Sequence[Work] = ()
 
     def judge(self, start: int, stamps: NDArray[np.int64], work: Sequence[Work]) -> list[Alert]:
@@ -80,17 +82,14 @@ class Tracker:
             knowledge.links = None
 
     def topology(self) -> Topology:
-        self._knowledge.estimate.set_channels(self._channels)
-        estimate = self._provisional or self._knowledge.estimate
+        estimate = self._latest_estimate()
         knowledge, recent = self._knowledge, self._knowledge.recent
         found = topology(estimate, unexplained(estimate, knowledge.ledger, knowledge.window.stop))
         return replace(found, makes=recent.model.baseline.sampling.makes()) if recent else found
 
     def places(self) -> list[Names]:
         """[channels] each: the transformer, feeder and phase that `topology` gives, at far less cost."""
-        self._knowledge.estimate.set_channels(self._channels)
-        answers = channel_answers(self._provisional or self._knowledge.estimate)
-        return [values for values, _ in answers.values()]
+        return [values for values, _ in channel_answers(self._latest_estimate()).values()]
 
     def placed_since(self) -> Ints:
         self._knowledge.estimate.set_channels(self._channels)
@@ -100,9 +99,24 @@ class Tracker:
         """Input has ended at `now`, in epoch seconds."""
         stop = self._knowledge.window.stop
         alerts = self._take_new_records(stop, now) + self._take_late(stop, now, can_wait=False)
-        alerts += self._take_undated_confirmations(stop, now)
+        alerts += self.take_undated_confirmations(now)
         self._provisional = self._daily().provisional()
         return alerts
+
+    def take_undated_confirmations(self, now: int) -> list[Alert]:
+        """All history has been read. Those whose meters have not moved held all along."""
+        knowledge, estimate, stop = self._knowledge, self._knowledge.estimate, self._knowledge.window.stop
+        estimate.set_channels(self._channels)
+        register, speaks = estimate.register, estimate.record_speaks(estimate.beliefs.rephased, stop)
+        if not knowledge.recent or not (register.confirmed & speaks & ~estimate.confirmed()).any():
+            return []
+        alerts: list[Alert] = []
+        estimate.undated_hold = True
+        for _ in range(2):  # no record is called wrong on the word of one pass
+            knowledge.schedule.next_survey = 0
+            alerts += self._daily().make_pass(stop, now, set(), set())
+        estimate.undated_hold = False
+        return alerts + self._daily().report(stop, now)
 
     def hand_over(self, groups: list[Ints], successor: AreaRecords) -> list[handover.Conclusions]:
         """On each group of channels. They take no further part here."""
@@ -127,6 +141,7 @@ class Tracker:
     def export(self) -> dict[str, NDArray]:
         """Plain arrays of numbers or text. Most of them change once a day at most."""
         self._knowledge.estimate.set_channels(self._channels)
+        self._knowledge.schedule.has_last_look = self._provisional is not None
         return to_arrays(self._knowledge)
 
     def restore(self, arrays: dict[str, NDArray]) -> None:
@@ -134,7 +149,14 @@ class Tracker:
         window, records = self._knowledge.window, self._knowledge.estimate.records
         read = from_version_1 if is_version_1(arrays) else from_arrays
         self._knowledge = read(arrays, records, self._channels, window, bool(self._methods.switch))
+        self._provisional = "due" if self._knowledge.schedule.has_last_look else None
         self._note_records()
+
+    def _latest_estimate(self) -> Estimate:
+        self._knowledge.estimate.set_channels(self._channels)
+        if isinstance(self._provisional, str):
+            self._provisional = self._daily().provisional()
+        return self._provisional or self._knowledge.estimate
 
     def _take_new_records(self, stop: int, now: int) -> list[Alert]:
         knowledge, schedule, self._provisional = self._knowledge, self._knowledge.schedule, None
@@ -149,20 +171,6 @@ class Tracker:
                 alerts += self._daily().make_pass(stop, now, set(), set())
             alerts += knowledge.ledger.withdrawals(knowledge.estimate, now, by_answers=False)
         return alerts
-
-    def _take_undated_confirmations(self, stop: int, now: int) -> list[Alert]:
-        """Input has ended. Those whose meters have not moved since held all along."""
-        knowledge, estimate = self._knowledge, self._knowledge.estimate
-        register, speaks = estimate.register, estimate.record_speaks(estimate.beliefs.rephased, stop)
-        if not knowledge.recent or not (register.confirmed & speaks & ~estimate.confirmed()).any():
-            return []
-        alerts: list[Alert] = []
-        estimate.undated_hold = True
-        for _ in range(2):  # no record is called wrong on the word of one pass
-            knowledge.schedule.next_survey = 0
-            alerts += self._daily().make_pass(stop, now, set(), set())
-        estimate.undated_hold = False
-        return alerts + self._daily().report(stop, now)
 
     def _take_late(self, stop: int, now: int, can_wait: bool) -> list[Alert]:
         """Judges the readings from before `stop` that came late. A backlog may wait for its rest."""

@@ -10,6 +10,7 @@ from topowatch.live.batches import HOLD_ALL, Batch, Mark, readings_of
 from topowatch.live.cadence import GRACE
 from topowatch.live.checkpoints import AreaNote
 from topowatch.live.hosting import Hosting
+from topowatch.live.watermarks import DAY
 from topowatch.metrics.collector import Pace
 from topowatch.review.snapshot import Snapshot
 from topowatch_core import Alert, AreaMonitor, AreaRecords, StateError, Status
@@ -43,6 +44,7 @@ class HostedArea:
         self._watermark: int | None = -1
         self._shown = False
         self._are_pieces_stored = True
+        self._confirmed_day = 0
 
     @property
     def is_running(self) -> bool:
@@ -118,6 +120,8 @@ class HostedArea:
             self._alert("silent", "no readings arrive", int(self.note.heard_at), int(mark.read_until))
         if feed and (mark.idle or silent):
             self._advance(int(mark.read_until - self._hosting.factory.settings.lateness))
+        if feed:
+            self._take_undated_confirmations(mark)
 
     def passed(self, offset: int) -> None:
         """This message has been dealt with, whether or not it held anything for this area."""
@@ -224,6 +228,15 @@ class HostedArea:
                 alerts = self._monitor.advance(until)
                 if alerts or self._monitor.status().pending != pending:
                     self._report(self._monitor, alerts)
+
+    def _take_undated_confirmations(self, mark: Mark) -> None:
+        """Once a day, but not while history is being read: they may tell of work at its end."""
+        reached = (self._status and self._status.stream_time) or 0
+        is_due = reached // DAY > self._confirmed_day and (mark.idle or mark.read_until - reached < DAY)
+        if self._monitor and is_due and any(meter.phase_confirmed for meter in self._monitor.records.meters):
+            self._confirmed_day = reached // DAY
+            with self._guard():
+                self._report(self._monitor, self._monitor.take_undated_confirmations())
 
     def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:
         self.changed, self._shown = True, False

@@ -34,13 +34,10 @@ def confirmations_of(corrections: Iterable[Correction]) -> tuple[Confirmation, .
 
 
 def with_confirmations(records: AreaRecords, confirmations: tuple[Confirmation, ...]) -> AreaRecords:
-    """For a live monitor, to which the records' own undated confirmations can only tell of the past."""
-    records = without_export_stamps(records)
-    undated = [meter for meter in records.meters if meter.phase_confirmed and meter.valid_from is None]
-    if not (confirmations or undated):
+    if not confirmations:
         return records
+    records = without_export_stamps(records)
     meters = {meter.meter_id: meter for meter in records.meters}
-    meters |= {meter.meter_id: replace(meter, valid_from=0) for meter in undated}
     switches = {switch.switch_id: switch for switch in records.switches}
     for seen in confirmations:
         rows: dict[str, Any] = switches if seen.field == "state" else meters
