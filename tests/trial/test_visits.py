@@ -34,7 +34,7 @@ def alert(subject, confidence, field="phase", **more):
 
 
 def scored(tmp_path, capsys, area, alerts, seen, *options):
-    rows = list(csv.DictReader(io.StringIO(plan_csv([area], plan_visits([area], alerts)).decode())))
+    rows = list(csv.DictReader(io.StringIO(plan_csv(plan_visits([area], alerts), lambda _: area).decode())))
     with (tmp_path / "visits.csv").open("w", newline="") as file:
         sheet = csv.DictWriter(file, list(rows[0]))
         sheet.writeheader()

@@ -160,8 +160,9 @@ def export_network(store: ReviewStore, query: RecordsQuery) -> Download:
 
 def export_visits(store: ReviewStore, query: PlanQuery) -> bytes:
     """The visit plan, as a CSV sheet for crews to fill in."""
-    snapshots = store.snapshots() if query.area is None else [known_snapshot(store, query.area)]
-    return plan_csv(snapshots, planned(store, snapshots), store.atlas.addresses)
+    shown = store.summaries() if query.area is None else [known_snapshot(store, query.area)]
+    visits = planned(store, [one.area for one in shown])
+    return plan_csv(visits, lambda area: known_snapshot(store, area), store.atlas.addresses)
 
 
 ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {

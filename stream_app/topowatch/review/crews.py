@@ -3,19 +3,18 @@
 from dataclasses import replace
 
 from topowatch.review.decisions import Decision, not_undone
-from topowatch.review.snapshot import Snapshot
 from topowatch.review.standing import WAITING
 from topowatch.review.store import ReviewStore
 from topowatch.review.values import is_decided, is_group
-from topowatch.review.visit_plan import AUDIT, Visit, audit_visit, plan_visits
+from topowatch.review.visit_plan import AUDIT, Visit, audit_visit, finding_visits
 from topowatch_core.scoring.intervals import Share
 
 AUDITED_FIELDS = ("phase", "feeder", "transformer")
 
 
-def planned(store: ReviewStore, snapshots: list[Snapshot]) -> list[Visit]:
+def planned(store: ReviewStore, areas: list[str]) -> list[Visit]:
     """For these areas. The random sample is the fleet's, less the meters that a crew has seen."""
-    areas = {snapshot.area for snapshot in snapshots}
+    naming = [visit for area in areas for visit in store.naming_visits(area)]
     waiting = [
         replace(s.alert, area=area, before=s.before, after=s.proposal)
         for area in areas
@@ -23,7 +22,7 @@ def planned(store: ReviewStore, snapshots: list[Snapshot]) -> list[Visit]:
         if s.status in WAITING
     ]
     left = [visit for visit in sample(store) if visit.area in areas and not _sightings(store, visit)]
-    return [*plan_visits(snapshots, waiting, audit=0), *left]
+    return [*naming, *finding_visits(waiting), *left]
 
 
 def sample(store: ReviewStore) -> list[Visit]:

@@ -84,7 +84,7 @@ def _changed_cells(store: ReviewStore, table: Table, query: RecordsQuery) -> dic
         # What waits for a decision, or was rejected, must not come in by the back door.
         doubted = {(s.alert.subject, s.alert.field) for s in store.queue() if s.status != "closed"}
         fill = _meter_blanks if table == "meters" else _switch_blanks
-        for snapshot in filter(None, (store.snapshot(summary.area) for summary in store.summaries())):
+        for snapshot in store.snapshots():
             for subject, field, cells in fill(snapshot):
                 if (subject, field) not in doubted:
                     changes[subject] |= cells

@@ -17,6 +17,7 @@ from topowatch.review.shelf import Shelf
 from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch.review.standing import BLIND_SPOTS, SUPPLY_FAULTS, WAITING, Correction, Standing
 from topowatch.review.updates import Updates
+from topowatch.review.visit_plan import Visit, naming_visits
 from topowatch_core.alerts import Alert, Evidence
 
 MAX_ALERTS = 100_000
@@ -38,6 +39,7 @@ class Findings:
         self.corrections: dict[str, list[Correction]] = {}
         self.confirmations: dict[str, tuple[Confirmation, ...]] = {}
         self.open_counts: dict[str, dict[str, int]] = {}
+        self.naming_visits: dict[str, list[Visit]] = {}
         self._alerts: dict[str, dict[str, Alert]] = defaultdict(dict)  # then by id
         self._withdrawals: dict[str, Alert] = {}  # by the id that they withdraw
         self._shelf, self._updates = Shelf(), updates
@@ -88,7 +90,9 @@ class Findings:
         # Not compressed, which would double the time of the exports that read the whole fleet.
         self._shelf.put(f"area {entry.summary.area}", packed := zlib.decompress(entry.snapshot))
         self._shelf.put(f"recent {entry.summary.area}", entry.recent)
-        return self.directory.enter(msgpack.decode(packed, type=Snapshot))
+        snapshot = msgpack.decode(packed, type=Snapshot)
+        self.naming_visits[snapshot.area] = list(naming_visits(snapshot))
+        return self.directory.enter(snapshot)
 
     def _file(self, item: AlertEntry | Decision) -> str:
         alert = item.about if isinstance(item, Decision) else item.alert

@@ -119,7 +119,7 @@ def visits_page(store: ReviewStore, query: PlanQuery, reader: Reader) -> str:
     areas = [summary.area for summary in store.summaries()]
     area = areas[0] if len(areas) == 1 and query.area is None else query.area
     snapshot = None if area is None else known_snapshot(store, area)
-    plan = planned(store, [snapshot]) if snapshot else []
+    plan = planned(store, [snapshot.area]) if snapshot else []
     visited, right = measured(store)
     return show(
         "visits.html",

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from topowatch.review.pacing import Pacing
 from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch.review.standing import Correction, Standing
 from topowatch.review.updates import Updates
+from topowatch.review.visit_plan import Visit
 from topowatch_core.alerts import Alert, Evidence
 from topowatch_core.records import AreaRecords
 
@@ -142,8 +143,11 @@ class ReviewStore:
         with self._lock:
             return self._findings.recent(area)
 
-    def snapshots(self) -> list[Snapshot]:
-        return list(filter(None, (self.snapshot(summary.area) for summary in self.summaries())))
+    def snapshots(self) -> Iterator[Snapshot]:
+        return filter(None, (self.snapshot(summary.area) for summary in self.summaries()))
+
+    def naming_visits(self, area: str) -> list[Visit]:
+        return self._findings.naming_visits.get(area, [])
 
     def drawn(self, count: int) -> list[Listing]:
         with self._lock:

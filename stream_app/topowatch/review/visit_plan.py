@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -21,6 +21,11 @@ AUDIT = 72
 """The smallest sample in which no error shows, with 95% confidence, that at least 95% are right."""
 FIELDS = ("phase", "feeder", "transformer", "state")
 """What a crew writes down."""
+HEADER = (
+    *("area", "meter_id", "switch_id", "address", "purpose", "reason"),
+    *(*FIELDS, "seen_at", "name", "note"),
+    *("finding", "phase_names", *(f"expected_{field}" for field in FIELDS)),
+)
 
 Purpose = Literal["naming", "finding", "audit"]
 
@@ -32,6 +37,8 @@ class Visit(NamedTuple):
     """For the audit, "phase": the crew notes the feeder and the transformer too, if it can."""
     purpose: Purpose
     reason: str
+    expected: Mapping[str, str] | None = None
+    """The sheet's cells for what the monitor says. Without them, they are looked up in the snapshot."""
 
 
 def plan_visits(
@@ -42,17 +49,19 @@ def plan_visits(
     seed: int = 0,
 ) -> list[Visit]:
     """In order of purpose. A meter can be there for several: the audit is drawn regardless of the rest."""
-    naming = [visit for snapshot in snapshots for visit in _naming(snapshot)]
+    naming = [visit for snapshot in snapshots for visit in naming_visits(snapshot)]
+    areas = {snapshot.area for snapshot in snapshots}
+    checks = finding_visits((alert for alert in standing(waiting) if alert.area in areas), findings)
     heard = ((s.area, meter.meter_id) for s in snapshots for meter in s.meters if meter.channels)
     drawn = heapq.nsmallest(audit, heard, key=lambda meter: lot(meter[1], seed))
-    return [*naming, *_findings(snapshots, waiting, findings), *starmap(audit_visit, drawn)]
+    return [*naming, *checks, *starmap(audit_visit, drawn)]
 
 
 def audit_visit(area: str, meter_id: str) -> Visit:
     return Visit(area, meter_id, "phase", "audit", "Drawn at random")
 
 
-def _naming(snapshot: Snapshot) -> Iterator[Visit]:
+def naming_visits(snapshot: Snapshot) -> Iterator[Visit]:
     """A visit names the groups of a meter's terminals, and two names of three give the third."""
     # Only the surest meter of each wiring can be chosen.
     by_wiring: dict[tuple[str, str], MeterState] = {}
@@ -72,7 +81,8 @@ def _naming(snapshot: Snapshot) -> Iterator[Visit]:
             # A meter in doubt would misname a whole phase, so it is taken only if there is no other.
             best = max(surest, key=lambda meter: _worth(meter, unnamed))
             unnamed -= _groups(best)
-            yield Visit(snapshot.area, best.meter_id, "phase", "naming", f"Names phases at {transformer}")
+            reason = f"Names phases at {transformer}"
+            yield Visit(snapshot.area, best.meter_id, "phase", "naming", reason, _said_of(best, snapshot))
 
 
 def _groups(meter: MeterState) -> set[str]:
@@ -84,19 +94,19 @@ def _worth(meter: MeterState, unnamed: set[str]) -> tuple[bool, bool, int]:
     return named > 0, meter.confidence.phase >= SURE, named
 
 
-def _findings(snapshots: Sequence[Snapshot], waiting: Iterable[Alert], count: int) -> list[Visit]:
+def finding_visits(waiting: Iterable[Alert], count: int = FINDINGS) -> list[Visit]:
     """Switches first, as each stands for many meters; then the least certain, where a visit tells most.
 
     The meters that moved in one event need one visit.
     """
-    areas = {snapshot.area for snapshot in snapshots}
-    alerts = sorted(standing(waiting), key=lambda alert: alert.detected_at)
+    alerts = sorted(waiting, key=lambda alert: alert.detected_at)
     latest = {(a.area, a.subject, a.field): a for a in alerts if a.field in FIELDS}
     events: dict[str, Alert] = {}
     for alert in sorted(latest.values(), key=lambda a: (a.field != "state", a.confidence, a.subject)):
-        if alert.area in areas:
-            events.setdefault(alert.id if alert.field == "state" else alert.group or alert.id, alert)
-    return [Visit(a.area, a.subject, a.field, "finding", _reason(a)) for a in list(events.values())[:count]]
+        if len(events) == count:
+            break
+        events.setdefault(alert.id if alert.field == "state" else alert.group or alert.id, alert)
+    return [Visit(a.area, a.subject, a.field, "finding", _reason(a)) for a in events.values()]
 
 
 def _reason(alert: Alert) -> str:
@@ -106,55 +116,49 @@ def _reason(alert: Alert) -> str:
 
 
 def plan_csv(
-    snapshots: Sequence[Snapshot],
     visits: Sequence[Visit],
+    snapshot_of: Callable[[str], Snapshot],
     addresses: Mapping[str, str] = MappingProxyType({}),
 ) -> bytes:
     """The crews' sheet: a row for each meter or switch, with empty cells for what is seen."""
     together: dict[tuple[str, bool, str], list[Visit]] = defaultdict(list)
     for visit in visits:
         together[visit.area, visit.field == "state", visit.subject].append(visit)
-    expected = _expected(snapshots, {visit.subject for visit in visits})
+    expected = _expected(visits, snapshot_of)
     rows = [
         {"area": area, "switch_id" if is_switch else "meter_id": subject}
         | {"purpose": " ".join(dict.fromkeys(visit.purpose for visit in group))}
         | {"finding": " ".join(visit.field for visit in group if visit.purpose == "finding")}
         | {"reason": "; ".join(visit.reason for visit in group)}
         | {"address": "" if is_switch else addresses.get(subject, "")}
-        | expected.get((area, is_switch, subject), {})
+        | dict(expected.get((area, is_switch, subject), {}))
         for (area, is_switch, subject), group in together.items()
     ]
-    header = [
-        "area",
-        "meter_id",
-        "switch_id",
-        "address",
-        "purpose",
-        "reason",
-        *FIELDS,
-        "seen_at",
-        "name",
-        "note",
-    ]
-    header += ["finding", "phase_names", *(f"expected_{field}" for field in FIELDS)]
-    return csv_bytes(header, ([row.get(name) for name in header] for row in rows))
+    return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in rows))
 
 
 def _expected(
-    snapshots: Sequence[Snapshot], wanted: Container[str]
-) -> dict[tuple[str, bool, str], dict[str, str]]:
-    expected = {}
-    for snapshot in snapshots:
+    visits: Sequence[Visit], snapshot_of: Callable[[str], Snapshot]
+) -> dict[tuple[str, bool, str], Mapping[str, str]]:
+    """Unpacking snapshots is most of a plan's cost, so only those that it needs are asked for."""
+    expected = {(visit.area, False, visit.subject): visit.expected for visit in visits if visit.expected}
+    lacking = [visit for visit in visits if not visit.expected]
+    wanted = {visit.subject for visit in lacking}
+    for snapshot in map(snapshot_of, {visit.area for visit in lacking}):
         for meter in snapshot.meters:
             if meter.meter_id in wanted:
-                place = meter.observed
-                expected[snapshot.area, False, meter.meter_id] = {
-                    "phase_names": meter.phase_names,
-                    "expected_phase": place.phase,
-                    # No crew can find a feeder whose name the monitor made up.
-                    "expected_feeder": place.feeder if snapshot.has_feeder(place.feeder) else "",
-                    "expected_transformer": place.transformer,
-                }
+                expected[snapshot.area, False, meter.meter_id] = _said_of(meter, snapshot)
         for switch in snapshot.switches:
             expected[snapshot.area, True, switch.switch_id] = {"expected_state": switch.observed}
     return expected
+
+
+def _said_of(meter: MeterState, snapshot: Snapshot) -> dict[str, str]:
+    place = meter.observed
+    return {
+        "phase_names": meter.phase_names,
+        "expected_phase": place.phase,
+        # No crew can find a feeder whose name the monitor made up.
+        "expected_feeder": place.feeder if snapshot.has_feeder(place.feeder) else "",
+        "expected_transformer": place.transformer,
+    }

@@ -47,7 +47,8 @@ def trial(settings: TrialSettings, run_areas: Runner) -> list[str]:
     write_file(as_json, json.dumps(results.to_dict(), indent=2).encode() + b"\n")
     write_file(as_page, page(results, visits).encode())
     addresses = {m: text for area in records.geography().values() for m, text in area.addresses.items()}
-    write_file(plan, plan_csv(snapshots, visits, addresses))
+    by_area = {snapshot.area: snapshot for snapshot in snapshots}
+    write_file(plan, plan_csv(visits, by_area.__getitem__, addresses))
     notes = list(records.notes)
     if left_out := len(readings.unknown) + files.tally.skipped.total():
         notes.append(f"{left_out:,} rows are unreadable or have no record; `topowatch inspect` names them.")
