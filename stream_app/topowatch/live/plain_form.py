@@ -13,13 +13,13 @@ from topowatch.files.nested_tables import Table
 from topowatch.live.rows import MAX_MESSAGE_BYTES, Rows, joined, runs
 
 
-class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """The documented form. Decoding straight into it is several times faster than into dicts."""
+class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True, kw_only=True):
+    """The documented form, in its order. Decoding into it is several times faster than into dicts."""
 
     timestamp: str | int
     meter_id: str
-    voltage: float | None
     channel: str | None = None
+    voltage: float | None
 
 
 _decode_object = msgspec.json.Decoder(_Plain).decode
