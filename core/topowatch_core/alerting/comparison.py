@@ -1,14 +1,13 @@
 """Sets the estimate against the records."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from topowatch_core.estimate.answers import ANSWERS, state_name
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.network.wiring import letters
-from topowatch_core.records import CLOSED
 
 OUTSIDER = "fits_nowhere"
 COMPARED = ("phase", "feeder", "transformer", "state", OUTSIDER)
@@ -16,8 +15,7 @@ Key = tuple[str, str]
 """A subject and a field."""
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(NamedTuple):
     recorded: str
     observed: str
     confidence: float
@@ -31,9 +29,6 @@ class Comparer:
     def __init__(self, estimate: Estimate) -> None:
         self.estimate, self.beliefs, self.register = estimate, estimate.beliefs, estimate.register
         self._switches = estimate.layout.switch
-        recorded = [switch.state == CLOSED for switch in estimate.records.switches]
-        self._recorded_supply = estimate.layout.supply(recorded, {})
-        self.district = estimate.layout.circuits([True] * len(recorded))
 
     def differences(self) -> Iterator[tuple[Key, Comparison]]:
         for key in self.differing():
@@ -53,7 +48,7 @@ class Comparer:
         ):
             yield from (
                 (meter_id, field)
-                for meter_id in sorted({register.meter_ids[c] for c in np.flatnonzero(differs)})
+                for meter_id in sorted({register.meter_ids[c] for c in np.flatnonzero(differs).tolist()})
             )
 
     def compare(self, subject: str, field: str) -> Comparison | None:
@@ -68,9 +63,11 @@ class Comparer:
             is_outsider = bool(self.beliefs.outsider[channels].any())
             doubt = float(self.beliefs.transformer_confidence[channels].min()) * is_outsider
             return Comparison("", "" if is_outsider else "fits", 1 - doubt, True, is_outsider)
-        compare = {"phase": self._phase, "feeder": self._feeder, "transformer": self._transformer}[field]
+        compare = (
+            self._phase if field == "phase" else self._feeder if field == "feeder" else self._transformer
+        )
         recorded, observed, confidence, contradicts = compare(channels)
-        is_sure = confidence >= ANSWERS.sure and self.beliefs.steady[channels].all()
+        is_sure = confidence >= ANSWERS.sure and all(map(self.beliefs.steady.item, channels))
         return Comparison(
             recorded, observed, float(confidence), bool(is_sure), bool(recorded and observed and contradicts)
         )
@@ -88,38 +85,29 @@ class Comparer:
         )
 
     def _phase(self, channels: list[int]) -> tuple[str, str, float, bool]:
-        beliefs, recorded, phases = (
-            self.beliefs,
-            self.register.records[channels[0]].phase,
-            self.beliefs.phase[channels],
-        )
-        if (phases < 0).any():
+        beliefs, recorded = self.beliefs, self.register.records[channels[0]].phase
+        # Numpy's scalars would cost several times as much, for every wrong record on every day.
+        phases = list(map(beliefs.phase.item, channels))
+        if min(phases) < 0:
             return recorded, "", 0.0, False
-        names, on_record = (
-            self.estimate.names(beliefs.transformer[channels[0]]),
-            self.register.phase[channels],
-        )
-        confidence = (
-            min(beliefs.phase_confidence.take(channels).tolist())
-            * names.certainty
-            * (names.basis != "nothing")
-        )
-        return (
-            recorded,
-            letters(phases),
-            confidence,
-            ((on_record >= 0) & (on_record != phases)).any() and recorded not in names.placeholders,
-        )
+        names = self.estimate.names(beliefs.transformer[channels[0]])
+        confidence = min(map(beliefs.phase_confidence.item, channels)) * names.certainty
+        pairs = zip(map(self.register.phase.item, channels), phases, strict=True)
+        differs = any(0 <= on_record != phase for on_record, phase in pairs)
+        contradicts = differs and recorded not in names.placeholders
+        return recorded, letters(phases), confidence * (names.basis != "nothing"), contradicts
 
     def _feeder(self, channels: list[int]) -> tuple[str, str, float, bool]:
         recorded, observed = self.register.feeder[channels[0]], self.beliefs.feeder[channels[0]]
-        confidence = self.beliefs.feeder_confidence[channels[0]] * (observed in self.estimate.layout.feeders)
+        confidence = self.beliefs.feeder_confidence.item(channels[0]) * (
+            observed in self.estimate.layout.feeders
+        )
         # While a closed switch joins two feeders, voltage cannot say which record is right.
         circuit = self.estimate.arrangement.circuit
         return recorded, observed, confidence, circuit(recorded) != circuit(observed)
 
     def _transformer(self, channels: list[int]) -> tuple[str, str, float, bool]:
-        channel, arrangement = channels[0], self.estimate.arrangement
+        channel, arrangement, layout = channels[0], self.estimate.arrangement, self.estimate.layout
         recorded, observed, feeder = (
             self.register.transformer[channel],
             self.beliefs.transformer[channel],
@@ -129,14 +117,14 @@ class Comparer:
         by_feeder = self.beliefs.moved[channel] or (
             feeder_recorded and feeder_differs and feeder_confidence >= ANSWERS.sure
         )
-        heads = {self.district[node] for node in self.estimate.layout.heads.get(recorded, ())}
-        on_record = self._recorded_supply.get(feeder)
+        heads = {layout.district[node] for node in layout.heads.get(recorded, ())}
+        on_record = layout.recorded_supply.get(feeder)
         # The records may give a transferred section's meters their usual transformer.
-        is_transferred = observed == on_record and recorded == self.estimate.layout.home.get(feeder)
+        is_transferred = observed == on_record and recorded == layout.home.get(feeder)
         by_switches = (
             recorded == on_record
             or is_transferred
-            or (arrangement.last_switching(observed) and self.district.get(feeder) in heads)
+            or (arrangement.last_switching(observed) and layout.district.get(feeder) in heads)
         )
         return (
             recorded,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from topowatch_core.alerting.comparison import Comparer, Key
+from topowatch_core.alerting.comparison import Key
 from topowatch_core.alerting.ledger import Ledger
 from topowatch_core.alerts import Alert
 from topowatch_core.estimate.estimate import Estimate
@@ -15,21 +15,21 @@ DEFAULT_PHASE = "default_phase"
 
 def unexplained(estimate: Estimate, ledger: Ledger, now: int) -> set[Key]:
     """The answers that differ from a record, with no alert on the subject or on what supplies it."""
-    comparer, beliefs, entries, found = Comparer(estimate), estimate.beliefs, ledger.entries, set()
+    district, beliefs, entries, found = estimate.layout.district, estimate.beliefs, ledger.entries, set()
     switched = {
-        comparer.district.get(node)
+        district.get(node)
         for switch, ends in zip(estimate.records.switches, estimate.layout.ends, strict=True)
         if (switch.switch_id, "state") in entries
         for node in ends
     } - {None}
-    for key, comparison in ledger.differences(comparer, now):
+    for key, comparison in ledger.differences(estimate, now):
         subject, field = key
         if ledger.tells(estimate, key, comparison):
             continue
         if field in ("phase", "transformer"):
             channels = estimate.register.channels[subject]
             transformer, feeder = beliefs.transformer[channels[0]], beliefs.feeder[channels[0]]
-            is_elsewhere = (subject, "feeder") in entries or comparer.district.get(feeder) in switched
+            is_elsewhere = (subject, "feeder") in entries or district.get(feeder) in switched
             if is_elsewhere and (field == "transformer" or beliefs.rephased[channels].any()):
                 continue
             is_default = field == "phase" and comparison.recorded in estimate.names(transformer).placeholders

@@ -1,36 +1,33 @@
 """Puts together what an engineer needs to see to believe an alert."""
 
 from functools import lru_cache
-from typing import TypeVar
 
 import numpy as np
 
 from topowatch_core.alerts import Evidence, Trace
 from topowatch_core.estimate.findings import Support
 from topowatch_core.network.register import Register
-from topowatch_core.numerics import Ints
+from topowatch_core.numerics import Floats, Ints
 from topowatch_core.readings import INTERVAL_SECONDS, TERMINALS
 from topowatch_core.window import MISSING, Window
 
 NAMED_NEIGHBOURS = 5
 SHORTEST_GAP = 12
 """Intervals without a reading from which a change is dated between two moments."""
-Number = TypeVar("Number", int, float)
+GAP = 2**24
 
 
 def evidence_of(support: Support, register: Register, subject: str) -> Evidence:
     def names(channels: Ints | None) -> tuple[str, ...]:
-        others = (
-            c for c in ([] if channels is None else channels.tolist()) if register.meter_ids[c] != subject
-        )
-        return tuple(_name(register, channel) for channel in dict.fromkeys(others))[:NAMED_NEIGHBOURS]
+        near = dict.fromkeys([] if channels is None else channels.tolist())
+        others = [channel for channel in near if register.meter_ids[channel] != subject]
+        return tuple(_name(register, channel) for channel in others[:NAMED_NEIGHBOURS])
 
     trace = None
     if support.intervals is not None:
-        series = {name: np.round(volts.astype(float), 2).tolist() for name, volts in support.series.items()}
         trace = Trace(
-            list(map(_shared, (support.intervals * INTERVAL_SECONDS).tolist())),
-            {name: [None if v != v else _shared(v) for v in volts] for name, volts in series.items()},
+            list(map(_seconds, support.intervals.tolist())),
+            {name: _shown(volts) for name, volts in support.series.items()},
         )
     return Evidence(names(support.followed), names(support.follows), dict(support.scores), trace)
 
@@ -57,7 +54,16 @@ def _name(register: Register, channel: int) -> str:
     return f"{meter_id} {TERMINALS[register.terminals[channel]]}" if register.polyphase[channel] else meter_id
 
 
-@lru_cache(2**13, typed=True)
-def _shared(number: Number) -> Number:
-    """One object for each value, which makes a thousand traces a quarter of the size."""
-    return number
+def _shown(volts: Floats) -> list[float | None]:
+    return list(map(_volts, np.fmin(np.rint(100 * volts.astype(float)), GAP).astype(int).tolist()))
+
+
+# One object for each value makes a thousand traces a quarter of the size.
+@lru_cache(2**13)
+def _seconds(interval: int) -> int:
+    return interval * INTERVAL_SECONDS
+
+
+@lru_cache(2**13)
+def _volts(hundredths: int) -> float | None:
+    return None if hundredths == GAP else hundredths / 100

@@ -111,15 +111,16 @@ class Ledger:
             else:
                 del self.entries[key]
 
-    def differences(self, comparer: Comparer, now: int) -> Iterator[tuple[Key, Comparison]]:
+    def differences(self, estimate: Estimate, now: int) -> Iterator[tuple[Key, Comparison]]:
         """From the records that hold in the interval `now`."""
-        return ((key, found) for key, found in comparer.differences() if self.edited_at(key[0]) <= now)
+        differences = Comparer(estimate).differences()
+        return ((key, found) for key, found in differences if self.edited_at(key[0]) <= now)
 
     def unreported(self, estimate: Estimate, now: int) -> dict[Key, Comparison]:
         """The answers that contradict a record while no alert says so. `now` is an interval."""
         return {
             key: found
-            for key, found in self.differences(Comparer(estimate), now)
+            for key, found in self.differences(estimate, now)
             if found.contradicts and not self.tells(estimate, key, found) and not self._implies(estimate, key)
         }
 

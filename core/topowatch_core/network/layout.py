@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from topowatch_core.alerts import stable_id
-from topowatch_core.records import AreaRecords
+from topowatch_core.records import CLOSED, AreaRecords
 
 
 class Layout:
@@ -30,6 +31,15 @@ class Layout:
             for transformer, node in ((a, b), (b, a)):
                 if transformer in self.transformers and node not in self.transformers:
                     self.heads[transformer].append(node)
+
+    @cached_property
+    def district(self) -> dict[str, str]:
+        """Node -> one name for all that switches could join to it."""
+        return self.circuits([True] * len(self.ends))
+
+    @cached_property
+    def recorded_supply(self) -> dict[str, str]:
+        return self.supply([switch.state == CLOSED for switch in self.switches], {})
 
     def circuits(self, closed: Iterable[bool]) -> dict[str, str]:
         """Node -> one name for all feeders and bars that closed switches join, transformers aside."""
