@@ -15,7 +15,8 @@ from accuracy import table
 from trials.running import Run, Trial, run_trial
 from trials.studies import STUDIES, Row
 
-from topowatch_core.meter_changes.checks import CHECKS, Claim
+from topowatch_core.meter_changes.checks import CHECKS
+from topowatch_core.meter_changes.claim import Claim
 from topowatch_sim import SCENARIOS
 
 CASES = STUDIES["changes"].cases | {"hard-events": SCENARIOS["hard-events"]}

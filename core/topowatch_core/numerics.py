@@ -1,11 +1,12 @@
 """Small numerical pieces that the tracker's parts share."""
 
+from math import sqrt, tanh
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_core.quick_numpy import count_along, or_zero
+from topowatch_core.quick_numpy import along_rows, count_along, means_along, or_zero
 
 # Single and double precision, and integers of every width, mix freely here.
 Floats = NDArray[Any]
@@ -46,12 +47,12 @@ def one_hot(labels: Ints, classes: int) -> Floats:
 
 def sum_to_end(steps: Floats) -> Floats:
     """Along the last axis, the sum from each position to the end."""
-    return np.cumsum(steps[..., ::-1], axis=-1)[..., ::-1]
+    return steps[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
 
 def correlation_of(covariance: Floats) -> Floats:
-    scale = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
-    return covariance / scale / scale[:, None]
+    scale = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
+    return covariance * (1 / scale) * (1 / scale[:, None])
 
 
 def distances_of(covariance: Floats) -> Floats:
@@ -62,40 +63,51 @@ def distances_of(covariance: Floats) -> Floats:
 def smallest(values: Floats, count: int) -> Ints:
     """For each row, the columns of its `count` smallest values, in ascending order."""
     chosen = np.argpartition(values, count - 1, axis=1)[:, :count]
-    rows = np.arange(len(values))[:, None]
-    return chosen[rows, values[rows, chosen].argsort(axis=1)]
+    return along_rows(chosen, along_rows(values, chosen).argsort(axis=1))
 
 
-def masked_mean(values: Floats, axis: int) -> Floats:
+def run_starts(values: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    begins = np.ones(len(values), bool)
+    begins[1:] = values[1:] != values[:-1]
+    return begins.nonzero()[0]
+
+
+def masked_mean(values: Floats, axis: int, where: Flags | None = None) -> Floats:
     """The mean of what is not NaN, or 0 if there is nothing. Much quicker than numpy's nanmean."""
     seen = values == values
+    if where is not None:
+        seen &= where
     return or_zero(values, seen).sum(axis=axis) / np.maximum(count_along(seen, axis), 1).astype(values.dtype)
 
 
 def slope_of(values: Floats, against: Floats) -> tuple[float, float]:
     """The slope of a least-squares line, and its standard error."""
-    against = against - against.mean()
+    count = len(values)
+    values, against = values - values.sum() / count, against - against.sum() / count
     power = float(against @ against) + 1e-9
     slope = float(against @ values) / power
-    return slope, float(np.sqrt((values - slope * against).var() / power + 1e-9))
+    left = values - slope * against
+    return slope, sqrt(float(left @ left) / count / power + 1e-9)
 
 
 def logistic(nats: float) -> float:
-    return float(0.5 + 0.5 * np.tanh(nats / 2))
+    return 0.5 + 0.5 * tanh(nats / 2)
 
 
 def codes_of(names: NDArray[np.object_] | list[str]) -> tuple[list[str], Ints]:
     """The distinct names in order, and each entry's index among them."""
+    names = names.tolist() if isinstance(names, np.ndarray) else names
     distinct = sorted(set(names))
     index = {name: code for code, name in enumerate(distinct)}
-    return distinct, np.array([index[name] for name in names], int)
+    return distinct, np.fromiter(map(index.__getitem__, names), int, len(names))
 
 
 def centred_in_blocks(rows: Floats, length: int) -> Floats:
     """[any, rows], each block of about `length` rows less its mean. The first few rows may be dropped."""
     count = max(1, rows.shape[1] // length)
     blocks = rows[:, rows.shape[1] % count :].reshape(len(rows), count, -1)
-    return (blocks - blocks.mean(axis=2, keepdims=True)).reshape(len(rows), -1)
+    return (blocks - means_along(blocks)).reshape(len(rows), -1)
 
 
 def less_trend(rows: Floats, reach: int) -> Floats:
@@ -125,4 +137,4 @@ def change_point(scores: Floats) -> int:
     >>> change_point(sum_to_end(np.array([-3.0, -3.0, -3.0, 3.0, 3.0])))
     3
     """
-    return int(np.searchsorted(np.cumsum(softmax(scores)), 0.5))
+    return int(softmax(scores).cumsum().searchsorted(0.5))

@@ -29,6 +29,21 @@ def count_along(flags: NDArray[np.bool_], axis: int) -> NDArray[Any]:
     return np.add.reduce(flags.view(np.uint8), axis, np.min_scalar_type(flags.shape[axis])).astype(np.intp)
 
 
+def steps_of(values: NDArray) -> NDArray:
+    """`np.diff(values)`"""
+    return values[..., 1:] - values[..., :-1]
+
+
+def means_along(values: NDArray) -> NDArray:
+    """`values.mean(axis=-1, keepdims=True)`, but for rounding."""
+    return np.einsum("...i->...", values)[..., None] / values.shape[-1]
+
+
+def along_rows(values: NDArray, columns: NDArray) -> NDArray:
+    """`np.take_along_axis(values, columns, axis=1)`, of a table."""
+    return values.take(columns + np.arange(0, values.size, values.shape[1] or 1)[:, None])
+
+
 def median(values: NDArray) -> Any:
     """`np.median(values)`"""
     ordered = np.sort(values, axis=None)

@@ -4,9 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes, arrays
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from topowatch_core.quick_numpy import count_along, median, nan_as_zero, or_zero, percentile, put_nan
+from topowatch_core.quick_numpy import (
+    along_rows,
+    count_along,
+    means_along,
+    median,
+    nan_as_zero,
+    or_zero,
+    percentile,
+    put_nan,
+    steps_of,
+)
 
 QUICK = settings(max_examples=50, deadline=None, derandomize=True)
 TABLES = arrays(np.float32, array_shapes(min_dims=2, max_dims=2))
@@ -22,6 +32,16 @@ def test_values_are_zeroed_and_blanked_as_by_where(table):
         expected = np.where(where, np.nan, values)
         put_nan(values, where)
         assert_array_equal(values, expected)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (4, 7)])
+def test_steps_means_and_picks_along_rows_are_numpy_s(shape):
+    table = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    for values in (table, table[:, ::-2], np.asfortranarray(table)):
+        columns = values.argsort(axis=1)[:, :2]
+        assert_array_equal(along_rows(values, columns), np.take_along_axis(values, columns, 1), strict=True)
+        assert_array_equal(steps_of(values), np.diff(values), strict=True)
+        assert_allclose(means_along(values), values.mean(axis=1, keepdims=True), atol=1e-6, strict=True)
 
 
 @pytest.mark.parametrize("length", [0, 255, 256, 65_535, 65_536])

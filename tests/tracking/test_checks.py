@@ -1,10 +1,27 @@
 """Each check on a meter's change, on a claim that differs from a clear one in one respect."""
 
+from math import inf
+from types import SimpleNamespace
+
 import pytest
 
-from topowatch_core.meter_changes.checks import CHECKS, Claim, first_objection
+from topowatch_core.meter_changes.checks import CHECKS, first_objection
 
 MOVE = {"changes_feeder": True}
+CLEAR = {
+    "log_odds": 10.0,
+    "changes_feeder": False,
+    "destination_chance": 1.0,
+    "destination_confidence": 1.0,
+    "error_left": 0.0,
+    "unexplained": 0.0,
+    "turn_sigmas": inf,
+    "own_load": False,
+    "off_peak_nats": inf,
+    "neighbours_alike": 0,
+    "since_switching": inf,
+    "crosses_switch": False,
+}
 DOUBTFUL = [
     ("destination_is_sure", {"destination_chance": 0.9}),
     ("destination_is_known", {"destination_confidence": 0.7}),
@@ -22,7 +39,7 @@ DOUBTFUL = [
 
 @pytest.mark.parametrize(("check", "claim"), DOUBTFUL)
 def test_a_doubtful_claim_meets_its_objection(check, claim):
-    assert first_objection(CHECKS, Claim(**claim)) == check
+    assert first_objection(CHECKS, SimpleNamespace(**CLEAR | claim)) == check
 
 
 def test_every_check_has_such_a_claim():
@@ -41,4 +58,4 @@ def test_every_check_has_such_a_claim():
     ],
 )
 def test_a_clear_claim_meets_none(claim):
-    assert first_objection(CHECKS, Claim(**claim)) == ""
+    assert first_objection(CHECKS, SimpleNamespace(**CLEAR | claim)) == ""

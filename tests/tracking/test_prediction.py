@@ -94,7 +94,8 @@ def test_a_meter_between_two_sites_is_learnt_from_earlier_readings_only():
     errors = ((one + other) / 2 - np.stack([one, other]))[None]
     adapted = adapting(errors)[0]
     assert np.diff(adapted[100:160]).std() < 0.1 * np.diff(errors[0, 0, 100:160]).std()
-    assert np.array_equal(adapting(errors[:, :, :80])[0], adapted[:80])
+    errors[:, 1, 80:] *= -3
+    assert np.array_equal(adapting(errors)[0, :80], adapted[:80])
 
 
 def test_a_place_is_compared_only_in_the_rows_that_a_meter_has():

@@ -1,6 +1,6 @@
 """What is held to be true of channels, switches and phase names. None of it can be changed in place."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -45,13 +45,13 @@ class Beliefs:
 
     def __post_init__(self) -> None:
         for column in vars(self).values():
-            column.flags.writeable = False
+            column.setflags(write=False)
 
     def with_values(self, channels: Any, **values: ArrayLike) -> "Beliefs":
         columns = {name: getattr(self, name).copy() for name in values}
         for name, column in columns.items():
             column[channels] = values[name]
-        return replace(self, **columns)
+        return Beliefs(**vars(self) | columns)
 
     def widened(self, channels: int) -> "Beliefs":
         """With blank beliefs for new channels."""

@@ -19,7 +19,7 @@ from topowatch_core.estimate.renaming import new_names, renamed
 from topowatch_core.network.arrangement import Arrangement
 from topowatch_core.network.layout import Layout
 from topowatch_core.network.register import UNDATED, Register
-from topowatch_core.numerics import Flags, Ints, Names
+from topowatch_core.numerics import Flags, Ints, Names, codes_of
 from topowatch_core.records import CLOSED, AreaRecords
 
 BACKFED_DEPTH = 1.0
@@ -101,7 +101,13 @@ class Estimate:
 
     def presumed_transformers(self) -> Names:
         known = self.beliefs.transformer
-        return known if all(known) else np.where(known != "", known, self.recorded_transformers())
+        return known if all(known.tolist()) else np.where(known != "", known, self.recorded_transformers())
+
+    def cables(self) -> tuple[list[str], Ints]:
+        """Those that have a channel, and [channels] which of them each is on."""
+        feeders, feeder = codes_of(self.beliefs.feeder)
+        cables, cable = codes_of(list(map(self.arrangement.cable, feeders)))
+        return cables, cable[feeder]
 
     def record_speaks(self, changed: Flags, now: int) -> Flags:
         """[channels]: its record holds in this interval, and is not older than its change, if it
@@ -195,10 +201,11 @@ class Estimate:
     def _return_to_records(self, before: Arrangement) -> None:
         """A switch was thought open, and has been closed all along. Meters that were put on its other side
         for want of a better place are where their records say."""
-        pairs = zip(self.beliefs.feeder, self.register.feeder, strict=True)
+        channels = np.flatnonzero((self.beliefs.feeder != self.register.feeder) & ~self.beliefs.moved)
+        pairs = zip(self.beliefs.feeder[channels], self.register.feeder[channels], strict=True)
         cable = self.arrangement.cable
         joined = [cable(a) == cable(b) and before.cable(a) != before.cable(b) for a, b in pairs]
-        channels = np.flatnonzero(np.array(joined, bool) & ~self.beliefs.moved)
+        channels = channels[np.array(joined, bool)]
         self.beliefs = self.beliefs.with_values(channels, feeder=self.register.feeder[channels])
 
     def _leave_busbar(self, feeders: list[str]) -> None:

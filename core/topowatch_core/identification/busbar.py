@@ -56,4 +56,5 @@ def _beyond_nearest(depth: Floats, phase: Ints) -> Floats:
 def less_busbar(covariance: Floats, weights: Floats, phase: Ints) -> Floats:
     """The covariance of the drops: each channel less the column of `weights` that its `phase` names."""
     shared = covariance @ weights
-    return covariance - shared[:, phase] - shared[:, phase].T + (weights.T @ shared)[phase][:, phase]
+    half = (shared - (weights.T @ shared)[phase] / 2).take(phase, axis=1)
+    return covariance - half - half.T

@@ -64,17 +64,20 @@ def search(
     """The best that the `given` or the most promising `guesses` settle to; the pull; the affinity."""
     pull = similarity.copy()
     np.fill_diagonal(pull, 0)
-    affinity = pull + _hints(pull, meter, recorded, 2 * np.diag(similarity).mean())
+    affinity = pull + _hints(pull, meter, recorded, 2 * similarity.trace() / len(pull))
 
-    def worth(groups: Ints) -> float:
-        return float((affinity @ (inside := one_hot(groups, 3)) * inside).sum())
+    starts = (pull @ one_hot(np.array(given + guesses), 3)).argmax(axis=2)
+    promise = _worth(affinity, starts[len(given) :])
+    promising = len(given) + (-promise).argsort(kind="stable")[: IDENTIFICATION.phase_starts]
+    distinct = {start.tobytes(): start for start in (*starts[: len(given)], *starts[promising])}.values()
+    found = np.array([settle(affinity, start) for start in distinct])
+    return found[_worth(affinity, found).argmax()], pull, affinity
 
-    guesses, given = (
-        [(pull @ one_hot(start, 3)).argmax(axis=1) for start in some] for some in (guesses, given)
-    )
-    starts = given + sorted(guesses, key=worth, reverse=True)[: IDENTIFICATION.phase_starts]
-    distinct = {start.tobytes(): start for start in starts}.values()
-    return max((settle(affinity, start) for start in distinct), key=worth), pull, affinity
+
+def _worth(affinity: Floats, groupings: Ints) -> Floats:
+    """[groupings]: the affinity inside their groups."""
+    inside = one_hot(groupings, 3)
+    return (affinity @ inside * inside).sum(axis=(1, 2))
 
 
 def guesses_from(patterns: Floats) -> list[Ints]:

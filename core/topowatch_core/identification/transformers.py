@@ -15,6 +15,7 @@ from topowatch_core.identification.parameters import IDENTIFICATION
 from topowatch_core.identification.votes import Votes
 from topowatch_core.numerics import Flags, Floats, Ints, codes_of, masked_mean, one_hot, softmax
 from topowatch_core.prediction.history import History
+from topowatch_core.quick_numpy import nan_as_zero
 
 BLOCK_ROWS = 16
 
@@ -104,10 +105,10 @@ def _tap_misses(history: History, expected: Ints, count: int) -> Floats:
         return np.zeros((len(rows), count))
     rows = rows.reshape(len(rows), -1, 3 * BLOCK_ROWS // 4)
     levels, seen = masked_mean(rows, axis=2), ~np.isnan(rows).all(axis=2)
-    spreads = np.zeros((len(rows), count))
-    for code in np.unique(expected[expected >= 0]):
-        gap = np.where(seen, levels - np.median(levels[expected == code], axis=0), np.nan)
-        spreads[:, code] = np.nan_to_num(np.fmax.reduce(gap, axis=1) - np.fmin.reduce(gap, axis=1))
+    spreads, read = np.zeros((len(rows), count)), np.where(seen, levels, np.nan).T.copy()
+    for code in set(expected[expected >= 0].tolist()):
+        gap = read - np.median(levels[expected == code], axis=0)[:, None]
+        spreads[:, code] = nan_as_zero(np.fmax.reduce(gap) - np.fmin.reduce(gap))
     return (spreads > spreads.min(axis=1, keepdims=True) + IDENTIFICATION.tap_volts).astype(float)
 
 

@@ -8,6 +8,7 @@ from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.numerics import Floats, Ints
 from topowatch_core.prediction.fitting import Eligibility
 from topowatch_core.prediction.history import History
+from topowatch_core.quick_numpy import along_rows
 
 VOTERS = 12
 
@@ -26,7 +27,7 @@ class Votes:
         )
         order = barred.argsort(axis=1, kind="stable")[:, :VOTERS]
         voters, barred = (
-            np.take_along_axis(near.nearest, order, axis=1),
-            np.take_along_axis(barred, order, axis=1),
+            along_rows(near.nearest, order),
+            along_rows(barred, order),
         )
         return cls(voters, near.krige(np.arange(len(voters))[:, None], voters, barred))

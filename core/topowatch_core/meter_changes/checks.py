@@ -3,41 +3,15 @@
 Each check is one way in which the model's odds can mislead, and is true if the claim may go ahead.
 `benchmarks/checks.py` measures what each buys.
 
->>> first_objection(CHECKS, Claim(destination_chance=0.7))
+>>> from types import SimpleNamespace
+>>> first_objection(CHECKS, SimpleNamespace(destination_chance=0.7))
 'destination_is_sure'
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from math import inf
 
+from topowatch_core.meter_changes.claim import Claim
 from topowatch_core.meter_changes.parameters import CHANGES
-
-
-@dataclass(frozen=True)
-class Claim:
-    """What was measured about one suspected reconnection. The defaults are those of a clear case."""
-
-    log_odds: float = 10.0
-    changes_feeder: bool = False
-    destination_chance: float = 1.0
-    destination_confidence: float = 1.0
-    """Of the answers for the sites that it now follows; 0 if their place is silent."""
-    error_left: float = 0.0
-    """The share of a gross error's variance that it would still have at its destination."""
-    unexplained: float = 0.0
-    """The variance of its error at its destination, over that if it were made up or its clock had slipped."""
-    turn_sigmas: float = inf
-    """By how much it leans further towards its destination than it did before."""
-    own_load: bool = False
-    off_peak_nats: float = inf
-    """Where own loads drive the area's errors: its lead outside the hours that hold most of it."""
-    neighbours_alike: int = 0
-    since_switching: float = inf
-    """Intervals between its onset and the nearest switching on its old or new feeder."""
-    crosses_switch: bool = False
-    """One switch lies between its old and its new feeder."""
-
 
 Check = Callable[[Claim], bool]
 

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from topowatch_core.alerts import stable_id
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Placement, Reconnection, Support, SuspectedLateral
-from topowatch_core.meter_changes.checks import CHECKS, Claim, first_objection
+from topowatch_core.meter_changes.checks import CHECKS, first_objection
+from topowatch_core.meter_changes.claim import Claim
 from topowatch_core.meter_changes.examination import Examination
 from topowatch_core.meter_changes.hindsight import date_change
 from topowatch_core.meter_changes.parameters import CHANGES
@@ -30,7 +31,7 @@ def conclude(
     is_lateral &= not model.usual_noise.is_own_load or bool(estimate.register.polyphase[found.channels].any())
     has_lasted = where.age * model.baseline.stride >= CHANGES.same_moment
     is_lateral |= (
-        claim.neighbours_alike > 1 and has_lasted and abs(claim.since_switching) > CHANGES.same_moment * 3
+        has_lasted and abs(claim.since_switching) > CHANGES.same_moment * 3 and claim.neighbours_alike > 1
     )
     if is_lateral and where.origin.feeder not in estimate.laterals:
         yield SuspectedLateral(where.origin.feeder, found.onset)

@@ -1,12 +1,14 @@
 """The posterior over places for one meter, or one cluster: has it moved, when, and where to?"""
 
 from dataclasses import dataclass
+from functools import reduce
+from math import log
 
 import numpy as np
 
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Connection
-from topowatch_core.meter_changes.change_point import IMPOSSIBLE, Likelihoods
+from topowatch_core.meter_changes.change_point import IMPOSSIBLE, Likelihoods, step_ratios
 from topowatch_core.meter_changes.locations import Location, locations_of, place_table
 from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.meter_changes.suspect import Suspect
@@ -58,18 +60,18 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
     )
 
     wirings, wiring_prior = wirings_of(len(channels))
-    scores = np.sum([table[:, wirings[:, k]] for k, table in enumerate(tables)], axis=0)
+    scores = reduce(np.add, (table.take(wirings[:, k], axis=1) for k, table in enumerate(tables)))
     rows, rewired = scores.shape[2], (wirings != held).any(axis=1)  # scores are [locations, wirings, rows]
     prior = _prior(estimate, locations, rewired) + CHANGES.same_phase_twice * (wiring_prior < 0)
     totals = log_sum(scores, axis=2) + prior + CHANGES.change
-    location, wiring = np.unravel_index(totals.argmax(), totals.shape)
+    location, wiring = divmod(int(totals.argmax()), len(wirings))
     onset, moved = change_point(scores[location, wiring]), log_sum(totals)
 
     # The rivals: it has stayed; our answer was wrong; or a switch between the two has moved.
     unmoved = _unmoved(np.array(stayed)[:, max(0, onset - max(NEARBY_ROWS, rows - onset)) :], tests)
-    first = max(int(np.argmax(test.stayed > IMPOSSIBLE / 2)) for test in tests)
+    first = max(int((test.stayed > IMPOSSIBLE / 2).argmax()) for test in tests)
     doubt = 1 - min(beliefs.phase_confidence[channels].min(), beliefs.feeder_confidence[channels[0]] or 1)
-    was_wrong = np.log(max(doubt, CHANGES.least_doubt))
+    was_wrong = log(max(doubt, CHANGES.least_doubt))
     all_along = was_wrong + log_sum(scores[:, :, first] + prior)
     by_switch, is_parted = -np.inf, False
     if not rewired[wiring] and (
@@ -80,14 +82,15 @@ def weigh(estimate: Estimate, suspects: list[Suspect], tests: list[Likelihoods])
         by_switch = scores[location, wiring, near].max(initial=IMPOSSIBLE)
         by_switch += CHANGES.other_side if is_parted else CHANGES.beside_tie
 
-    log_odds = float(moved - log_sum(np.array([unmoved, all_along, by_switch])))
-    if len(tests) == 1 and not location:
-        by_step = tests[0].by_step[wirings[wiring, 0]] + CHANGES.other_phase
+    log_odds = float(moved - np.logaddexp(np.logaddexp(unmoved, all_along), by_switch))
+    has_lasted = len(suspects[0].seen) >= CHANGES.step_from_readings
+    if len(tests) == 1 and not location and model.usual_noise.is_noisy and has_lasted:
+        by_step = step_ratios(suspects[0])[wirings[wiring, 0]] + CHANGES.other_phase
         step_odds = log_sum(by_step) + CHANGES.change - np.logaddexp(0, was_wrong + by_step[first])
         if step_odds > log_odds:
             log_odds, onset = float(step_odds), change_point(by_step)
 
-    clearest = int(np.argmax([test.went.max() for test in tests]))
+    clearest = max(range(len(tests)), key=lambda k: tests[k].went.max())
     test, phases = tests[clearest], wirings[wiring]
     chosen = (rival[location, phase] for rival, phase in zip(rivals, phases, strict=True))
     sites = np.array(
@@ -129,7 +132,7 @@ def _unmoved(stayed: Floats, tests: list[Likelihoods]) -> float:
     one_by_one = np.logaddexp(0, CHANGES.nuisance + log_sum(stayed, axis=1)).sum()
     together = CHANGES.nuisance + log_sum(stayed.sum(axis=0))
     poor_fit = np.logaddexp(0, CHANGES.poor_fit + np.array([test.poor_fit for test in tests])).sum()
-    return float(log_sum(np.array([one_by_one, together, poor_fit])))
+    return float(np.logaddexp.reduce([one_by_one, together, poor_fit]))
 
 
 def _switching_between(

@@ -72,11 +72,7 @@ def _can_be_tested(estimate: Estimate, recent: Recent, series: int, channels: li
     """It needs a place to have left, and until midnight the predictions go on as if nobody had
     moved today."""
     beliefs, model = estimate.beliefs, recent.model
-    donors, weights = (
-        model.neighbours.predictions.donors[series],
-        model.neighbours.predictions.weights[series],
-    )
-    involved = [*channels, *donors[weights > CHANGES.main_donor]]
+    involved = channels + model.neighbours.main_donors(series, CHANGES.main_donor)
     confidence = min(
         beliefs.phase_confidence[channels].min(), beliefs.transformer_confidence[channels[0]] or 1
     )

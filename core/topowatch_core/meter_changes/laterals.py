@@ -11,9 +11,19 @@ import numpy as np
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import SuspectedLateral
 from topowatch_core.meter_changes.parameters import CHANGES
-from topowatch_core.numerics import Flags, Floats, change_point, masked_mean, student_log_density, sum_to_end
+from topowatch_core.numerics import (
+    Flags,
+    Floats,
+    Ints,
+    change_point,
+    masked_mean,
+    student_log_density,
+    sum_to_end,
+)
+from topowatch_core.prediction.model import Model
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.recent import Recent
+from topowatch_core.quick_numpy import steps_of
 
 
 def find_laterals(estimate: Estimate, recent: Recent, stop: int) -> Iterator[SuspectedLateral]:
@@ -24,13 +34,8 @@ def find_laterals(estimate: Estimate, recent: Recent, stop: int) -> Iterator[Sus
         recent.voltage(stop - CHANGES.lateral_rows, stop)
         - recent.predicted(stop - CHANGES.lateral_rows, stop)
     )[model.sites]
-    failed = model.sites[masked_mean(np.diff(missed) ** 2, axis=1) > factor * error[model.sites] ** 2]
-    # One that moved today has spoilt the predictions that lean on it.
-    movers = np.flatnonzero(estimate.beliefs.since[: model.channels] != model.places.since)
-    failed = failed[
-        ~np.isin(failed, movers)
-        & (np.abs(model.neighbours.leaning_on(movers)[failed]) < CHANGES.main_donor / 3)
-    ]
+    has_failed = masked_mean(steps_of(missed) ** 2, axis=1) > factor * error[model.sites] ** 2
+    failed = model.sites[has_failed & _is_unspoilt(estimate, model)]
     feeders = estimate.beliefs.feeder[failed]
     for feeder in sorted(set(feeders) - estimate.laterals.keys()):
         sites = failed[feeders == feeder]
@@ -51,16 +56,21 @@ def find_laterals(estimate: Estimate, recent: Recent, stop: int) -> Iterator[Sus
             yield SuspectedLateral(feeder, onset)
 
 
-def missed_a_tap_change(recent: Recent, stop: int) -> bool:
-    """Whether a site has stepped away from its neighbours as only one on another transformer would."""
-    rows = stop - CHANGES.lateral_rows // 4, stop
-    missed = (recent.voltage(*rows) - recent.predicted(*rows))[recent.model.sites]
-    return bool(
-        (
-            np.abs(masked_mean(missed, axis=1))
-            > np.hypot(CHANGES.tap_volts, 3 * recent.model.usual_noise.error)
-        ).any()
-    )
+def tap_steps(estimate: Estimate, recent: Recent, stop: int) -> tuple[Ints, Ints]:
+    """The sites that have stepped away from their neighbours as only one on another transformer would:
+    those that a move found today accounts for, and the others."""
+    model, rows = recent.model, (stop - CHANGES.lateral_rows // 4, stop)
+    shift = masked_mean((recent.voltage(*rows) - recent.predicted(*rows))[model.sites], axis=1)
+    has_stepped = np.abs(shift) > np.hypot(CHANGES.tap_volts, 3 * model.usual_noise.error)
+    is_unspoilt = _is_unspoilt(estimate, model)
+    return model.sites[has_stepped & ~is_unspoilt], model.sites[has_stepped & is_unspoilt]
+
+
+def _is_unspoilt(estimate: Estimate, model: Model) -> Flags:
+    """[sites]. One that moved today has spoilt its own prediction, and those that lean on it."""
+    has_moved = estimate.beliefs.since[: model.channels] != model.places.since
+    leaning = model.neighbours.leaning_on(np.flatnonzero(has_moved))
+    return (~has_moved & (np.abs(leaning) < CHANGES.main_donor / 3))[model.sites]
 
 
 def along_phase_steps(errors: Floats, steps: Floats) -> Flags:

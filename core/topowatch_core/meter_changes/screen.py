@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from topowatch_core.meter_changes.parameters import CHANGES
-from topowatch_core.numerics import Floats, Ints, one_hot, trailing_mean
+from topowatch_core.numerics import Floats, Ints, trailing_mean
 from topowatch_core.prediction.likelihood import log_densities
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.recent import Recent
 from topowatch_core.prediction.spans import Spans
-from topowatch_core.quick_numpy import nan_as_zero, or_zero
+from topowatch_core.quick_numpy import along_rows, count_along, means_along, nan_as_zero, or_zero
 
 MOST_SERIES = 2500
 """Screened at once, which bounds the memory."""
@@ -32,19 +31,18 @@ def screen(recent: Recent, spans: Spans, series: Ints) -> list[Suspicion]:
     kinds = (series[sampling == kind] for kind in np.unique(sampling))
     for alike in (part for kind in kinds for part in np.array_split(kind, 1 + len(kind) // MOST_SERIES)):
         rivals = _Screen(recent, spans, alike)
-        place, (site, home_site) = rivals.other_phase(), rivals.best_sites()
-        place = np.where(site >= 0, model.place[site], place)
-        suspects = np.divmod(np.flatnonzero(place >= 0), place.shape[1])
-        for length, _ in spans.by_length:
-            k, span = (index[spans.lengths[suspects[1]] == length] for index in suspects)
-            if len(k):
-                ends = spans.ends[span]
-                lead = quick_leads(
-                    recent, alike[k], site[k, span], place[k, span], ends, length, home_site[k, span]
-                )
-                drift = 0 if model.usual_noise.is_noisy else CHANGES.quick_drift_nats * length
-                chosen = np.flatnonzero(lead > CHANGES.quick_lead_nats + drift).tolist()
-                found += [Suspicion(int(ends[n]), int(alike[k[n]]), length, float(lead[n])) for n in chosen]
+        places, (sites, home_sites) = rivals.other_phase(), rivals.best_sites()
+        suspects = np.divmod(np.flatnonzero(np.maximum(sites, places) >= 0), len(spans.ends))
+        lengths = spans.lengths[suspects[1]]
+        for length in set(lengths.tolist()):
+            k, span = (index[lengths == length] for index in suspects)
+            site, ends = sites[k, span], spans.ends[span]
+            place = np.where(site >= 0, model.place[site], places[k, span])
+            lead = quick_leads(recent, alike[k], site, place, ends, length, home_sites[k, span])
+            drift = 0 if model.usual_noise.is_noisy else CHANGES.quick_drift_nats * length
+            chosen = lead > CHANGES.quick_lead_nats + drift
+            leading = (column[chosen].tolist() for column in (ends, alike[k], lead))
+            found += [Suspicion(end, one, length, nats) for end, one, nats in zip(*leading, strict=True)]
     return sorted(found)
 
 
@@ -58,44 +56,44 @@ def quick_leads(
     """
     model, first, stop = recent.model, int(ends.min()) - span, int(ends.max())
     predictions, width = model.neighbours.predictions, int(model.width[series[0]])
-    rows = ends[:, None] - first - 1 - np.arange(span)  # newest first, and gaps last
-    gaps = np.isnan(recent.voltage(first, stop)[series[:, None], rows])
-    rows = np.take_along_axis(rows, gaps.argsort(axis=1, kind="stable"), axis=1)
+    rows = (ends - first - 1)[:, None] - np.arange(span)  # newest first, and gaps last
+    voltage = recent.voltage(first, stop)[series[:, None], rows]
+    order = np.isnan(voltage).argsort(axis=1, kind="stable")
+    rows, voltage = along_rows(rows, order), along_rows(voltage, order)
 
     def at(table: Floats, chosen: Ints) -> Floats:
         return (
             table[chosen[:, None], rows]
             if width == 1
-            else np.take_along_axis(trailing_mean(table[chosen], width), rows, axis=1)
+            else along_rows(trailing_mean(table[chosen], width), rows)
         )
 
-    voltage, predicted = recent.voltage(first, stop)[series[:, None], rows], recent.predicted(first, stop)
-    own, means = voltage - predicted[series[:, None], rows], recent.place_means(first, stop)
+    predicted, means = recent.predicted(first, stop), recent.place_means(first, stop)
+    own = voltage - predicted[series[:, None], rows]
     stepped = own - np.float32(model.step_share) * (at(means, place) - at(means, model.place[series]))
-    leaning = (predictions.weights[home_site] * (predictions.donors[home_site] == series[:, None])).sum(
-        axis=1, keepdims=True
-    )
-    main = predictions.weights[series].argmax(axis=1)
-    share, donor = (
-        predictions.weights[series, main, None].clip(0, 0.8),
-        at(recent.filled(first, stop), predictions.donors[series, main]),
-    )
+    leaning = np.vecdot(predictions.weights[home_site], predictions.donors[home_site] == series[:, None])
+    weights = predictions.weights[series]
+    share = np.minimum(weights.max(axis=1, keepdims=True), 0.8)
+    donor = at(recent.filled(first, stop), predictions.donors[series, weights.argmax(axis=1)])
     errors = {
         "stayed": own,
         "new load": own,
         "beside another": np.where(
-            home_site[:, None] >= 0, voltage - at(predicted, home_site) + leaning * own, own
+            home_site[:, None] >= 0, voltage - at(predicted, home_site) + leaning[:, None] * own, own
         ),
         "main donor is out of line": (own - share * (voltage - donor)) / (1 - share),
         "stepped": stepped,
         "at the site": np.where(site[:, None] >= 0, voltage - at(predicted, site), stepped),
     }
-    variance = np.outer([1, CHANGES.new_load_variance, 1.5, 1.5, 1, 1.5], predictions.error[series] ** 2)
-    table, memory = nan_as_zero(np.stack([*errors.values()])), predictions.memory[series, None]
-    table -= table[:, :, :1]
+    variance = (
+        np.array([[1], [CHANGES.new_load_variance], [1.5], [1.5], [1], [1.5]])
+        * predictions.error[series] ** 2
+    )
+    table, memory = nan_as_zero(np.array([*errors.values()])), predictions.memory[series, None]
+    table = table - table[:, :, :1]
     table[:, :, 1:] -= memory * table[:, :, :-1]
     densities = log_densities(table.reshape(-1, span), Noise(0, 0), variance.ravel())
-    scores = (densities.reshape(len(errors), *own.shape) * ~np.isnan(own)).cumsum(axis=2)
+    scores = (densities.reshape(table.shape) * (own == own)).cumsum(axis=2)
     return (
         scores[4:].max(axis=0) - np.maximum(scores[0], scores[1:4].max(axis=0) - CHANGES.excuse_nats)
     ).max(axis=1)
@@ -111,7 +109,7 @@ class _Screen:
         self.memory = usual.memory * (usual.is_own_load and self.model.period[series[0]] == 1)
         self.rows = spans.first - 1, spans.stop
         self.voltage = recent.voltage(*self.rows)[series]
-        since = self.model.baseline.row_of(self.model.places.since)[series[series < self.model.channels]]
+        since = self.model.baseline.row_of(self.model.places.since[series[series < self.model.channels]])
         for k in np.flatnonzero(since >= spans.first):
             self.voltage[k, : since[k] - spans.first + 1] = np.nan
         self.missed = self._whiten(self.voltage - recent.predicted(*self.rows)[series])
@@ -121,36 +119,40 @@ class _Screen:
         self.scale = (error * np.sqrt(1 + (memory - self.memory) ** 2 / (1 - memory**2)))[:, None]
         surprise = self.missed / self.scale
         self._remove_standing_levels(surprise)
-        gaps = np.isnan(surprise)
-        surprise = or_zero(surprise, ~gaps)
+        seen = surprise == surprise
+        surprise = or_zero(surprise, seen)
         self.surprise = surprise.clip(-CHANGES.wildest_error, CHANGES.wildest_error)
         surprise -= self.surprise
         surprise *= CHANGES.beyond_wildest
         surprise += self.surprise
-        self.count = np.maximum(spans.lengths.astype(np.float32) - spans.sums(gaps.astype(np.float32)), 1)
-        self.total, self.power = spans.sums(self.surprise), spans.sums(surprise * surprise)
+        self.count = np.maximum(spans.sums(seen.astype(np.float32)), 1)
+        self.power = spans.sums(np.square(surprise, out=surprise))
 
     def other_phase(self) -> Ints:
         """[series, spans]: a place, or -1. Where own load drowns the misfit, an error may follow
         that step."""
-        model, places = self.model, np.full(self.count.shape, -1)
+        model, places = self.model, np.full(self.count.shape, -1, np.int32)
         spans = self.spans.from_length(CHANGES.sudden_rows)
         if not len(spans.ends):
             return places
-        found, count, total, power = (
-            table[:, -len(spans.ends) :] for table in (places, self.count, self.total, self.power)
+        count, power = (
+            np.ascontiguousarray(table[:, -len(spans.ends) :]) for table in (self.count, self.power)
         )
         means = self._whiten(trailing_mean(self.recent.place_means(*self.rows), self.width))
-        homes, home = np.unique(model.place[self.series], return_inverse=True)
-        lengths, energy = spans.lengths.astype(np.float32), power - total**2 / count
-        best = CHANGES.step_lead_nats * self.scale * (energy / count + 0.3)
-        for other in model.other_phases[homes].T:
-            step = (means[other] - means[homes]) * (np.float32(model.step_share) * (other >= 0))[:, None]
+        total, home, lengths = (
+            spans.sums(self.surprise),
+            model.place[self.series],
+            spans.lengths.astype(np.float32),
+        )
+        best = CHANGES.step_lead_nats * self.scale * ((power - total**2 / count) / count + 0.3)
+        count /= 2 * self.scale
+        for other in model.other_phases.T:
+            step = (means[other] - means) * (np.float32(model.step_share) * (other >= 0))[:, None]
             along = spans.sums(step) / lengths
-            size = (spans.sums(step * step) / lengths - along**2)[home] * count
-            lead = spans.sums(step[home] * self.surprise) - along[home] * total - size / (2 * self.scale)
-            np.copyto(found, other[home, None], where=lead > best)
-            np.maximum(lead, best, out=best)
+            size = spans.sums(step * step) / lengths - along**2
+            lead = spans.sums(step[home] * self.surprise) - along[home] * total - size[home] * count
+            k, span = np.divmod(np.flatnonzero(lead > best), len(lengths))
+            places[k, span - len(lengths)], best[k, span] = other[home[k]], lead[k, span]
         return places
 
     def best_sites(self) -> Ints:
@@ -158,38 +160,42 @@ class _Screen:
 
         Only the worst fits of each span are compared with sites.
         """
-        model, spans, found = self.model, self.spans, np.full((2, *self.count.shape), -1)
+        model, spans, found = self.model, self.spans, np.full((2, *self.count.shape), -1, np.int32)
         channels = int(np.count_nonzero(self.series < model.channels))
         # With its level: clipped, a large shift would otherwise look like a perfect fit.
         # A Student-t of unit scale has a variance of 5/3, and its sample variance is unsteady.
-        misfit = (
-            (0.6 * self.power[:channels] - self.count[:channels]) / np.sqrt(3 * self.count[:channels])
-        ).T
+        count = self.count[:channels]
+        sigmas = ((0.6 * self.power[:channels] - count) / np.sqrt(3 * count)).T.copy()
+        misfitting = count_along(sigmas > CHANGES.misfit_sigmas, 1)
         sites = self._whiten(
             trailing_mean(self.recent.predicted(*self.rows)[model.landmarks], self.width)
         ).T.copy()
-        for length, ends in spans.by_length:
-            own = np.flatnonzero(spans.lengths == length)
-            worst = misfit[own]
-            number = min(
-                int((worst > CHANGES.misfit_sigmas).sum(axis=1).max()), 8 + channels * min(length, 32) // 1024
-            )
-            if number:
-                chosen = np.argpartition(-worst, number - 1, axis=1)[:, :number]
-                sigmas = np.take_along_axis(worst, chosen, axis=1)
-                credit = CHANGES.nats_per_sigma * sigmas * (length <= CHANGES.sudden_rows * self.width)
-                needed = np.where(sigmas > CHANGES.misfit_sigmas, CHANGES.site_lead_nats - credit, np.inf)
-                span, k, best = self._compare(sites, chosen, ends - length - spans.first, length, needed)
-                found[:, chosen[span, k], own[span]] = best
+        own = np.array([self.missed[:channels], self._whiten(self.voltage[:channels])]).reshape(2, -1)
+        hopes = []
+        for (length, ends), columns in zip(spans.by_length, spans.columns, strict=True):
+            if number := min(int(misfitting[columns].max()), 8 + channels * min(length, 32) // 1024):
+                chosen = sigmas[columns].argpartition(-number, axis=1)[:, -number:]
+                worst = along_rows(sigmas[columns], chosen)
+                credit = CHANGES.nats_per_sigma * worst * (length <= CHANGES.sudden_rows * self.width)
+                needed = np.where(worst > CHANGES.misfit_sigmas, CHANGES.site_lead_nats - credit, np.inf)
+                rows = (ends - spans.first)[:, None] - np.arange(length, 0, -1)
+                cells = chosen[:, :, None] * len(sites) + rows[:, None]
+                span, k, *fits = _compare(own.take(cells, axis=1), sites[rows], needed)
+                hopes.append((chosen[span, k], span + columns.start, *fits))
+        if hopes:
+            k, span, *fits = map(np.concatenate, zip(*hopes, strict=True))
+            found[:, k, span] = self._best_elsewhere(self.series[k], *fits)
         return found
 
     def _remove_standing_levels(self, surprise: Floats) -> None:
         block, first = CHANGES.standing_rows, self.spans.first
         start, stop = (first // block - 1) * block, (self.spans.stop - 1) // block * block
-        missed = (self.recent.voltage(start, stop) - self.recent.predicted(start, stop))[self.series]
-        in_block = one_hot(np.arange(stop - start) // block, (stop - start) // block).astype(np.float32)
-        counts = np.maximum(~np.isnan(missed) @ in_block, 1)
-        levels = nan_as_zero(missed) @ in_block / counts * (1 - self.memory) / self.scale
+        missed = self.recent.voltage(start, stop)[self.series]
+        missed -= self.recent.predicted(start, stop)[self.series]
+        missed = missed.reshape(len(missed), -1, block)
+        seen = missed == missed
+        levels = means_along(or_zero(missed, seen))[:, :, 0] * (1 - self.memory) / self.scale
+        levels *= block / np.maximum(count_along(seen, 2), 1)
         stands = np.abs(levels) > CHANGES.standing_scales
         chosen = np.flatnonzero(stands.any(axis=1))
         by_row = (levels * stands)[chosen].repeat(block, axis=1)
@@ -198,46 +204,36 @@ class _Screen:
     def _whiten(self, rows: Floats) -> Floats:
         return rows[..., 1:] - self.memory * rows[..., :-1] if self.memory else rows[..., 1:]
 
-    def _compare(
-        self, sites: Floats, chosen: Ints, begins: Ints, length: int, needed: Floats
-    ) -> tuple[Ints, Ints, Ints]:
-        """Where in [spans, chosen] a site elsewhere beats its own prediction by the `needed` nats; and for
-        those, [2, any], that site and the best other one at home."""
-        own = sliding_window_view(self.missed, length, axis=1)[chosen, begins[:, None]]
-        mine = self._whiten(sliding_window_view(self.voltage, length + 1, axis=1)[chosen, begins[:, None]])
-        seen = ~np.isnan(own)
-        count = np.maximum(seen.sum(axis=2, keepdims=True), 1).astype(np.float32)
+    def _best_elsewhere(self, series: Ints, misfit: Floats, stayed: Floats, allowed: Floats) -> Ints:
+        """[2, series], from what `_compare` gives: the site elsewhere, if it fits so much better than any
+        at home too; and the best other one at home. None is -1."""
+        model, each = self.model, np.arange(len(series))
+        at_home = model.place[model.landmarks] == model.place[series, None]
+        elsewhere = np.where(at_home, np.inf, misfit)
+        home = np.where(at_home & (model.landmarks != series[:, None]), misfit, np.inf)
+        rival, neighbour = elsewhere.argmin(axis=1), home.argmin(axis=1)
+        at_best_home = home[each, neighbour]
+        is_better = elsewhere[each, rival] < allowed * np.minimum(stayed, CHANGES.home_leeway * at_best_home)
+        return np.where(
+            [is_better, is_better & (at_best_home < np.inf)], model.landmarks[[rival, neighbour]], -1
+        )
 
-        def centred(rows: Floats) -> Floats:
-            rows = or_zero(rows, seen)
-            return (rows - rows.sum(axis=2, keepdims=True) / count) * seen
 
-        own, mine = centred(own), centred(mine)
-        others = sliding_window_view(sites[begins[0] :], length, axis=0)[begins - begins[0]].transpose(
-            0, 2, 1
-        )
-        others -= others.mean(axis=1, keepdims=True)  # [spans, rows, sites]
-        misfit = (-2 * mine) @ others
-        misfit += seen.astype(np.float32) @ np.square(others, out=others)
-        total, stayed = (np.vecdot(rows, rows) for rows in (mine, own))
-        # The best site of all must do so much better, so most need no closer look.
-        allowed = np.exp(-2 * needed / count[:, :, 0])
-        span, k = np.nonzero(misfit.min(axis=2) + total < allowed * stayed)
-        model, series = self.model, self.series[chosen[span, k], None]
-        misfit, at_home = (
-            misfit[span, k] + total[span, k, None],
-            model.place[model.landmarks] == model.place[series],
-        )
-        elsewhere, home = (
-            np.where(at_home, np.inf, misfit),
-            np.where(at_home & (model.landmarks != series), misfit, np.inf),
-        )
-        at_best_home = home.min(axis=1)
-        better = elsewhere.min(axis=1) < allowed[span, k] * np.minimum(
-            stayed[span, k], CHANGES.home_leeway * at_best_home
-        )
-        best = (
-            model.landmarks[elsewhere.argmin(axis=1)],
-            np.where(at_best_home < np.inf, model.landmarks[home.argmin(axis=1)], -1),
-        )
-        return span[better], k[better], np.stack(best)[:, better]
+def _compare(own: Floats, sites: Floats, needed: Floats) -> tuple[Ints, Ints, Floats, Floats, Floats]:
+    """Where in [spans, series] some site beats the series' own prediction by the `needed` nats.
+
+    `own` [2, spans, series, rows] are errors and voltages, and `sites` is [spans, rows, sites]. For those it
+    also gives the sum of squared errors at each site, that sum as it is, and the share that the nats allow.
+    """
+    seen = own[0] == own[0]
+    present = seen.astype(np.float32)
+    count = np.maximum(count_along(seen, 2), 1).astype(np.float32)
+    both = or_zero(own, seen)
+    both -= means_along(both) * (seen.shape[2] / count[:, :, None]) * present
+    stayed, total = np.einsum("...i,...i->...", both, both)
+    sites -= np.full((1, seen.shape[2]), 1 / seen.shape[2], np.float32) @ sites
+    misfit = (-2 * both[1]) @ sites
+    misfit += present @ np.square(sites, out=sites)
+    allowed = np.exp(-2 * needed / count)
+    span, k = (misfit.min(axis=2) + total < allowed * stayed).nonzero()
+    return span, k, misfit[span, k] + total[span, k, None], stayed[span, k], allowed[span, k]

@@ -1,6 +1,7 @@
 """A rough ranking of all sites, since only the best few of the best few places are worth the exact test."""
 
 from itertools import islice
+from math import hypot
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.meter_changes.suspect import Suspect
 from topowatch_core.numerics import Floats, Ints
 from topowatch_core.prediction.likelihood import level_agreement
+from topowatch_core.quick_numpy import means_along
 
 LEVEL_READINGS = 16
 MANY_SITES = 1000
@@ -24,7 +26,9 @@ def shortlist(suspect: Suspect, onset: int) -> tuple[Ints, Floats]:
     if len(sites) > MANY_SITES:
         cost, _ = _costs(suspect, model.landmarks, onset)
         places = dict.fromkeys(model.place[model.landmarks[cost.argsort()]].tolist())
-        sites = sites[np.isin(model.place[sites], [*own, *islice(places, 2 * CHANGES.rival_places)])]
+        is_likely = np.zeros(len(model.place_sizes), bool)
+        is_likely[[*own, *islice(places, 2 * CHANGES.rival_places)]] = True
+        sites = sites[is_likely[model.place[sites]]]
     cost, agreement = _costs(suspect, sites, onset)
     best = best_by_place(cost, model.place[sites], own)
     return sites[best], agreement[best]
@@ -35,9 +39,11 @@ def _costs(suspect: Suspect, sites: Ints, onset: int) -> tuple[Floats, Floats]:
     model, missed, error = suspect.model, suspect.missed, suspect.noise.error
     lately = suspect.missed_at(sites, slice(max(onset, len(missed) - CHANGES.ranking_readings), None), 0)
     # A meter takes its gain error along, so its new level says where it went.
-    offset = missed[max(0, onset - 2 * LEVEL_READINGS) : max(onset, 1)].mean() - model.levels[suspect.series]
-    surprise = lately[:, -LEVEL_READINGS:].mean(axis=1) - offset - model.levels[sites]
-    agreement = level_agreement(surprise, float(np.hypot(model.level_error, error)))
+    offset = (
+        means_along(missed[max(0, onset - 2 * LEVEL_READINGS) : max(onset, 1)]) - model.levels[suspect.series]
+    )
+    surprise = means_along(lately[:, -LEVEL_READINGS:])[:, 0] - offset - model.levels[sites]
+    agreement = level_agreement(surprise, hypot(model.level_error, error))
     cost = np.log(suspect.rough_variance(lately) + 0.3 * error**2) * (lately.shape[1] - 1) / 2 - agreement
     if len(suspect.members) > 1:
         cost[np.isin(sites, suspect.members)] = np.inf
@@ -54,8 +60,10 @@ def best_by_place(cost: Floats, place: Ints, wanted: list[int]) -> Ints:
     order = cost.argsort()
     order = order[place[order].astype(np.int16).argsort(kind="stable")]
     order = order[np.isfinite(cost[order])]
-    firsts = np.flatnonzero(np.diff(place[order], prepend=-1))
-    lasts, ranked = np.append(firsts[1:], len(order)) - 1, cost[order[firsts]].argsort(kind="stable")
+    sizes = np.bincount(place[order])
+    lasts = sizes.cumsum()[sizes > 0] - 1
+    firsts = lasts + 1 - sizes[sizes > 0]
+    ranked = cost[order[firsts]].argsort(kind="stable")
     is_wanted = (place[order[firsts[ranked]], None] == wanted).any(axis=1)
     chosen = ranked[(np.arange(len(ranked)) < CHANGES.rival_places) | is_wanted]
     return order[np.minimum(firsts[chosen, None] + np.arange(CHANGES.sites_per_place), lasts[chosen, None])]

@@ -10,8 +10,8 @@ from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Finding
 from topowatch_core.estimate.holds import Hold, Holds
 from topowatch_core.meter_changes.checks import readings_are_genuine
+from topowatch_core.meter_changes.claim import Claim
 from topowatch_core.meter_changes.conclusions import conclude, from_earlier, other_side, take_back
-from topowatch_core.meter_changes.diagnostics import claim_of
 from topowatch_core.meter_changes.examination import Examination, examine
 from topowatch_core.meter_changes.parameters import CHANGES
 from topowatch_core.meter_changes.screen import Suspicion, quick_leads
@@ -44,15 +44,22 @@ class MeterWatch:
     def consider(self, suspicions: list[Suspicion]) -> Iterator[Finding]:
         """Those that end in one row."""
         by_subject = defaultdict(list)
+        leads: dict[int, float] = defaultdict(float)
         for suspicion in suspicions:
+            leads[suspicion.series] = max(leads[suspicion.series], suspicion.lead)
             if self.has_begun(suspicion.end):
                 by_subject[self._series_of(suspicion.series)[0]].append(suspicion)
         for subject, found in by_subject.items():
             series, now = self._series_of(subject), found[0].end * self.stride
             # Rewiring a meter changes two of its terminals or more.
             is_alone = len({suspicion.series for suspicion in found}) < min(len(series), 2)
-            is_faint = max(suspicion.lead for suspicion in found) < CHANGES.one_terminal_nats
+            clearest = max(found, key=lambda suspicion: suspicion.lead)
+            is_faint = clearest.lead < CHANGES.one_terminal_nats
             if (is_alone and is_faint) or self._examined.get(subject) == now:
+                continue
+            # A donor that is more suspect accounts for its error.
+            donors = self.model.neighbours.main_donors(clearest.series, CHANGES.main_donor)
+            if subject < self.model.channels and any(leads[donor] > clearest.lead for donor in donors):
                 continue
             # One that is being followed may have been followed to the wrong place.
             needed = max(self.holds.lead_needed("not proved yet", str(one), now) for one in series)
@@ -87,14 +94,12 @@ class MeterWatch:
             findings.append(other_side(estimate, found))
         elif where.log_odds >= CHANGES.alert_nats:
             chance = 1 - self._lasting_doubt(found, own[0], now)
-            findings += conclude(
-                estimate, found, replace(claim_of(estimate, found), destination_chance=chance)
-            )
+            findings += conclude(estimate, found, Claim(estimate, found, chance))
         elif found.was_elsewhere_all_along and not self.holds.in_force("nothing found", series, now):
             # Just after a gap, a few more readings say much more.
             wait = min(CHANGES.cleared, (where.readings_before + where.readings) * self.stride // 2)
             self.holds.add(Hold("nothing found", str(series), now + wait))
-            if readings_are_genuine(claim_of(estimate, found)):
+            if readings_are_genuine(Claim(estimate, found, where.chance)):
                 findings += list(from_earlier(estimate, found)) or take_back(estimate, found)
         if not findings and where.log_odds > CHANGES.follow_nats and found.rival >= 0:
             self._carry_forward(found)

@@ -50,15 +50,15 @@ class Baseline:
         delay = widened(delay, deviation.shape[1], self.sampling.lead)
         rows = in_rows(delayed(deviation, delay)[longest:], self.stride)
         rows[:, :known] -= self.centre
-        reference = np.flatnonzero(self.weight)
-        level = masked_mean(rows.take(reference, axis=1), axis=1)
+        level = masked_mean(rows[:, :known], axis=1, where=self.weight > 0)
         _drop_straight_lines(rows[:, :known], level, self.resolution / BASE_VOLTS)
         rows -= level[:, None]
-        for span in np.unique(width[width > 1]).tolist():
+        for span in sorted(set(width[width > 1].tolist())):
             rows[:, np.flatnonzero(width == span)] += (level - trailing_mean(level, span))[:, None]
         _drop_dips(rows[:, :known], self.deepest_dip)
         rows = rows[before:]
         if self.sampling.is_polled:
+            reference = np.flatnonzero(self.weight)
             # A mean over several rows has no moment.
             rows[:, :known] -= self._course(rows.take(reference, axis=1), reference) * (width == 1)
         return np.multiply(rows.T, np.float32(BASE_VOLTS), order="C")
@@ -105,6 +105,8 @@ def _drop_straight_lines(rows: Floats, level: Floats, resolution: Floats) -> Non
     is_straight = np.abs(np.diff(rows, 2, axis=0)) < rounding
     for shift in (1, 2, 4):
         is_straight = is_straight[shift:] & is_straight[:-shift]
+    if not is_straight.any():
+        return
     row, channel = np.divmod(np.flatnonzero(is_straight), rows.shape[1])
     bends = trailing_mean(np.abs(np.diff(level, 2)), LINE_ROWS)[LINE_ROWS - 1 :]
     is_false = bends[row] > PREDICTION.line_steps * rounding[channel]
@@ -114,9 +116,11 @@ def _drop_straight_lines(rows: Floats, level: Floats, resolution: Floats) -> Non
 def _drop_dips(rows: Floats, deepest: Floats) -> None:
     """A mean over an interval that was partly dark is plausible, and would mislead every neighbour."""
     columns = np.flatnonzero(np.fmax.reduce(rows) - np.fmin.reduce(rows) > deepest)
-    values = rows[:, columns]
+    if not len(columns):
+        return
+    values = rows.take(columns, axis=1)
     highest = values.copy()
     for shift in (1, 2, 4):
         highest[shift:] = np.fmax(highest[shift:], highest[:-shift])
-    row, column = np.nonzero(values < highest - deepest[columns])
+    row, column = np.divmod(np.flatnonzero(values < highest - deepest[columns]), len(columns))
     rows[row, columns[column]] = np.nan

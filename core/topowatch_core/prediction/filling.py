@@ -4,7 +4,7 @@ import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, distances_of, one_hot
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.quick_numpy import median, or_zero
+from topowatch_core.quick_numpy import count_along, median, or_zero
 
 MOST_CELLS = 2**19
 """Channels times rows that are worked on at once, which bounds the memory."""
@@ -25,6 +25,7 @@ def fill_gaps(rows: Floats, transformer: Ints, donors: Ints, weights: Floats) ->
     missing = np.isnan(rows)
     filled = np.ascontiguousarray(or_zero(rows, ~missing))
     missing[transformer < 0] = False
+    missing &= count_along(missing, 0) < np.count_nonzero(transformer >= 0)  # else nothing can fill them
     channel, row = np.divmod(np.flatnonzero(missing), length)
     members = one_hot(transformer, transformer.max() + 1).T.astype(np.float32)
     absent = np.bincount(transformer[channel] * length + row, minlength=len(members) * length)

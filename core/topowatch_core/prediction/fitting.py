@@ -14,7 +14,7 @@ from topowatch_core.prediction.likelihood import misfits
 from topowatch_core.prediction.neighbours import Neighbours, Predictions, means_of, weighted_sums
 from topowatch_core.prediction.noise import describe_errors
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.quick_numpy import count_along
+from topowatch_core.quick_numpy import along_rows, count_along, means_along
 
 
 class Eligibility:
@@ -30,9 +30,8 @@ class Eligibility:
         beliefs, arrangement = estimate.beliefs, estimate.arrangement
         self.phase = np.where(beliefs.phase_confidence > PREDICTION.same_phase_from, beliefs.phase, -1)
         self.transformer = codes_of(estimate.presumed_transformers())[1]
-        feeders, feeder = codes_of(beliefs.feeder)
-        cables, cable = codes_of(list(map(arrangement.cable, feeders)))
-        self.cable, self.parted = cable[feeder], np.zeros((len(cables), len(cables)), bool)
+        cables, self.cable = estimate.cables()
+        self.parted = np.zeros((len(cables), len(cables)), bool)
         switches = zip(arrangement.layout.ends, arrangement.closed, arrangement.changed, strict=True)
         for ends, closed, at in switches:
             if at and at >= since and not closed:
@@ -59,7 +58,7 @@ class Eligibility:
         """The columns of the best of [channels, candidates], and which of those are barred all the same."""
         ranks = self.ranks(channels, candidates)
         order = ranks.argsort(axis=1, kind="stable")[:, : PREDICTION.donors]
-        ranks = np.take_along_axis(ranks, order, axis=1)
+        ranks = along_rows(ranks, order)
         return order, ranks > ranks[:, :1]
 
 
@@ -67,7 +66,7 @@ def fit_sites(history: History, eligibility: Eligibility, earlier: Neighbours, c
     """The `earlier` neighbours, with the `chosen` channels' fitted afresh. Of those, only sites get any."""
     near, sites = history.proximity, history.sites
     order, barred = eligibility.choose(sites, sites[near.nearest])
-    donors = np.take_along_axis(near.nearest, order, axis=1)
+    donors = along_rows(near.nearest, order)
     weights = near.krige(np.arange(len(sites))[:, None], donors, barred)
     members, outside = _find_clusters(history, eligibility)
     ranks = eligibility.ranks(sites[members[:, 0]], sites[outside])
@@ -123,14 +122,14 @@ def fit_others(
     nearest = smallest(misfits(voltage, filled), min(4 * PREDICTION.candidates, len(sites)))
     order, barred = eligibility.choose(channels, sites[nearest])
     donors, readings = (
-        np.take_along_axis(nearest, order, axis=1),
+        along_rows(nearest, order),
         count_along(~np.isnan(voltage), 1),
     )
     weights, missed = np.empty(donors.shape, np.float32), np.full(voltage.shape, np.nan, np.float32)
     for k, own in enumerate(voltage):
         seen = np.flatnonzero(~np.isnan(own))
         gaps = own[seen] - filled[donors[k]][:, seen]
-        gaps -= gaps.mean(axis=1, keepdims=True)
+        gaps -= means_along(gaps)
         weights[k] = kriging_weights((gaps @ gaps.T / len(seen))[None], barred[[k]], len(seen))[0]
         missed[k, seen] = weights[k] @ gaps
     fitted = _predictions(sites[donors], weights, missed, readings)
@@ -156,9 +155,7 @@ def _find_clusters(history: History, eligibility: Eligibility) -> tuple[Ints, In
     order = (eligibility.ranks(history.sites, history.sites[near.nearest]) >= 4).argsort(
         axis=1, kind="stable"
     )
-    nearest, distance = (
-        np.take_along_axis(a, order[:, : count + largest], axis=1) for a in (near.nearest, near.distance)
-    )
+    nearest, distance = (along_rows(a, order[:, : count + largest]) for a in (near.nearest, near.distance))
     reach = min(largest - 1, nearest.shape[1] - count)
     site, last = np.nonzero(distance[:, 1 : reach + 1] > PREDICTION.cluster_gap * distance[:, :reach])
     members = np.full((len(site), largest), -1, np.int32)

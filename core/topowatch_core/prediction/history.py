@@ -44,7 +44,9 @@ class History:
 
     def outside(self, channels: Ints) -> Ints:
         """A sample of the channels that make up the shared level, other than these."""
-        others = np.setdiff1d(np.flatnonzero(self.baseline.weight), channels, assume_unique=True)
+        is_outside = self.baseline.weight > 0
+        is_outside[channels] = False
+        others = np.flatnonzero(is_outside)
         return others[:: 1 + len(others) // MOST_OUTSIDE]
 
     def outside_level(self, channels: Ints) -> Floats:

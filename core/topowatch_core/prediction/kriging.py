@@ -4,7 +4,7 @@ import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, centred_in_blocks, smallest
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.quick_numpy import count_along
+from topowatch_core.quick_numpy import along_rows, count_along
 
 MOST_DENSE = 2500
 """Sites whose covariance is held whole. Beyond that, only the parts needed are worked out."""
@@ -48,8 +48,10 @@ class Proximity:
         return centred_in_blocks(self._filled, PREDICTION.centring_rows)
 
     def krige(self, members: Ints, donors: Ints, barred: Flags) -> Floats:
-        """The weights of `donors` for the mean of each row of `members`, which is padded with -1."""
-        share = ((members >= 0) / (members >= 0).sum(axis=1, keepdims=True)).astype(np.float32)
+        """The weights of `donors` for the mean of each row of `members`, padded at its end with -1."""
+        sizes = count_along(members >= 0, 1)
+        members, donors = members[:, : sizes.max(initial=1)].astype(np.intp), donors.astype(np.intp)
+        share = ((members >= 0) / sizes[:, None]).astype(np.float32)
         gaps, diagonal = self._gaps(members, share, donors) / self.rows, np.arange(donors.shape[1])
         gaps += (share**2 * self._lacking[members]).sum(axis=1)[:, None, None]
         gaps[:, diagonal, diagonal] += self._lacking[donors]
@@ -64,11 +66,14 @@ class Proximity:
                 gaps[part] = apart @ apart.transpose(0, 2, 1)
             return gaps
         shared, own = (
-            np.einsum("cm,cmo->co", share, whole[members[:, :, None], others[:, None, :]])
+            np.einsum("cm,cmo->co", share, whole[members[:, :, None], others[:, None]])
             for others in (donors, members)
         )
-        gaps = whole.take(donors[:, :, None] * len(whole) + donors[:, None, :])
-        return gaps + (own * share).sum(axis=1)[:, None, None] - shared[:, :, None] - shared[:, None, :]
+        shared -= np.vecdot(own, share)[:, None] / 2
+        gaps = whole.take(donors[:, :, None] * len(whole) + donors[:, None])
+        gaps -= shared[:, :, None]
+        gaps -= shared[:, None]
+        return gaps
 
     def _nearest(self, centred: Floats, count: int) -> tuple[Ints, Floats]:
         power, whole = np.einsum("ij,ij->i", centred, centred), self._covariance
@@ -78,5 +83,5 @@ class Proximity:
             apart = power / 2 - (centred[part] @ centred.T if whole is None else whole[part])
             np.fill_diagonal(apart[:, first:], np.inf)
             nearest[part] = smallest(apart, count)
-            distance[part] = power[part, None] + 2 * np.take_along_axis(apart, nearest[part], axis=1)
+            distance[part] = power[part, None] + 2 * along_rows(apart, nearest[part])
         return nearest, np.maximum(distance, 0) / self.rows

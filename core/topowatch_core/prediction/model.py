@@ -8,11 +8,12 @@ from scipy import sparse
 
 from topowatch_core.arrays import widened
 from topowatch_core.estimate.estimate import Estimate
-from topowatch_core.numerics import Floats, Ints, Names
+from topowatch_core.numerics import Floats, Ints, Names, codes_of
 from topowatch_core.prediction.baseline import BASE_VOLTS, Baseline
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.noise import Noise
 from topowatch_core.prediction.parameters import PREDICTION
+from topowatch_core.prediction.spans import CLEAR_SPANS, SPANS, Spans
 from topowatch_core.quick_numpy import median
 
 LEAST_LEVEL_ERROR = 0.15
@@ -35,19 +36,13 @@ class Places:
         beliefs = estimate.beliefs
         watched = neighbours.is_predicted[: neighbours.channels] & (neighbours.is_site | beliefs.steady)
         watched &= (beliefs.phase >= 0) & ~beliefs.outsider
-        places = list(
-            zip(
-                beliefs.transformer[watched],
-                map(estimate.arrangement.cable, beliefs.feeder[watched]),
-                beliefs.phase[watched].tolist(),
-                strict=True,
-            )
-        )
-        number = {place: code for code, place in enumerate(dict.fromkeys(places))}
-        of_channel = np.full(len(watched), -1)
-        of_channel[watched] = [number[place] for place in places]
-        table = np.array(list(number), object).reshape(-1, 3)
-        return cls(of_channel, beliefs.since, table[:, 0], table[:, 1], table[:, 2].astype(int))
+        (transformers, transformer), (cables, cable) = codes_of(beliefs.transformer), estimate.cables()
+        shape, of_channel = (len(transformers), len(cables), 3), np.full(len(watched), -1)
+        codes = np.ravel_multi_index((transformer[watched], cable[watched], beliefs.phase[watched]), shape)
+        places, of_channel[watched] = np.unique(codes, return_inverse=True)
+        transformer, cable, phase = np.unravel_index(places, shape)
+        names = np.array(transformers, object)[transformer], np.array(cables, object)[cable]
+        return cls(of_channel, beliefs.since, *names, phase)
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class Model:
     neighbours: Neighbours
     places: Places
 
-    @property
+    @cached_property
     def channels(self) -> int:
         return self.neighbours.channels
 
@@ -85,21 +80,20 @@ class Model:
     @cached_property
     def other_phases(self) -> Ints:
         """[places, 2]: those on the same feeder that have a site; -1 where there is none."""
-        places = list(
-            zip(self.places.transformer, self.places.feeder, self.places.phase.tolist(), strict=True)
+        places, has_site = self.places, self.place_sizes > 0
+        cable = codes_of(places.transformer + "\0" + places.feeder)[1]
+        number = np.full((len(cable), 3), -1)
+        number[cable[has_site], places.phase[has_site]] = np.flatnonzero(has_site)
+        return np.where(
+            has_site[:, None], number[cable[:, None], (places.phase[:, None] + np.arange(1, 3)) % 3], -1
         )
-        number = {place: code for code, place in enumerate(places) if self.place_sizes[code]}
-        turned = [
-            [number.get((*place[:2], (place[2] + turn) % 3), -1) for turn in (1, 2)] for place in places
-        ]
-        return np.where(self.place_sizes[:, None] > 0, np.array(turned, int).reshape(-1, 2), -1)
 
     @cached_property
     def place_means(self) -> sparse.csr_array:
         """[places, channels]: the mean over each place's sites."""
-        place = self.place[self.sites]
-        entries = (1 / self.place_sizes[place]).astype(np.float32), (place, self.sites)
-        return sparse.csr_array(entries, shape=(len(self.place_sizes), self.channels))
+        sizes, sites = self.place_sizes, self.sites[self.place[self.sites].argsort(kind="stable")]
+        entries = 1 / sizes.repeat(sizes).astype(np.float32), sites, np.append(0, sizes.cumsum())
+        return sparse.csr_array(entries, shape=(len(sizes), self.channels))
 
     @cached_property
     def landmarks(self) -> Ints:
@@ -119,12 +113,14 @@ class Model:
 
     @cached_property
     def usual_noise(self) -> Noise:
-        sites = self.neighbours.predictions[np.flatnonzero(self.neighbours.is_site)]
-        return Noise(
-            float(median(sites.error)),
-            float(median(sites.memory)),
-            float(median(self.baseline.resolution)),
-        )
+        predictions, sites = self.neighbours.predictions, np.flatnonzero(self.neighbours.is_site)
+        columns = predictions.error[sites], predictions.memory[sites], self.baseline.resolution
+        return Noise(*(float(median(column)) for column in columns))
+
+    @property
+    def is_clear(self) -> bool:
+        """The usual meter is read in every interval, and closely predicted."""
+        return not self.usual_noise.is_noisy and self.baseline.stride == 1
 
     def noise(self, series: int) -> Noise:
         predictions, resolution = self.neighbours.predictions, self.baseline.resolution
@@ -141,6 +137,10 @@ class Model:
         """Rows."""
         is_slow = (self.usual_noise.is_noisy or self.period.max() > 1) and self.baseline.stride == 1
         return PREDICTION.long_look_back_rows if is_slow else PREDICTION.look_back_rows
+
+    def spans(self, start: int, stop: int) -> Spans:
+        """Those to screen, of all that end in these rows."""
+        return Spans(start, stop, CLEAR_SPANS if self.is_clear and self.period.max() == 1 else SPANS)
 
     @cached_property
     def levels(self) -> Floats:

@@ -6,7 +6,7 @@ closely than anything else, like the meters of one service transformer. It is pr
 because its members would vouch for each other. The *series* are the channels, then the clusters.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy import sparse
 from topowatch_core.numerics import Flags, Floats, Ints
 from topowatch_core.prediction.filling import fill_gaps
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.quick_numpy import put_nan
+from topowatch_core.quick_numpy import count_along, put_nan
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,15 @@ class Predictions:
         return cls(np.zeros(shape, np.int32), np.zeros(shape, np.float32), *np.ones((2, count), np.float32))
 
     def __getitem__(self, chosen: Ints | slice) -> "Predictions":
-        return Predictions(*(getattr(self, column.name)[chosen] for column in fields(self)))
+        return Predictions(*(column[chosen] for column in vars(self).values()))
 
     def __add__(self, more: "Predictions") -> "Predictions":
-        return Predictions(
-            *(np.concatenate([getattr(self, c.name), getattr(more, c.name)]) for c in fields(self))
-        )
+        return Predictions(*map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True)))
+
+    def of(self, filled: Floats) -> Floats:
+        """[series, rows], from [channels, rows]. For a few series."""
+        sources = np.arange(self.donors.size).reshape(self.donors.shape)
+        return weighted_sums(sources, self.weights, sources.size) @ filled[self.donors.ravel()]
 
     def with_rows(self, series: Ints, new: "Predictions") -> "Predictions":
         index = np.arange(len(self.error))
@@ -68,7 +71,7 @@ class Neighbours:
 
     @cached_property
     def is_predicted(self) -> Flags:
-        return np.count_nonzero(self.predictions.weights, axis=1) > 0
+        return count_along(self.predictions.weights != 0, 1) > 0
 
     def widened(self, channels: int) -> "Neighbours":
         if channels == self.channels:
@@ -104,6 +107,10 @@ class Neighbours:
         share = np.zeros(self.channels, np.float32)
         share[chosen] = 1
         return (self._predictor @ share)[: self.channels]
+
+    def main_donors(self, series: int, weight: float) -> list[int]:
+        """Those with more than this weight."""
+        return self.predictions.donors[series][self.predictions.weights[series] > weight].tolist()
 
     def cluster_voltage(self, filled: Floats, seen: Flags) -> Floats:
         """[clusters, rows]; NaN unless most members have a reading."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topowatch_core.numerics import Floats, trailing_mean
+from topowatch_core.numerics import Floats, Ints, trailing_mean
 from topowatch_core.prediction.filling import MOST_CELLS
 from topowatch_core.prediction.model import Model
 from topowatch_core.prediction.parameters import PREDICTION
@@ -28,7 +28,8 @@ class Recent:
         if not same_sites:
             self.shed()
         elif new is not old and self._stop > self._start:
-            self._predict(self._start, self._stop)
+            refitted = (new.predictions.weights != old.predictions.weights).any(axis=1)
+            self._predict(self._start, self._stop, np.flatnonzero(refitted))
 
     def shed(self) -> None:
         self._voltage = self._filled = self._predicted = np.empty((0, 0), np.float32)
@@ -77,16 +78,22 @@ class Recent:
         model, neighbours = self.model, self.model.neighbours
         rows = model.baseline.rows(self.window, start, stop)[: model.channels]
         self.filled(start, stop)[:] = filled = neighbours.fill(rows)
+        seen = rows == rows
         # With most sites silent, a prediction is a guess and its error no evidence.
-        silent = count_along(np.isnan(rows[model.sites]), 0)
-        rows[:, silent > PREDICTION.most_silent * len(model.sites)] = np.nan
+        silent = len(model.sites) - count_along(seen[model.sites], 0)
+        if len(guessed := np.flatnonzero(silent > PREDICTION.most_silent * len(model.sites))):
+            rows[:, guessed], seen[:, guessed] = np.nan, False
         self.voltage(start, stop)[: model.channels] = rows
-        self.voltage(start, stop)[model.channels :] = neighbours.cluster_voltage(filled, ~np.isnan(rows))
+        self.voltage(start, stop)[model.channels :] = neighbours.cluster_voltage(filled, seen)
         self._predict(start, stop)
 
-    def _predict(self, start: int, stop: int) -> None:
-        first, width = max(start - LONGEST_MEAN, self._start), self.model.width
-        predicted = self.model.neighbours.predict(self.filled(first, stop))
-        for rows in np.unique(width[width > 1]).tolist():
+    def _predict(self, start: int, stop: int, series: Ints | None = None) -> None:
+        """These series, or all."""
+        first, chosen = max(start - LONGEST_MEAN, self._start), slice(None) if series is None else series
+        neighbours, filled, width = self.model.neighbours, self.filled(first, stop), self.model.width[chosen]
+        predicted = (
+            neighbours.predict(filled) if series is None else neighbours.predictions[series].of(filled)
+        )
+        for rows in set(width[width > 1].tolist()):
             predicted[width == rows] = trailing_mean(predicted[width == rows], rows)
-        self.predicted(start, stop)[:] = predicted[:, start - first :]
+        self.predicted(start, stop)[chosen] = predicted[:, start - first :]

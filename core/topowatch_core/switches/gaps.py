@@ -41,7 +41,7 @@ class Gaps:
     @cached_property
     def members(self) -> tuple[Ints, sparse.csr_array]:
         """The channels in any zone, and [zones, those channels] with a 1 for each member."""
-        channels = np.unique(self.zones[self.zones >= 0])
+        channels = np.flatnonzero(np.bincount(self.zones[self.zones >= 0]))
         return channels, weighted_sums(np.searchsorted(channels, self.zones), self.zones >= 0, len(channels))
 
     @cached_property

@@ -3,7 +3,7 @@
 import numpy as np
 
 from topowatch_core.network.wiring import RENAMINGS
-from topowatch_core.numerics import Flags, Floats, log_sum, student_log_density
+from topowatch_core.numerics import Flags, Floats, log_sum, run_starts, student_log_density
 from topowatch_core.switches.gaps import CLOSED, OPEN, Gaps
 from topowatch_core.switches.measuring import (
     NO_EXCESS,
@@ -88,7 +88,7 @@ def by_renaming(gaps: Gaps, odds: Floats, closed: Flags | None = None) -> Floats
         most[closed.astype(int), np.arange(len(closed))] = SWITCHES.most_nats_to_stay
     by_phases = np.zeros((9 * len(gaps.renaming_prior), odds.shape[1]), np.float32)
     if len(key):
-        starts = np.flatnonzero(np.diff(key, prepend=-1))
+        starts = run_starts(key)
         chances = np.exp(np.clip(odds, -40, 40) + gaps.prior[:, None].astype(np.float32))
         for_open, for_closed = most[:, gaps.link[starts], None]
         by_phases[key[starts]] = np.log(np.add.reduceat(chances, starts, axis=0)).clip(-for_open, for_closed)
@@ -106,7 +106,7 @@ def best_pairs(gaps: Gaps, odds: Floats, rank: Floats) -> Floats:
     renaming = RENAMINGS[by_renaming(gaps, odds[:, None])[:, :, 0].argmax(axis=1)]
     key = 9 * gaps.link + gaps.phases
     order = np.lexsort((-rank, key))
-    best = order[np.flatnonzero(np.diff(key[order], prepend=-1))]
+    best = order[run_starts(key[order])]
     return best[renaming[gaps.link[best], gaps.phases[best] // 3] == gaps.phases[best] % 3]
 
 

@@ -90,7 +90,8 @@ def busbar_gap_of(ends: Ints, zones: Floats) -> Floats:
 
 
 def sums_of(gaps: Gaps, rows: ZoneRows, add_up: AddUp) -> Sums:
-    chunks = np.array_split(gaps.ends, 1 + len(gaps.ends) * rows.steps.shape[1] // MOST_CELLS)
+    step = max(MOST_CELLS // max(rows.steps.shape[1], 1), 1)
+    chunks = (gaps.ends[first : first + step] for first in range(0, max(len(gaps.ends), 1), step))
     return Sums(*np.concatenate([_sums(ends, rows, add_up) for ends in chunks], axis=1))
 
 

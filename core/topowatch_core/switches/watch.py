@@ -81,11 +81,10 @@ class SwitchingTest:
             return None
         best, flipped = fitting[totals[fitting].argmax()], self.tested[sure]
         span = int(TESTED_SPANS[self.scores[best].argmax()])
-        age = self._age(flipped, span)
         claim = Claim(float(self._without_spike(flipped, span)[sure].min()))
         if any(objects(claim) for objects in CHECKS):
             return None
-        margin = float(self.margins[sure].min())
+        age, margin = self._age(flipped, span), float(self.margins[sure].min())
         chance = logistic(margin) * softmax(totals[fitting]) @ (closed[fitting] == closed[best])
         rows = np.arange(first_shown(end - age, end, self.rows.levels.shape[1]), end)
         scores = {"log_odds": round(margin, 1), "readings": float(age)}

@@ -14,7 +14,7 @@ from topowatch_core.estimate.answers import ANSWERS
 from topowatch_core.estimate.estimate import Estimate
 from topowatch_core.estimate.findings import Placement
 from topowatch_core.identification.parameters import IDENTIFICATION
-from topowatch_core.meter_changes.laterals import find_laterals, missed_a_tap_change
+from topowatch_core.meter_changes.laterals import find_laterals, tap_steps
 from topowatch_core.methods.interface import Methods
 from topowatch_core.numerics import Flags, codes_of
 from topowatch_core.prediction.parameters import PREDICTION
@@ -50,13 +50,9 @@ class Daily:
         midnight = schedule.today = start // DAY * DAY
         knowledge.holds.take_ended("nothing found", midnight)
         knowledge.holds.take_ended("in doubt", midnight)
-        is_old_enough = midnight - schedule.first >= JUDGED_FROM
-        is_early = (
-            is_old_enough
-            and self._look_back(midnight, now)
-            and midnight >= schedule.last_survey + SHORTEST_WAIT
-        )
-        renamed = self._rename_transferred(midnight, now)
+        spoilt, is_misplaced = self._look_back(midnight, now)
+        is_early = is_misplaced and midnight >= schedule.last_survey + SHORTEST_WAIT
+        stale = spoilt | self._rename_transferred(midnight, now)
         due = {hold.scope for hold in knowledge.holds.take_ended("rearranged", midnight)}
         for feeder, onset in estimate.laterals.items():
             if onset + IDENTIFICATION.settling <= midnight:
@@ -69,7 +65,7 @@ class Daily:
             or self._has_untimed_newcomer(midnight)
         ):
             schedule.next_survey = midnight
-        return self.make_pass(midnight, now, due, renamed) + self.report(midnight, now)
+        return self.make_pass(midnight, now, due, stale) + self.report(midnight, now)
 
     def report(self, stop: int, now: int) -> list[Alert]:
         """What the answers say of the records, of announced work and of earlier alerts."""
@@ -83,16 +79,17 @@ class Daily:
             alerts += unseen_work_alerts(estimate, ledger, knowledge.window, self._work, watched, now)
         return alerts
 
-    def make_pass(self, stop: int, now: int, rearranged: set[str], renamed: set[str]) -> list[Alert]:
+    def make_pass(self, stop: int, now: int, rearranged: set[str], stale: set[str]) -> list[Alert]:
         schedule, work = self._knowledge.schedule, Pass(self._knowledge, self._methods, stop, now)
         if stop >= schedule.next_survey:
             if days := round(work.survey_area(self._offsets) / DAY):
                 schedule.last_survey = stop
             schedule.next_survey = schedule.today + self._wait(days)
-        elif rearranged:
-            work.survey_transformers(rearranged)
-        elif renamed:
-            work.refit(renamed)
+        else:
+            if rearranged:
+                work.survey_transformers(rearranged)
+            if stale - rearranged:
+                work.refit(stale - rearranged)
         work.publish()
         return work.alerts
 
@@ -121,18 +118,19 @@ class Daily:
     def _wait(self, days: int) -> int:
         """After a pass over the area that had so many days."""
         recent = self._knowledge.recent
-        is_clear = recent and not recent.model.usual_noise.is_noisy and recent.model.baseline.stride == 1
-        return min(max(days, 1) * DAY, LONGEST_WAIT if is_clear else NOISY_WAIT)
+        return min(max(days, 1) * DAY, LONGEST_WAIT if recent and recent.model.is_clear else NOISY_WAIT)
 
-    def _look_back(self, midnight: int, now: int) -> bool:
-        """Before any new fit, which would take a failing prediction for a noisy one. True if a site
-        is misplaced."""
-        if not (recent := self._knowledge.recent):
-            return False
-        end = midnight // recent.model.baseline.stride
-        recent.cover(end - recent.model.look_back, end)
-        self._knowledge.accept(list(find_laterals(self._knowledge.estimate, recent, end)), now)
-        return missed_a_tap_change(recent, end)
+    def _look_back(self, midnight: int, now: int) -> tuple[set[str], bool]:
+        """Before any new fit, which would take a failing prediction for a noisy one. The transformers that
+        a meter has left for one with another tap, and whether a site is misplaced."""
+        knowledge, estimate = self._knowledge, self._knowledge.estimate
+        if not (recent := knowledge.recent) or midnight - knowledge.schedule.first < JUDGED_FROM:
+            return set(), False
+        model, end = recent.model, midnight // recent.model.baseline.stride
+        recent.cover(end - model.look_back, end)
+        knowledge.accept(list(find_laterals(estimate, recent, end)), now)
+        spoilt, misplaced = tap_steps(estimate, recent, end)
+        return set(model.places.transformer[model.place[spoilt]]), bool(len(misplaced))
 
     def _rename_transferred(self, midnight: int, now: int) -> set[str]:
         """The transformers that have sections with new phase names."""

@@ -10,7 +10,6 @@ from topowatch_core.meter_changes.screen import screen
 from topowatch_core.meter_changes.watch import MeterWatch
 from topowatch_core.numerics import Flags, Ints
 from topowatch_core.prediction.recent import Recent
-from topowatch_core.prediction.spans import Spans
 from topowatch_core.readings import INTERVALS_PER_DAY as DAY
 from topowatch_core.tracker.knowledge import Knowledge
 from topowatch_core.window import MISSING, Window
@@ -59,7 +58,7 @@ def _watch_some(
     """Only these channels, each from its `first` interval to its own newest reading."""
     model, stride, alerts = recent.model, recent.model.baseline.stride, []
     series = np.array([c for c in first if c < model.channels and model.place[c] >= 0], int)
-    spans = Spans(day[0] // stride, day[1] // stride)
+    spans = model.spans(day[0] // stride, day[1] // stride)
     if not len(series) or not len(spans.ends):
         return []
     recent.cover(day[0] // stride - model.look_back, spans.stop)

@@ -12,7 +12,6 @@ from topowatch_core.meter_changes.watch import MeterWatch
 from topowatch_core.methods.interface import Methods
 from topowatch_core.numerics import Ints
 from topowatch_core.prediction.recent import Recent
-from topowatch_core.prediction.spans import Spans
 from topowatch_core.switches.watch import SuspectLinks, SwitchingTest, suspect_links
 from topowatch_core.tracker.knowledge import Knowledge
 from topowatch_core.tracker.passes import Pass
@@ -24,7 +23,7 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
     done = start
     while (recent := knowledge.recent) and len(recent.model.sites) > 1:
         estimate, model, stride = knowledge.estimate, recent.model, recent.model.baseline.stride
-        spans = Spans(done // stride, (start + len(stamps)) // stride)
+        spans = model.spans(done // stride, (start + len(stamps)) // stride)
         if not len(spans.ends) and not knowledge.holds.any_ended("not proved yet", spans.stop * stride):
             break
         recent.cover(done // stride - model.look_back, spans.stop)
@@ -33,20 +32,24 @@ def watch(knowledge: Knowledge, methods: Methods, start: int, stamps: Ints) -> l
         watched = (model.place >= 0) & meters.has_begun(spans.stop)
         for suspicion in screen(recent, spans, np.flatnonzero(watched)):
             suspicions[suspicion.end].append(suspicion)
-        links = list(suspect_links(estimate, knowledge.links, recent, spans)) if knowledge.links else []
+        links: dict[int, list[SuspectLinks]] = defaultdict(list)
+        for suspects in suspect_links(estimate, knowledge.links, recent, spans) if knowledge.links else ():
+            links[suspects.end].append(suspects)
         for end in range(done // stride + 1, spans.stop + 1):
             done, now = end * stride, int(stamps[end * stride - 1 - start])
             # Switches first: one that moved explains the meters beside it.
             switched: set[str] = set()
-            for suspects in (suspects for suspects in links if suspects.end == end):
+            for suspects in links.get(end, ()):
                 switched |= _test_links(knowledge, recent, suspects, now, alerts)
             if switched:
                 refit = Pass(knowledge, methods, done, now)
                 refit.refit(switched)
                 refit.publish()
                 break
-            alerts += knowledge.accept(meters.follow(end), now)
-            alerts += knowledge.accept(meters.consider(suspicions[end]), now)
+            if knowledge.holds.any_ended("not proved yet", done):
+                alerts += knowledge.accept(meters.follow(end), now)
+            if end in suspicions:
+                alerts += knowledge.accept(meters.consider(suspicions[end]), now)
         else:
             break
     return alerts
