@@ -11,8 +11,8 @@ from topowatch_core.readings import INTERVAL_SECONDS, TERMINALS, Readings
 from topowatch_core.records import CLOSED, OPEN
 from topowatch_core.scoring.truth import Change, TrueChannel, Truth
 from topowatch_sim.drift import DAY_SECONDS
+from topowatch_sim.events.area_state import AreaState
 from topowatch_sim.events.schedule import Happening, Schedule
-from topowatch_sim.events.stage import Stage
 from topowatch_sim.features import meter_features
 from topowatch_sim.grids.choice import build_grid
 from topowatch_sim.linear_flow import LinearFlow
@@ -74,7 +74,7 @@ class SimulatedArea:
 
         self._midnight = scenario.start_time
         self._end = self._midnight + (scenario.days or float("inf")) * DAY_SECONDS
-        stage = Stage(
+        area = AreaState(
             self._wiring,
             self._flow,
             self._households,
@@ -84,7 +84,7 @@ class SimulatedArea:
             self._midnight,
             tick,
         )
-        self._schedule = Schedule(scenario, stage)
+        self._schedule = Schedule(scenario, area)
         self._changes: deque[Change] = deque(maxlen=None if scenario.days else ENDLESS_CHANGES)
 
     def days(self) -> Iterator[Day]:

@@ -17,7 +17,7 @@ from tests.review.examples import (
     voltages,
 )
 from topowatch.gis.geography import Geography
-from topowatch.review.atlas import Atlas
+from topowatch.review.locations import Locations
 from topowatch.review.snapshot import Snapshot
 from topowatch_core.records import AreaRecords, MeterRecord
 
@@ -55,7 +55,11 @@ def test_a_dark_feeder_is_marked_and_its_meters_count_as_without_voltage(serve):
 
 def test_a_house_number_is_found_before_the_ids_and_numbers_that_hold_it():
     addresses = {"m12": "2 Mill Lane", "m2": "112 Mill Lane", "m3": "Mill Lane 12, Oldham"}
-    assert Atlas({"north": Geography(addresses=addresses)}).meters_at(["12", "mill"]) == ["m3", "m12", "m2"]
+    assert Locations({"north": Geography(addresses=addresses)}).meters_at(["12", "mill"]) == [
+        "m3",
+        "m12",
+        "m2",
+    ]
 
 
 def test_a_feeder_on_which_some_meters_are_silent_says_how_many(serve):

@@ -15,7 +15,7 @@ from tests.review.client import decision, fetch
 from tests.review.examples import DAY, HOUR, RECORDS, change, decide, see, snapshot, statuses, withdrawal
 from topowatch.broker.sender import Sender
 from topowatch.broker.settings import KafkaSettings
-from topowatch.review.deciding import Desk
+from topowatch.review.deciding import Decider
 from topowatch.review.decisions import DecisionRequest
 from topowatch.review.kafka import KafkaStore
 from topowatch_core.records import AreaRecords, MeterRecord
@@ -68,7 +68,7 @@ def test_what_two_workers_decide_in_the_same_moment_ends_the_same_on_both(settin
         """Each worker checks its request before it can have read the other's decision."""
         with first._lock, second._lock:
             made = [
-                Desk(store._findings).decisions(request, [store.standing(request.alerts[0])])
+                Decider(store._findings).decisions(request, [store.standing(request.alerts[0])])
                 for store, request in zip((first, second), requests, strict=True)
             ]
         first._keep_decisions(made[0])

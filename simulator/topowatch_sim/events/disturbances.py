@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch_sim.events.stage import Action, Effect, Stage
+from topowatch_sim.events.area_state import Action, AreaState, Effect
 from topowatch_sim.scenario import Event
 
 TAP_STEP = 0.025
@@ -17,10 +17,10 @@ WRONG_CLOCK_SECONDS = -9497 * 86_400
 """26 years: a clock that has fallen back to about 2000."""
 
 
-def _pick_sources(stage: Stage, event: Event) -> tuple[str, NDArray[np.bool_]]:
+def _pick_sources(area: AreaState, event: Event) -> tuple[str, NDArray[np.bool_]]:
     """A transformer, and the sources that feed it."""
-    grid = stage.wiring.grid
-    name = stage.pick([t for t in grid.transformers if t not in grid.outside], event, "a transformer")
+    grid = area.wiring.grid
+    name = area.pick([t for t in grid.transformers if t not in grid.outside], event, "a transformer")
     # In a grid file, several transformers can share a source, and then they step together.
     at_source = np.isin(
         grid.network["source"]["node"], grid.network["node"]["id"][np.array(grid.sections) == name]
@@ -28,86 +28,86 @@ def _pick_sources(stage: Stage, event: Event) -> tuple[str, NDArray[np.bool_]]:
     return name, at_source if at_source.any() else ~at_source
 
 
-def switch_medium_voltage(stage: Stage, event: Event) -> Effect:
+def switch_medium_voltage(area: AreaState, event: Event) -> Effect:
     """A transformer goes over to the other substation."""
-    name, sources = _pick_sources(stage, event)
+    name, sources = _pick_sources(area, event)
 
     def go_over() -> None:
-        stage.substations.feeding[sources] ^= 1
+        area.substations.feeding[sources] ^= 1
 
     go_over()
     return Effect(name, go_over)
 
 
-def change_tap(stage: Stage, event: Event) -> Effect:
+def change_tap(area: AreaState, event: Event) -> Effect:
     """One position up or down, or back if it has been moved."""
-    (name, sources), set_points = _pick_sources(stage, event), stage.flow.set_points
-    normal, before = stage.wiring.grid.network["source"]["u_ref"], set_points.copy()
-    moved = normal + stage.rng.choice([-TAP_STEP, TAP_STEP])
+    (name, sources), set_points = _pick_sources(area, event), area.flow.set_points
+    normal, before = area.wiring.grid.network["source"]["u_ref"], set_points.copy()
+    moved = normal + area.rng.choice([-TAP_STEP, TAP_STEP])
     np.copyto(set_points, np.where(before == normal, moved, normal), where=sources)
     return Effect(name, lambda: np.copyto(set_points, before, where=sources))
 
 
-def darken(stage: Stage, sections: Sequence[str]) -> Callable[[], None]:
+def darken(area: AreaState, sections: Sequence[str]) -> Callable[[], None]:
     """Start an outage, and return what ends it."""
-    stage.wiring.outages.update(sections)
-    return lambda: stage.wiring.outages.subtract(sections)
+    area.wiring.outages.update(sections)
+    return lambda: area.wiring.outages.subtract(sections)
 
 
-def disconnect(stage: Stage, homes: Sequence[int]) -> Callable[[], None]:
+def disconnect(area: AreaState, homes: Sequence[int]) -> Callable[[], None]:
     """Take homes off the grid, and return what puts them back."""
-    stage.wiring.disconnected.update(homes)
-    return lambda: stage.wiring.disconnected.subtract(homes)
+    area.wiring.disconnected.update(homes)
+    return lambda: area.wiring.disconnected.subtract(homes)
 
 
-def outage(stage: Stage, event: Event) -> Effect:
-    grid = stage.wiring.grid
-    name = stage.pick(grid.feeders + (grid.transformers if event.subject else []), event, "a feeder")
-    return Effect(name, darken(stage, [name]), hours=OUTAGE_HOURS)
+def outage(area: AreaState, event: Event) -> Effect:
+    grid = area.wiring.grid
+    name = area.pick(grid.feeders + (grid.transformers if event.subject else []), event, "a feeder")
+    return Effect(name, darken(area, [name]), hours=OUTAGE_HOURS)
 
 
-def blow_fuse(stage: Stage, event: Event) -> Effect:
-    wiring = stage.wiring
-    name = stage.pick(wiring.grid.feeders, event, "a feeder")
+def blow_fuse(area: AreaState, event: Event) -> Effect:
+    wiring = area.wiring
+    name = area.pick(wiring.grid.feeders, event, "a feeder")
     used = [c for k, home in enumerate(wiring.homes) if wiring.section(k) == name for c in home.conductors]
-    fuses = [(name, stage.draw(used, "a feeder with homes"))]
+    fuses = [(name, area.draw(used, "a feeder with homes"))]
     wiring.blown_fuses.update(fuses)
     return Effect(name, lambda: wiring.blown_fuses.subtract(fuses), hours=FUSE_HOURS)
 
 
-def _set(stage: Stage, home: int, array: NDArray, value: float, hours: float | None = None) -> Effect:
+def _set(area: AreaState, home: int, array: NDArray, value: float, hours: float | None = None) -> Effect:
     before, array[home] = array[home], value
     undo = partial(array.put, home, before)
-    return Effect(stage.wiring.homes[home].meter_id, undo, [stage.wiring.section(home)], hours)
+    return Effect(area.wiring.homes[home].meter_id, undo, [area.wiring.section(home)], hours)
 
 
-def install(stage: Stage, event: Event) -> Effect:
-    owns = stage.households.owns[event.kind]
-    return _set(stage, stage.pick_home(event, "a home without one", lambda k: not owns[k]), owns, True)
+def install(area: AreaState, event: Event) -> Effect:
+    owns = area.households.owns[event.kind]
+    return _set(area, area.pick_home(event, "a home without one", lambda k: not owns[k]), owns, True)
 
 
-def replace_meter(stage: Stage, event: Event) -> Effect:
-    return _set(stage, stage.pick_home(event, "a meter"), stage.meters.gain, stage.meters.draw_gains(1)[0])
+def replace_meter(area: AreaState, event: Event) -> Effect:
+    return _set(area, area.pick_home(event, "a meter"), area.meters.gain, area.meters.draw_gains(1)[0])
 
 
-def leave(stage: Stage, event: Event) -> Effect:
-    return _set(stage, stage.pick_home(event, "a meter"), stage.meters.installed, False)
+def leave(area: AreaState, event: Event) -> Effect:
+    return _set(area, area.pick_home(event, "a meter"), area.meters.installed, False)
 
 
-def join(stage: Stage, event: Event) -> Effect:
-    installed = stage.meters.installed
-    waiting = {stage.wiring.homes[k].meter_id: int(k) for k in np.flatnonzero(~installed)}
-    return _set(stage, waiting[stage.pick(waiting, event, "a meter not yet installed")], installed, True)
+def join(area: AreaState, event: Event) -> Effect:
+    installed = area.meters.installed
+    waiting = {area.wiring.homes[k].meter_id: int(k) for k in np.flatnonzero(~installed)}
+    return _set(area, waiting[area.pick(waiting, event, "a meter not yet installed")], installed, True)
 
 
-def _fault(array: str, value: float, hours: float, stage: Stage, event: Event) -> Effect:
+def _fault(array: str, value: float, hours: float, area: AreaState, event: Event) -> Effect:
     """Set one of the meters' arrays. Faults do not overlap, or undoing one would bring back another."""
-    meters = stage.meters
+    meters = area.meters
     faulty = meters.silent | (meters.scale != 1) | (meters.clock_error != 0) | ~np.isnan(meters.stuck_at)
-    home = stage.pick_home(event, "a meter without a fault", lambda k: not faulty[k])
+    home = area.pick_home(event, "a meter without a fault", lambda k: not faulty[k])
     if event.kind == "stuck":
-        value *= stage.wiring.homes[home].volts
-    return _set(stage, home, getattr(meters, array), value, hours)
+        value *= area.wiring.homes[home].volts
+    return _set(area, home, getattr(meters, array), value, hours)
 
 
 DISTURBANCES: dict[str, Action] = {

@@ -6,69 +6,69 @@ from dataclasses import replace
 from itertools import permutations
 
 from topowatch_core.records import PHASES
-from topowatch_sim.events.stage import Action, Effect, Stage
+from topowatch_sim.events.area_state import Action, AreaState, Effect
 from topowatch_sim.scenario import Event
 
 
-def change_phase(stage: Stage, event: Event) -> Effect:
-    return _change_terminals(stage, event, 1, "a single-phase meter")
+def change_phase(area: AreaState, event: Event) -> Effect:
+    return _change_terminals(area, event, 1, "a single-phase meter")
 
 
-def rewire(stage: Stage, event: Event) -> Effect:
-    return _change_terminals(stage, event, 3, "a three-phase meter")
+def rewire(area: AreaState, event: Event) -> Effect:
+    return _change_terminals(area, event, 3, "a three-phase meter")
 
 
-def _pick_movable(stage: Stage, event: Event, wanted: str, fits: Callable[[int], bool]) -> int:
+def _pick_movable(area: AreaState, event: Event, wanted: str, fits: Callable[[int], bool]) -> int:
     """Homes are moved only where there are three phases."""
-    wiring = stage.wiring
-    return stage.pick_home(
+    wiring = area.wiring
+    return area.pick_home(
         event, wanted, lambda k: wiring.section(k) not in wiring.grid.phase_counts and fits(k)
     )
 
 
-def _change_terminals(stage: Stage, event: Event, terminals: int, wanted: str) -> Effect:
-    wiring = stage.wiring
+def _change_terminals(area: AreaState, event: Event, terminals: int, wanted: str) -> Effect:
+    wiring = area.wiring
     home = _pick_movable(
-        stage,
+        area,
         event,
         wanted,
         lambda k: len(wiring.homes[k].conductors) == terminals and wiring.phases(k) != event.to,
     )
     now = wiring.phases(home)
     others = [new for new in map("".join, permutations(PHASES, terminals)) if new != now]
-    new = stage.draw([new for new in others if event.to in ("", new)], f"`to` among {', '.join(others)}")
+    new = area.draw([new for new in others if event.to in ("", new)], f"`to` among {', '.join(others)}")
     shift = PHASES.index(now[0]) - wiring.homes[home].conductors[0]
-    return _connect(stage, home, {home: tuple((PHASES.index(letter) - shift) % 3 for letter in new)})
+    return _connect(area, home, {home: tuple((PHASES.index(letter) - shift) % 3 for letter in new)})
 
 
-def rephase_lateral(stage: Stage, event: Event) -> Effect:
-    return _rotate(stage, event, [home.lateral for home in stage.wiring.homes], "a meter on a lateral")
+def rephase_lateral(area: AreaState, event: Event) -> Effect:
+    return _rotate(area, event, [home.lateral for home in area.wiring.homes], "a meter on a lateral")
 
 
-def rephase_service_transformer(stage: Stage, event: Event) -> Effect:
-    return _rotate(stage, event, [home.connection for home in stage.wiring.homes], "a meter")
+def rephase_service_transformer(area: AreaState, event: Event) -> Effect:
+    return _rotate(area, event, [home.connection for home in area.wiring.homes], "a meter")
 
 
-def _rotate(stage: Stage, event: Event, groups: list[int | None], wanted: str) -> Effect:
+def _rotate(area: AreaState, event: Event, groups: list[int | None], wanted: str) -> Effect:
     """Every home in the group of one meter moves on by the same number of phases."""
-    wiring = stage.wiring
-    home = _pick_movable(stage, event, wanted, lambda k: groups[k] is not None)
+    wiring = area.wiring
+    home = _pick_movable(area, event, wanted, lambda k: groups[k] is not None)
     first = PHASES.index(wiring.phases(home)[0])
     turns = [turn for turn in (1, 2) if event.to in ("", PHASES[(first + turn) % 3])]
-    turn = stage.draw(turns, "`to` to be another phase")
+    turn = area.draw(turns, "`to` to be another phase")
     members = [k for k, group in enumerate(groups) if group == groups[home]]
     return _connect(
-        stage, home, {k: tuple((c + turn) % 3 for c in wiring.homes[k].conductors) for k in members}
+        area, home, {k: tuple((c + turn) % 3 for c in wiring.homes[k].conductors) for k in members}
     )
 
 
-def _connect(stage: Stage, subject: int, conductors: dict[int, tuple[int, ...]]) -> Effect:
-    wiring = stage.wiring
+def _connect(area: AreaState, subject: int, conductors: dict[int, tuple[int, ...]]) -> Effect:
+    wiring = area.wiring
     before = {home: wiring.homes[home].conductors for home in conductors}
 
     def apply(plan: dict[int, tuple[int, ...]]) -> None:
         for home, new in plan.items():
-            wiring.rewire(home, new, stage.now)
+            wiring.rewire(home, new, area.now)
 
     apply(conductors)
     return Effect(
@@ -79,10 +79,10 @@ def _connect(stage: Stage, subject: int, conductors: dict[int, tuple[int, ...]])
     )
 
 
-def change_feeder(stage: Stage, event: Event) -> Effect:
-    wiring, grid = stage.wiring, stage.wiring.grid
+def change_feeder(area: AreaState, event: Event) -> Effect:
+    wiring, grid = area.wiring, area.wiring.grid
     meters_on = Counter(wiring.section(k) for k, home in enumerate(wiring.homes) if home.meter_id)
-    home = stage.pick_home(
+    home = area.pick_home(
         event,
         "a meter that is not the last on its feeder",
         lambda k: wiring.feeder(k) not in ("", event.to) and meters_on[wiring.section(k)] > 1,
@@ -93,12 +93,12 @@ def change_feeder(stage: Stage, event: Event) -> Effect:
     feeders = set(grid.feeders) & {event.to} if event.to else set(grid.feeders) - joined - {old_feeder}
     feeders -= set(grid.phase_counts)
     neighbours = [other for other in grid.homes if grid.sections[other.node] in feeders]
-    neighbour = stage.draw(neighbours, f"a feeder named {event.to}" if event.to else "another feeder")
+    neighbour = area.draw(neighbours, f"a feeder named {event.to}" if event.to else "another feeder")
     # It gets a service cable of its own.
-    wiring.move(home, replace(neighbour, connection=-1 - home), stage.now)
+    wiring.move(home, replace(neighbour, connection=-1 - home), area.now)
     return Effect(
         old.meter_id,
-        lambda: wiring.move(home, old, stage.now),
+        lambda: wiring.move(home, old, area.now),
         [old_feeder, wiring.section(home)],
         homes=[home],
     )

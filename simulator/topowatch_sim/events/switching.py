@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from topowatch_core.records import CLOSED, OPEN
-from topowatch_sim.events.stage import Action, Effect, Impossible, Stage
+from topowatch_sim.events.area_state import Action, AreaState, Effect, Impossible
 from topowatch_sim.grids.grid import Switch
 from topowatch_sim.scenario import Event
 from topowatch_sim.wiring import Wiring
@@ -16,18 +16,18 @@ Fits = Callable[[Wiring, Switch, Switch], bool]
 """Whether an event may close the first switch and open the second."""
 
 
-def operate(stage: Stage, event: Event) -> Effect:
+def operate(area: AreaState, event: Event) -> Effect:
     """One switch to the state `to`, or else to the other one. It may leave feeders dark."""
-    wiring = stage.wiring
+    wiring = area.wiring
     if event.to not in ("", OPEN, CLOSED):
         raise Impossible(f"`to` must be {OPEN} or {CLOSED}")
     movable = {s.switch_id: s for s in wiring.grid.own_switches if wiring.state(s) != event.to}
     switch = movable[
-        stage.pick(movable, event, f"a switch that is not {event.to}" if event.to else "a switch")
+        area.pick(movable, event, f"a switch that is not {event.to}" if event.to else "a switch")
     ]
     close = wiring.state(switch) == OPEN
-    wiring.operate(switch, close, stage.now)
-    return Effect(switch.switch_id, lambda: wiring.operate(switch, not close, stage.now), switch.ends)
+    wiring.operate(switch, close, area.now)
+    return Effect(switch.switch_id, lambda: wiring.operate(switch, not close, area.now), switch.ends)
 
 
 def _ring_through(wiring: Wiring, tie: Switch) -> list[Switch]:
@@ -41,9 +41,9 @@ def _ring_through(wiring: Wiring, tie: Switch) -> list[Switch]:
     return [switch for switch in (*near, *far) if (switch in near) != (switch in far)]
 
 
-def _reroute(fits: Fits, wanted: str, ring_hours: float | None, stage: Stage, event: Event) -> Effect:
+def _reroute(fits: Fits, wanted: str, ring_hours: float | None, area: AreaState, event: Event) -> Effect:
     """Close the subject, and `ring_hours` later (None: never) open another switch of that ring."""
-    wiring = stage.wiring
+    wiring = area.wiring
     ties = {switch.switch_id: switch for switch in wiring.grid.own_switches if wiring.state(switch) == OPEN}
     options = {
         name: [
@@ -51,25 +51,25 @@ def _reroute(fits: Fits, wanted: str, ring_hours: float | None, stage: Stage, ev
         ]
         for name, tie in ties.items()
     }
-    tie = ties[stage.pick((name for name in ties if options[name]), event, wanted)]
-    cut = stage.draw(options[tie.switch_id], wanted)
-    stage.last_used[cut.switch_id] = stage.now
+    tie = ties[area.pick((name for name in ties if options[name]), event, wanted)]
+    cut = area.draw(options[tie.switch_id], wanted)
+    area.last_used[cut.switch_id] = area.now
 
     def open_if_safe(switch: Switch) -> None:
         # Other work may have changed the ring in the meantime.
         grid, rest = wiring.grid, wiring.closed - {switch.switch_id}
         if set(switch.ends) <= grid.supply(rest, {}).keys():
-            wiring.operate(switch, False, stage.now)
+            wiring.operate(switch, False, area.now)
 
     def undo() -> None:
-        wiring.operate(cut, True, stage.now)
+        wiring.operate(cut, True, area.now)
         open_if_safe(tie)
 
-    wiring.operate(tie, True, stage.now)
+    wiring.operate(tie, True, area.now)
     if ring_hours == 0:
         open_if_safe(cut)
     elif ring_hours:
-        stage.after(ring_hours, lambda: open_if_safe(cut))
+        area.after(ring_hours, lambda: open_if_safe(cut))
     between = set(tie.ends) & set(cut.ends) - set(wiring.grid.transformers)
     return Effect(tie.switch_id, undo, sorted(between) or tie.ends)
 

@@ -162,7 +162,7 @@ def export_visits(store: ReviewStore, query: PlanQuery) -> bytes:
     """The visit plan, as a CSV sheet for crews to fill in."""
     shown = store.summaries() if query.area is None else [known_snapshot(store, query.area)]
     visits = planned(store, [one.area for one in shown])
-    return plan_csv(visits, lambda area: known_snapshot(store, area), store.atlas.addresses)
+    return plan_csv(visits, lambda area: known_snapshot(store, area), store.locations.addresses)
 
 
 ENDPOINTS: dict[tuple[str, str], Callable[..., Any]] = {

@@ -32,7 +32,7 @@ CLOCK_MARGIN_SECONDS = 86_400
 MAX_PROBLEMS = 20
 
 
-class Desk:
+class Decider:
     """Serves one request, during which the findings do not change."""
 
     def __init__(self, findings: Findings) -> None:

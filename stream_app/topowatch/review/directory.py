@@ -5,9 +5,9 @@ from contextlib import closing
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from topowatch.review.lots import lot
-from topowatch.review.shelf import temporary_database
+from topowatch.review.sample_rank import sample_rank
 from topowatch.review.snapshot import Snapshot
+from topowatch.review.temporary_store import temporary_database
 
 Asset = Literal["meter", "switch", "feeder", "transformer"]
 
@@ -24,9 +24,9 @@ class Directory:
     def __init__(self) -> None:
         self._database = temporary_database()
         self._database.executescript(
-            "CREATE TABLE listing (name TEXT, asset TEXT, area TEXT, folded TEXT, lot INTEGER,"
+            "CREATE TABLE listing (name TEXT, asset TEXT, area TEXT, folded TEXT, rank INTEGER,"
             " PRIMARY KEY (name, asset, area)) WITHOUT ROWID; CREATE INDEX by_area ON listing (area);"
-            " CREATE INDEX by_lot ON listing (lot) WHERE lot NOT NULL"
+            " CREATE INDEX by_rank ON listing (rank) WHERE rank NOT NULL"
         )
         self._digests: dict[str, int] = {}
         self._recency: dict[str, tuple[int, int]] = {}  # stream time, and place in the order of arrival
@@ -62,7 +62,9 @@ class Directory:
 
     def drawn(self, count: int) -> list[Listing]:
         """At random, from the meters that send voltages."""
-        rows = self._database.execute("SELECT asset, name, area FROM listing WHERE lot NOT NULL ORDER BY lot")
+        rows = self._database.execute(
+            "SELECT asset, name, area FROM listing WHERE rank NOT NULL ORDER BY rank"
+        )
         with closing(rows):
             current = (Listing(*row) for row in rows if self.area_of(*row[:2]) == row[2])
             return list(islice(current, count))
@@ -88,14 +90,16 @@ class Directory:
         ]
 
     def _list(self, area: str, names: tuple[tuple[str, str], ...], unheard: frozenset[str]) -> None:
-        lots = (lot(name) if asset == "meter" and name not in unheard else None for asset, name in names)
+        ranks = (
+            sample_rank(name) if asset == "meter" and name not in unheard else None for asset, name in names
+        )
         with self._database:
             self._database.execute("DELETE FROM listing WHERE area = ?", (area,))
             self._database.executemany(
                 "REPLACE INTO listing VALUES (?, ?, ?, ?, ?)",
                 (
                     (name, asset, area, name.casefold(), n)
-                    for (asset, name), n in zip(names, lots, strict=True)
+                    for (asset, name), n in zip(names, ranks, strict=True)
                 ),
             )
         rows = self._database.execute(

@@ -13,9 +13,9 @@ from topowatch.review.decisions import Decision, in_order
 from topowatch.review.directory import Directory
 from topowatch.review.formats import AlertEntry, AreaEntry, Entry, expand
 from topowatch.review.judging import judge
-from topowatch.review.shelf import Shelf
 from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch.review.standing import BLIND_SPOTS, SUPPLY_FAULTS, WAITING, Correction, Standing
+from topowatch.review.temporary_store import TemporaryStore
 from topowatch.review.updates import Updates
 from topowatch.review.visit_plan import Visit, naming_visits
 from topowatch_core.alerts import Alert, Evidence
@@ -42,7 +42,7 @@ class Findings:
         self.naming_visits: dict[str, list[Visit]] = {}
         self._alerts: dict[str, dict[str, Alert]] = defaultdict(dict)  # then by id
         self._withdrawals: dict[str, Alert] = {}  # by the id that they withdraw
-        self._shelf, self._updates = Shelf(), updates
+        self._packed, self._updates = TemporaryStore(), updates
         self._queue: list[Standing] | None = None
 
     def take_in(self, news: Iterable[Entry | Decision]) -> None:
@@ -66,15 +66,15 @@ class Findings:
         return self._queue
 
     def evidence(self, alert_id: str) -> Evidence:
-        packed = self._shelf.get(f"alert {alert_id}")
+        packed = self._packed.get(f"alert {alert_id}")
         return expand(packed, Evidence) if packed else Evidence()
 
     def snapshot(self, area: str) -> Snapshot | None:
-        packed = self._shelf.get(f"area {area}")
+        packed = self._packed.get(f"area {area}")
         return msgpack.decode(packed, type=Snapshot) if packed else None
 
     def recent(self, area: str) -> Recent | None:
-        packed = self._shelf.get(f"recent {area}")
+        packed = self._packed.get(f"recent {area}")
         return expand(packed, Recent) if packed else None
 
     def has(self, decision: Decision) -> bool:
@@ -88,8 +88,8 @@ class Findings:
     def _file_area(self, entry: AreaEntry) -> set[str]:
         self.summaries[entry.summary.area] = entry.summary
         # Not compressed, which would double the time of the exports that read the whole fleet.
-        self._shelf.put(f"area {entry.summary.area}", packed := zlib.decompress(entry.snapshot))
-        self._shelf.put(f"recent {entry.summary.area}", entry.recent)
+        self._packed.put(f"area {entry.summary.area}", packed := zlib.decompress(entry.snapshot))
+        self._packed.put(f"recent {entry.summary.area}", entry.recent)
         snapshot = msgpack.decode(packed, type=Snapshot)
         self.naming_visits[snapshot.area] = list(naming_visits(snapshot))
         return self.directory.enter(snapshot)
@@ -107,7 +107,7 @@ class Findings:
         else:
             alert_id = alert.id
             self._alerts[area][alert_id] = alert
-            self._shelf.put(f"alert {alert_id}", item.evidence)
+            self._packed.put(f"alert {alert_id}", item.evidence)
         return area
 
     def _home(self, alert: Alert) -> str:
@@ -155,7 +155,7 @@ class Findings:
         for standing in forgotten:
             del self.standings[standing.id], self._alerts[standing.area][standing.id]
             self._withdrawals.pop(standing.id, None)
-            self._shelf.remove(f"alert {standing.id}")
+            self._packed.remove(f"alert {standing.id}")
             self._updates.forget(standing.id)
         for area in {standing.area for standing in forgotten}:
             self._judge(area)

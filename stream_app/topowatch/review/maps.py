@@ -69,11 +69,11 @@ def area_map(
     links: bool = True,
 ) -> Markup | None:
     """`around` is a meter or a switch to look at closely. None if there is nothing to draw."""
-    geography = store.atlas.areas.get(snapshot.area, Geography())
+    geography = store.locations.areas.get(snapshot.area, Geography())
     points = geography.switches | geography.meters
     if not points or (around is not None and around not in points):
         return None
-    transformers = store.atlas.transformers(snapshot)
+    transformers = store.locations.transformers(snapshot)
     misplaced = {
         meter.meter_id: meter.observed.transformer
         for meter in snapshot.meters
@@ -81,7 +81,7 @@ def area_map(
     }
     for name in set(misplaced.values()) - transformers.keys():
         other = store.snapshot(store.area_of("transformer", name) or "")
-        if other and name in (there := store.atlas.transformers(other)):
+        if other and name in (there := store.locations.transformers(other)):
             transformers[name] = there[name]
     misplaced = {meter: name for meter, name in misplaced.items() if name in transformers}
     if around is None:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.gis.geography import Geography
 from topowatch.gis.settings import GridSource
-from topowatch.review.atlas import Atlas
 from topowatch.review.corrections import Confirmation, with_confirmations
-from topowatch.review.deciding import Desk
+from topowatch.review.deciding import Decider
 from topowatch.review.decisions import Decision, DecisionRequest, Refused, SightingsRequest
 from topowatch.review.directory import Listing
 from topowatch.review.findings import Findings
 from topowatch.review.formats import AlertEntry, AreaEntry, Entry
+from topowatch.review.locations import Locations
 from topowatch.review.pacing import Pacing
 from topowatch.review.snapshot import AreaSummary, Recent, Snapshot
 from topowatch.review.standing import Correction, Standing
@@ -46,7 +46,7 @@ class ReviewStore:
         grid: GridSource | None = None,
     ) -> None:
         self.record_files = RecordFiles(meters, switches, form, grid)
-        self.atlas = Atlas({})
+        self.locations = Locations({})
         self._lock = threading.RLock()
         self._deciding = threading.Lock()
         self._pacing, self._updates = Pacing(), Updates()
@@ -65,7 +65,7 @@ class ReviewStore:
         self._keep_entries([AreaEntry.of(snapshot)])
 
     def set_geography(self, areas: Mapping[str, Geography]) -> None:
-        self.atlas = Atlas(areas)
+        self.locations = Locations(areas)
 
     def snapshot_due(self, area: str) -> bool:
         return self._pacing.is_due(area)
@@ -116,7 +116,7 @@ class ReviewStore:
             return [standings[alert_id] for alert_id in self._findings.histories]
 
     def address(self, meter_id: str) -> str:
-        return self.atlas.addresses.get(meter_id, "")
+        return self.locations.addresses.get(meter_id, "")
 
     def corrections(self) -> list[Correction]:
         """At most one for each field of each record."""
@@ -167,7 +167,7 @@ class ReviewStore:
         with self._lock:
             found = self._findings.directory.search(words, limit)
             found = [one for one in found if one.area not in self._findings.directory.former_areas]
-        for meter in self.atlas.meters_at(words)[:limit]:
+        for meter in self.locations.meters_at(words)[:limit]:
             if (area := self.area_of("meter", meter)) is not None:
                 found.append(Listing("meter", meter, area))
         return list(dict.fromkeys(found))[:limit]
@@ -175,16 +175,16 @@ class ReviewStore:
     def decide(self, request: DecisionRequest) -> list[Decision]:
         """Returns once the decisions are safely stored."""
         ids = dict.fromkeys(request.alerts)
-        return self._decide(lambda desk: desk.decisions(request, [self.standing(one) for one in ids]))
+        return self._decide(lambda decider: decider.decisions(request, [self.standing(one) for one in ids]))
 
     def confirm(self, request: SightingsRequest) -> list[Decision]:
-        return self._decide(lambda desk: desk.confirmations(request))
+        return self._decide(lambda decider: decider.confirmations(request))
 
-    def _decide(self, make: Callable[[Desk], list[Decision]]) -> list[Decision]:
+    def _decide(self, make: Callable[[Decider], list[Decision]]) -> list[Decision]:
         with self._turn_to_decide():
             with self._lock:
                 self.refresh()
-                decisions = list({d.id: d for d in make(Desk(self._findings))}.values())
+                decisions = list({d.id: d for d in make(Decider(self._findings))}.values())
                 new = [decision for decision in decisions if not self._findings.has(decision)]
             if new:
                 self._keep_decisions(new)

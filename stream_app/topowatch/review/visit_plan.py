@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from topowatch.files.safe_csv import csv_bytes
-from topowatch.review.lots import lot
+from topowatch.review.sample_rank import sample_rank
 from topowatch.review.snapshot import Snapshot
 from topowatch.review.states import MeterState
 from topowatch.review.values import UNDECIDED
@@ -53,7 +53,7 @@ def plan_visits(
     areas = {snapshot.area for snapshot in snapshots}
     checks = finding_visits((alert for alert in standing(waiting) if alert.area in areas), findings)
     heard = ((s.area, meter.meter_id) for s in snapshots for meter in s.meters if meter.channels)
-    drawn = heapq.nsmallest(audit, heard, key=lambda meter: lot(meter[1], seed))
+    drawn = heapq.nsmallest(audit, heard, key=lambda meter: sample_rank(meter[1], seed))
     return [*naming, *checks, *starmap(audit_visit, drawn)]
 
 

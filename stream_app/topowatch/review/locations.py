@@ -9,7 +9,7 @@ from topowatch.gis.geography import Geography, Point
 from topowatch.review.snapshot import Snapshot
 
 
-class Atlas:
+class Locations:
     def __init__(self, areas: Mapping[str, Geography]) -> None:
         self.areas = areas
 

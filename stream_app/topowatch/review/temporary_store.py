@@ -10,20 +10,20 @@ def temporary_database() -> sqlite3.Connection:
     return database
 
 
-class Shelf:
+class TemporaryStore:
     """Bytes by key."""
 
     def __init__(self) -> None:
         self._database = temporary_database()
         self._database.isolation_level = None
-        self._database.execute("CREATE TABLE shelf (key TEXT PRIMARY KEY, content BLOB)")
+        self._database.execute("CREATE TABLE packed (key TEXT PRIMARY KEY, content BLOB)")
 
     def put(self, key: str, content: bytes) -> None:
-        self._database.execute("REPLACE INTO shelf VALUES (?, ?)", (key, content))
+        self._database.execute("REPLACE INTO packed VALUES (?, ?)", (key, content))
 
     def get(self, key: str) -> bytes | None:
-        row = self._database.execute("SELECT content FROM shelf WHERE key = ?", (key,)).fetchone()
+        row = self._database.execute("SELECT content FROM packed WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
 
     def remove(self, key: str) -> None:
-        self._database.execute("DELETE FROM shelf WHERE key = ?", (key,))
+        self._database.execute("DELETE FROM packed WHERE key = ?", (key,))

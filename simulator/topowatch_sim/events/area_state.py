@@ -35,7 +35,7 @@ class Effect:
 
 
 @dataclass(slots=True)
-class Stage:
+class AreaState:
     wiring: Wiring
     flow: PowerFlow
     households: Households
@@ -78,4 +78,4 @@ class Stage:
         return homes[self.pick(homes, event, wanted)]
 
 
-Action = Callable[[Stage, Event], Effect]
+Action = Callable[[AreaState, Event], Effect]
