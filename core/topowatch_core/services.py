@@ -65,6 +65,17 @@ def mains_nominal(level: Level, has_low_services: bool, three_phase_share: float
     return 2 * LOW if nominal == MAINS and has_low_services else nominal
 
 
+def declared_nominal(nominal: NDArray, has_service_transformers: bool, given: float | None) -> NDArray:
+    """[channels]: the nominal that the utility answers for, from those of the first readings.
+
+    British and Australian 230 V grids run at 245 V, so 240 V needs another sign of North America.
+    """
+    if given:
+        return np.where((nominal >= WYE) & (nominal < HIGH), given, nominal)
+    is_north_american = has_service_transformers or (nominal == LOW).any()
+    return nominal if is_north_american else np.where(nominal == 2 * LOW, MAINS, nominal)
+
+
 def nominal_of(voltage: float, mains: float, level: Level) -> float:
     """`mains` is the area's nominal, and `level` what its meters read at this moment."""
     if voltage < LOW_SERVICES_END:

@@ -10,6 +10,8 @@ class MonitorSettings:
     alerts by this much. Where many meters deliver in bulk, the monitor waits longer by itself."""
     voltage_band: float = 0.1
     """Per unit, either side of nominal. `voltages()` counts the time that a channel spends outside it."""
+    nominal_volts: float | None = None
+    """The middle of that band for services of 208 to 240 V, if it is not to be told from the readings."""
 
     def __post_init__(self) -> None:
         if self.lateness < 0:

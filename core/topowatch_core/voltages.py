@@ -30,6 +30,8 @@ class Balance:
     """A phase's largest deviation from the mean of the phases, as a share of it; the mean over the hours."""
     outside: float
     """The share of readings outside the voltage band."""
+    nominal: float | None = None
+    """The volts that the band lies around, at most of the meters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +54,11 @@ class Voltages:
         band: float = DEFAULT_BAND,
         days: int = BALANCE_DAYS,
         since: NDArray | None = None,
+        declared: NDArray | None = None,
     ) -> "Voltages":
-        """`nominal` [channels] is in volts. A channel counts in the balances from the interval `since`."""
+        """In volts [channels], `nominal` is the window's unit, and `declared` the middle of the band where
+        that differs. A channel counts in the balances from the interval `since`."""
+        declared = nominal if declared is None else declared
         names = [(m, TERMINALS[t]) for m, t in zip(channels.meter_ids, channels.terminals, strict=True)]
         stop = -(-window.stop // INTERVALS_PER_HOUR) * INTERVALS_PER_HOUR
         recent = _hourly(window.read(stop - RECENT_HOURS * INTERVALS_PER_HOUR, stop))
@@ -67,13 +72,7 @@ class Voltages:
             return deviation
 
         balances = {
-            transformer: _balances(
-                in_place(columns),
-                phases,
-                float(median(nominal[columns])),
-                band,
-                stop,
-            )
+            transformer: _balances(in_place(columns), phases, nominal[columns], declared[columns], band, stop)
             for transformer, (columns, phases) in _columns_by_transformer(names, topology).items()
         }
         hourly = ((1 + recent) * nominal).astype(np.float32)
@@ -106,15 +105,19 @@ def _columns_by_transformer(
     }
 
 
-def _balances(deviation: NDArray, phases: NDArray, nominal: float, band: float, stop: int) -> list[Balance]:
+def _balances(
+    deviation: NDArray, phases: NDArray, nominal: NDArray, declared: NDArray, band: float, stop: int
+) -> list[Balance]:
     """Of the days with readings. `deviation` [intervals, channels] is per unit, and ends at `stop`.
 
     Hours are compared, since polled meters take turns.
     """
     days = len(deviation) // INTERVALS_PER_DAY
+    lowest, highest = ((declared / nominal * (1 + side) - 1).astype(np.float32) for side in (-band, band))
+    unit, middle = float(median(nominal)), float(np.sort(declared)[len(declared) // 2])
     readings, outside = (
         count_along(flags.reshape(days, -1), 1).tolist()
-        for flags in (np.isfinite(deviation), np.abs(deviation) > band)
+        for flags in (np.isfinite(deviation), (deviation < lowest) | (deviation > highest))
     )
     hourly = 1 + _hourly(deviation)
     by_phase = np.array([mean_of_present(hourly[:, phases == phase], 1) for phase in PHASES])
@@ -123,9 +126,10 @@ def _balances(deviation: NDArray, phases: NDArray, nominal: float, band: float, 
     return [
         Balance(
             (stop - (days - 1 - day) * INTERVALS_PER_DAY) * INTERVAL_SECONDS,
-            tuple(None if isnan(mean) else round(mean * nominal, 2) for mean in means[:, day].tolist()),
+            tuple(None if isnan(mean) else round(mean * unit, 2) for mean in means[:, day].tolist()),
             _unbalance(by_phase[np.isfinite(means[:, day]), day]),
             outside[day] / readings[day],
+            middle,
         )
         for day in range(days)
         if readings[day]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from topowatch_core import AreaMonitor, AreaRecords, MeterRecord, MonitorSettings, Readings
 from topowatch_core.channels import Channels
 from topowatch_core.topology import ChannelAnswer, Topology
 from topowatch_core.voltages import Voltages
@@ -9,17 +10,19 @@ from topowatch_core.window import Window
 FIRST = 96 * 20_000
 
 
-def voltages(deviation, phases="ABC", **settings):
-    window, ids = Window(96 * 5), [f"m{n}" for n in range(len(phases))]
-    window.append(FIRST, np.array(deviation, np.float32))
+def on_one_transformer(ids, phases):
     answers = tuple(
         ChannelAnswer(meter, "L1", "T1", "F1", phase, 1, 1, 1, "majority")
         for meter, phase in zip(ids, phases, strict=True)
     )
+    return Topology("", answers, (), {}, {})
+
+
+def voltages(deviation, phases="ABC", **settings):
+    window, ids = Window(96 * 5), [f"m{n}" for n in range(len(phases))]
+    window.append(FIRST, np.array(deviation, np.float32))
     channels = Channels(ids, [0] * len(ids), [0] * len(ids))
-    return Voltages.of(
-        window, channels, np.full(len(ids), 230), Topology("", answers, (), {}, {}), **settings
-    )
+    return Voltages.of(window, channels, np.full(len(ids), 230), on_one_transformer(ids, phases), **settings)
 
 
 def test_each_day_has_its_means_its_unbalance_and_its_share_outside_the_band():
@@ -50,3 +53,23 @@ def test_a_meter_was_last_heard_at_its_last_usable_voltage():
 def test_a_monitor_without_readings_has_no_voltages():
     found = Voltages.of(Window(96), Channels(), np.empty(0), Topology("", (), (), {}, {}))
     assert (found.balances, found.last_heard, found.hourly.shape) == ({}, {}, (48, 0))
+
+
+@pytest.mark.parametrize(
+    ("service_transformer", "setting", "nominal", "outside"),
+    [("", None, 230, 1 / 6), ("S1", None, 240, 0), ("", 240, 240, 0), ("S1", 220, 220, 1)],
+)
+def test_a_grid_that_runs_high_is_judged_against_its_own_nominal(
+    service_transformer, setting, nominal, outside
+):
+    ids = [f"m{n}" for n in range(6)]
+    records = AreaRecords(
+        "a", tuple(MeterRecord(m, "T1", service_transformer=service_transformer) for m in ids)
+    )
+    monitor = AreaMonitor(records, MonitorSettings(nominal_volts=setting))
+    volts = np.random.default_rng(0).normal([246] * 5 + [256], 0.3, (96, 6))
+    monitor.update(Readings.from_arrays(ids, (FIRST + np.arange(96))[:, None] * 900, volts))
+    monitor.flush()
+    (day,) = monitor.voltages(topology=on_one_transformer(ids, "ABCABC")).balances["T1"]
+    assert (day.nominal, day.outside) == pytest.approx((nominal, outside))
+    assert day.volts == pytest.approx((246, 246, 251), abs=0.1)

@@ -11,6 +11,7 @@ from topowatch_core.monitor.counting import status_of
 from topowatch_core.monitor.pipeline import Pipeline
 from topowatch_core.readings import Readings
 from topowatch_core.records import AreaRecords, Work
+from topowatch_core.services import declared_nominal
 from topowatch_core.settings import MonitorSettings
 from topowatch_core.status import Status
 from topowatch_core.topology import Topology
@@ -97,8 +98,10 @@ class AreaMonitor:
         columns, band = self._area.screen.columns, self.settings.voltage_band
         nominal = columns.nominal[columns.source]
         since = self._area.tracker.placed_since() if self._area.tracker else None
+        has_service_transformers = any(meter.service_transformer for meter in self.records.meters)
+        declared = declared_nominal(nominal, has_service_transformers, self.settings.nominal_volts)
         return Voltages.of(
-            self.window, self.channels, nominal, topology or self.topology(), band, days, since
+            self.window, self.channels, nominal, topology or self.topology(), band, days, since, declared
         )
 
     def shed(self) -> None:

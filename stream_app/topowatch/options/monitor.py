@@ -23,6 +23,9 @@ class MonitorOptions(MethodSettings, FormatSettings):
     voltage_band: float = Field(
         0.1, gt=0, lt=1, description="how far from nominal a voltage may lie, per unit, in the voltage report"
     )
+    nominal_volts: float | None = Field(
+        None, ge=200, le=260, description="of 208 to 240 V services, in the voltage report; else worked out"
+    )
 
     def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
         """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
@@ -34,5 +37,5 @@ class MonitorOptions(MethodSettings, FormatSettings):
         if areas is not None:
             methods.check(areas)
         work = read_work(self.switching_log, self.reading_format()) if self.switching_log else []
-        settings = MonitorSettings(self.lateness_minutes * 60, self.voltage_band)
+        settings = MonitorSettings(self.lateness_minutes * 60, self.voltage_band, self.nominal_volts)
         return MonitorFactory(settings, methods, tuple(work))

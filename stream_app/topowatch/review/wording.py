@@ -55,7 +55,7 @@ _CAUSES = {
     "implausible_value": "Meter {} reports values that cannot be voltages. They are not used.",
     "wrong_scale": "Meter {} reports voltages on the wrong scale, as happens after a firmware update.",
     "stuck_value": "Meter {} keeps reporting the same value. It is left out until it moves again.",
-    "clock_offset": "Meter {} follows its neighbours with a shift in time: its clock is off.",
+    "clock_offset": "Meter {} is out of step with its area: its clock is off, or it is fed from elsewhere.",
     "wrong_clock": "Meter {} stamps its readings far from everyone else's time. They are not used.",
     "conflicting_values": "Meter {} has sent different values for one and the same reading.",
     "no_voltage": "Meter {} reports no voltage, while its neighbours do.",
