@@ -247,7 +247,7 @@ def test_broken_files_and_a_missing_library_get_their_cause(tmp_path, monkeypatc
     with pytest.raises(BadInput, match=r"cables\.shp, feature 0: the coordinates have no CRS"):
         read(folder)
     monkeypatch.setitem(sys.modules, "pyogrio", None)
-    with pytest.raises(BadInput, match=r"pip install 'topowatch\[gis\]'"):
+    with pytest.raises(BadInput, match=r"pip install '\.\[gis\]'"):
         read(folder)
 
 

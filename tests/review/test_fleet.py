@@ -55,7 +55,8 @@ def test_a_dark_feeder_is_marked_and_its_meters_count_as_without_voltage(serve):
 
 def test_a_house_number_is_found_before_the_ids_and_numbers_that_hold_it():
     addresses = {"m12": "2 Mill Lane", "m2": "112 Mill Lane", "m3": "Mill Lane 12, Oldham"}
-    assert Locations({"north": Geography(addresses=addresses)}).meters_at(["12", "mill"]) == [
+    locations = Locations({"north": Geography(addresses=addresses)})
+    assert locations.meters_at(["12", "mill"]) == [
         "m3",
         "m12",
         "m2",

@@ -72,7 +72,7 @@ def needs_extra(extra: str, path: Path) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise BadInput(
-            f"{path}: this format needs {error.name}; install it with: pip install 'topowatch[{extra}]'"
+            f"{path}: this format needs {error.name}; in a clone of topowatch, run: pip install '.[{extra}]'"
         ) from None
 
 
