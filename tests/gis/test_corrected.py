@@ -125,3 +125,15 @@ def test_one_meters_correction_does_not_move_a_load_that_it_shares(tmp_path):
     )
     assert phases(read(path, table)) == {"x": "B", "y": "B", "z": "A"}
     assert [left["subject"] for left in json.loads(path.read_text())["not_applied"]] == ["x"]
+
+
+@pytest.mark.parametrize("kind", ["layers", "pandapower"])
+def test_a_corrected_switch_reads_back_with_its_dates(tmp_path, kind):
+    if kind == "layers":
+        grid = write_geojson(tmp_path / "gis", town())
+    else:
+        pp.to_json(pandapower_town(), str(grid := tmp_path / "net.json"))
+    dates = {"valid_from": "2026-01-01T00:00:00Z", "confirmed_at": "2026-01-01T01:00:00Z"}
+    records = read(saved(tmp_path, grid, {}, {"TIE": {"state": "closed", **dates}}))
+    found = {s.switch_id: (s.valid_from, s.confirmed_at) for a in records.areas.values() for s in a.switches}
+    assert (found["TIE"], found["A"]) == ((1_767_225_600, 1_767_229_200), (None, None))

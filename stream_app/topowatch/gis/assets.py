@@ -20,6 +20,7 @@ from topowatch.files.names import listed
 from topowatch.files.record_headers import ASSET_ROLES, SWITCH_ROLES, words
 from topowatch.files.record_rows import ALL_METER_ROLES, names_in
 from topowatch.files.record_table import table_of_frame
+from topowatch.gis.model import SWITCH_DATES
 from topowatch_core.tracing.network import LOW_VOLTAGE
 
 LAYER_NAMES = {
@@ -59,9 +60,7 @@ def roles_of(kind: str) -> Roles:
             **{role: ASSET_ROLES[role] for role in ("asset_id", "lifecycle", "in_service")},
         }
     roles = {**ASSET_ROLES, "asset_id": (*_OWN_IDS[kind], *ASSET_ROLES["asset_id"])}
-    return roles | (
-        {"state": _STATES, "confirmed_at": SWITCH_ROLES["confirmed_at"]} if kind == "switches" else {}
-    )
+    return roles | ({"state": _STATES, **SWITCH_DATES} if kind == "switches" else {})
 
 
 class AssetLayer:

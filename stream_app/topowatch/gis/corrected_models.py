@@ -8,6 +8,7 @@ import numpy as np
 
 from topowatch.gis.edits import NOT_APPLIED, Edits
 from topowatch.gis.from_pandapower import LOADS, PandapowerFile, loaded_phases
+from topowatch.gis.model import SWITCH_DATES
 from topowatch_core.records import CLOSED, PHASES
 
 
@@ -15,8 +16,10 @@ def corrected_pandapower(path: Path, edits: Edits) -> bytes:
     file = PandapowerFile(path)
     tables, buses = file.tables, list(file.tables["bus"])
     for (_, index), name in file.names("switch").items():
-        if state := edits.of_switch(name).get("state"):
+        if state := (cells := edits.of_switch(name)).get("state"):
             tables["switch"][index]["closed"] = state == CLOSED
+            for role in SWITCH_DATES.keys() & cells.keys():
+                tables["switch"][index][role] = cells[role] or None
             edits.switch_done(name)
     for kind in LOADS:
         for index, load in tables[kind].items():

@@ -5,7 +5,7 @@ The JSON is read as plain data, because pandapower's own reader imports the modu
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ import polars as pl
 
 from topowatch.errors import BadInput
 from topowatch.files.form import ReadingFormat
+from topowatch.files.headers import Roles
 from topowatch.files.layers import needs_extra
-from topowatch.files.record_rows import ALL_METER_ROLES, Row, meter_values
+from topowatch.files.record_rows import ALL_METER_ROLES, Row, meter_values, switch_values
 from topowatch.files.record_table import table_of_frame
 from topowatch.gis.geography import Point
-from topowatch.gis.model import GridModel, ServicePoint
+from topowatch.gis.model import SWITCH_DATES, GridModel, ServicePoint
 from topowatch_core.records import CLOSED, OPEN, PHASES
 from topowatch_core.tracing.network import LOW_VOLTAGE, Network, NetworkSwitch, energised
 
@@ -132,9 +133,8 @@ def model_of_pandapower(file: PandapowerFile, form: ReadingFormat) -> GridModel:
 
     bus_names = {name: node[bus] for (_, bus), name in file.names("bus").items()}
     node_ids = {str(bus): number for bus, number in node.items()} | bus_names
-    return GridModel(
-        str(file.path), network, _points(file, low, node, form), node_ids, positions, routes, notes=notes
-    )
+    points = _points(file, low, node, form)
+    return GridModel(str(file.path), network, points, node_ids, positions, routes, _dates(file, form), notes)
 
 
 def loaded_phases(load: dict[str, Any]) -> str:
@@ -177,18 +177,37 @@ def _supplies(file: PandapowerFile, node: dict[int, int], nodes: int, closed: li
     return sources + [(name, low) for name, high, low in windings if is_fed[high]]
 
 
+def _values(
+    file: PandapowerFile,
+    rows: list[dict],
+    places: list[str],
+    roles: Roles,
+    read: Callable,
+    form: ReadingFormat,
+) -> list[dict]:
+    """What the rows' own columns say, by the rules of a table of records."""
+    columns = dict.fromkeys(column for row in rows for column in row if column != "bus")
+    cells = {c: [None if row.get(c) is None else str(row[c]) for row in rows] for c in columns}
+    frame, problems = pl.DataFrame(cells, dict.fromkeys(columns, pl.String)), list[str]()
+    values = read(table_of_frame(str(file.path), frame, places, roles, form), form, problems)
+    if problems:
+        raise BadInput(*problems)
+    return values
+
+
+def _dates(file: PandapowerFile, form: ReadingFormat) -> dict[str, dict]:
+    """By switch id."""
+    rows, names = file.tables["switch"], file.names("switch")
+    places = [f"{file.path}, switch {index}" for index in rows]
+    values = _values(file, list(rows.values()), places, SWITCH_DATES, switch_values, form) if rows else []
+    return {names["switch", index]: own for index, own in zip(rows, values, strict=True)}
+
+
 def _points(
     file: PandapowerFile, loads: list, node: dict[int, int], form: ReadingFormat
 ) -> list[ServicePoint]:
     names, places = file.names(*LOADS), [f"{file.path}, {kind} {index}" for kind, index, _ in loads]
-    columns = dict.fromkeys(column for _, _, row in loads for column in row if column != "bus")
-    cells = {c: [None if row.get(c) is None else str(row[c]) for _, _, row in loads] for c in columns}
-    frame, problems = pl.DataFrame(cells, dict.fromkeys(columns, pl.String)), list[str]()
-    values = meter_values(
-        table_of_frame(str(file.path), frame, places, ALL_METER_ROLES, form), form, problems
-    )
-    if problems:
-        raise BadInput(*problems)
+    values = _values(file, [row for _, _, row in loads], places, ALL_METER_ROLES, meter_values, form)
     points = []
     for (kind, index, row), place, own in zip(loads, places, values, strict=True):
         # A balanced load says nothing of its meter's phases.

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.files.record_headers import SWITCH_ROLES
 from topowatch.files.record_rows import Row
 from topowatch.gis.geography import Point
 from topowatch_core.tracing.network import Network
 
 NOWHERE = -1
+SWITCH_DATES = {role: SWITCH_ROLES[role] for role in ("confirmed_at", "valid_from")}
 
 
 @dataclass(frozen=True, slots=True)
