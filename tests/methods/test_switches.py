@@ -181,7 +181,7 @@ def test_online_learns_each_confirmation_once_even_if_it_is_entered_late():
         for switch, closed in method.classify(batch).items():
             opinions[switch] = np.append(opinions.get(switch, []), closed)
     assert_last_days_right(opinions)
-    times = [time for time, _ in method.lessons[model().switches].learnt]
+    times = [time for time, _ in method.examples[model().switches].learnt]
     assert len(times) == len(set(times)) == 6 * 96 - 1
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from topowatch_core.methods.bar_layout import Channel
 from topowatch_core.methods.bars import Bar, SwitchEntry, find_bars, logged_states
 from topowatch_core.methods.interface import SwitchSample
-from topowatch_core.methods.online_bar import Lessons, OnlineBar, State, stacked
+from topowatch_core.methods.online_bar import Examples, OnlineBar, State, stacked
 from topowatch_core.methods.selection import Select
 from topowatch_core.methods.steps import Steps
 from topowatch_core.methods.switch_model import BarModel
@@ -34,8 +34,8 @@ class OnlineSwitches:
         self.log, self.start, self.select = log, start, select
         self.steps, self.day = Steps(), 0
         self.kept: dict[int, NDArray[np.float16]] = {}
-        """Time -> the area's steps, for the last day and for every lesson."""
-        self.lessons: dict[tuple[str, ...], Lessons] = {}
+        """Time -> the area's steps, for the last day and for every example."""
+        self.examples: dict[tuple[str, ...], Examples] = {}
         self.learners: dict[Bar, OnlineBar] = {}
         self.records: AreaRecords | None = None
         self.watched: list[tuple[Bar, list[SwitchEntry], BarModel | None]] = []
@@ -68,18 +68,18 @@ class OnlineSwitches:
         for bar in find_bars(records):
             entries = [entry for entry in known if entry.switch_id in bar.switches]
             start = next((model for model in self.start if set(model.switches) <= set(bar.switches)), None)
-            if entries or start or bar.switches in self.lessons:
+            if entries or start or bar.switches in self.examples:
                 self.watched.append((bar, entries, start))
 
     def _begin(self, day: int) -> None:
         self.day = day
-        changed = {switches for switches, lessons in self.lessons.items() if lessons.settle()}
+        changed = {switches for switches, examples in self.examples.items() if examples.settle()}
         self.learners = {
             bar: learner for bar, learner in self.learners.items() if bar.switches not in changed
         }
-        taught = {time for lessons in self.lessons.values() for time, _ in lessons.learnt}
+        in_use = {time for examples in self.examples.values() for time, _ in examples.learnt}
         oldest = day * DAY - TRUSTED_SECONDS
-        self.kept = {time: steps for time, steps in self.kept.items() if time >= oldest or time in taught}
+        self.kept = {time: steps for time, steps in self.kept.items() if time >= oldest or time in in_use}
 
     def _judge(
         self,
@@ -89,11 +89,11 @@ class OnlineSwitches:
         times: list[int],
         channels: list[Channel],
     ) -> dict[str, NDArray[np.float64]]:
-        lessons = self.lessons.setdefault(bar.switches, Lessons())
+        examples = self.examples.setdefault(bar.switches, Examples())
         if bar not in self.learners:
-            self.learners[bar] = OnlineBar(bar, lessons, self.kept, channels, start)
+            self.learners[bar] = OnlineBar(bar, examples, self.kept, channels, start)
         learner = self.learners[bar]
-        confirmed = self._newly_confirmed(bar, entries, lessons)
+        confirmed = self._newly_confirmed(bar, entries, examples)
         visited = sorted({*confirmed, *times})
         features = learner.read(stacked([self.kept[time] for time in visited], len(channels)), channels)
         closed = {}
@@ -101,14 +101,14 @@ class OnlineSwitches:
             closed[time] = learner.closed(row)  # before learning: an opinion must not rest on its own label
             if time in confirmed:
                 learner.learn(row, confirmed[time])
-                lessons.learnt.append((time, confirmed[time]))
+                examples.learnt.append((time, confirmed[time]))
         return {
             bar.switches[switch]: np.array([closed[time][switch] for time in times])
             for switch in learner.told_apart()
         }
 
-    def _newly_confirmed(self, bar: Bar, entries: list[SwitchEntry], lessons: Lessons) -> dict[int, State]:
-        oldest = max(self.day * DAY - TRUSTED_SECONDS, lessons.learnt[-1][0] + 1 if lessons.learnt else 0)
+    def _newly_confirmed(self, bar: Bar, entries: list[SwitchEntry], examples: Examples) -> dict[int, State]:
+        oldest = max(self.day * DAY - TRUSTED_SECONDS, examples.learnt[-1][0] + 1 if examples.learnt else 0)
         times = np.array([time for time in self.kept if time >= oldest], np.int64)
         age = times[:, None] - np.array([entry.time for entry in entries], np.int64)
         times = times[((age >= 0) & (age < TRUSTED_SECONDS)).any(1)]
@@ -116,11 +116,11 @@ class OnlineSwitches:
         return dict(zip(times.tolist(), map(tuple, states.tolist()), strict=True))
 
     def export(self) -> bytes:
-        lessons = [(switches, own.learnt, own.settled) for switches, own in self.lessons.items()]
+        examples = [(switches, own.learnt, own.settled) for switches, own in self.examples.items()]
         content = io.BytesIO()
         np.savez(
             content,
-            notes=np.bytes_(json.dumps({"day": self.day, "times": list(self.kept), "lessons": lessons})),
+            notes=np.bytes_(json.dumps({"day": self.day, "times": list(self.kept), "lessons": examples})),
             last=self.steps.last,
             kept=stacked(list(self.kept.values()), len(self.steps.last)),
         )
@@ -131,8 +131,8 @@ class OnlineSwitches:
         notes = json.loads(arrays["notes"].item())
         self.day, self.steps.last = notes["day"], arrays["last"]
         self.kept = dict(zip(notes["times"], arrays["kept"], strict=True))
-        self.lessons = {
-            tuple(switches): Lessons([(time, tuple(states)) for time, states in learnt], settled)
+        self.examples = {
+            tuple(switches): Examples([(time, tuple(states)) for time, states in learnt], settled)
             for switches, learnt, settled in notes["lessons"]
         }
         self.learners, self.records = {}, None

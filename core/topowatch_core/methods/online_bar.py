@@ -1,4 +1,4 @@
-"""One switch bar's river classifier, and the lessons from which it can be rebuilt."""
+"""One switch bar's river classifier, and the examples from which it can be rebuilt."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -17,12 +17,12 @@ from topowatch_core.methods.switch_model import BarModel
 
 State = tuple[int, ...]  # [switches]: 0 open, 1 closed, or UNKNOWN
 
-MAX_LESSONS = 288
+KEPT_EXAMPLES = 288
 """Of each state: three confirmed days. Older ones are forgotten, as loads and meters change."""
 
 
 @dataclass(slots=True)
-class Lessons:
+class Examples:
     """The confirmed intervals of one bar. They are all that is stored: river's own state is a pickle."""
 
     learnt: list[tuple[int, State]] = field(default_factory=list)  # by time
@@ -36,7 +36,7 @@ class Lessons:
         later: Counter[State] = Counter(state for _, state in self.learnt)
         kept = []
         for time, state in self.learnt:
-            if later[state] <= MAX_LESSONS:
+            if later[state] <= KEPT_EXAMPLES:
                 kept.append((time, state))
             later[state] -= 1
         self.learnt, self.settled = kept, len(kept)
@@ -49,16 +49,16 @@ class OnlineBar:
     def __init__(
         self,
         bar: Bar,
-        lessons: Lessons,
+        examples: Examples,
         steps: Mapping[int, NDArray],
         channels: Sequence[Channel],
         start: BarModel | None,
     ) -> None:
         self.bar, self.classifier = bar, GaussianNB()
-        learnt = [state for _, state in lessons.learnt]
-        signal = stacked([steps[time] for time, _ in lessons.learnt], len(channels)).astype(np.float32)
+        learnt = [state for _, state in examples.learnt]
+        signal = stacked([steps[time] for time, _ in examples.learnt], len(channels)).astype(np.float32)
         given = [] if start is None else [self._state_of(start, row) for row in start.states.tolist()]
-        counts = Counter(given + learnt[: lessons.settled])
+        counts = Counter(given + learnt[: examples.settled])
         self.states = sorted(state for state, count in counts.items() if count >= MIN_EXAMPLES)
         self.layout: BarLayout | None = None
         if start is not None:
@@ -66,8 +66,8 @@ class OnlineBar:
             for features, state in zip(start.examples, given, strict=True):
                 self.learn(features, state)
         elif len(self.states) >= 2:
-            settled = np.array(learnt[: lessons.settled], np.int8)
-            model = Recipe("naive-bayes").train(bar, signal[: lessons.settled], channels, settled).model
+            settled = np.array(learnt[: examples.settled], np.int8)
+            model = Recipe("naive-bayes").train(bar, signal[: examples.settled], channels, settled).model
             self.layout = model.layout if model else None
         for features, state in zip(self.read(signal, channels), learnt, strict=True):
             self.learn(features, state)
