@@ -1,6 +1,5 @@
 """Runs the monitor on one simulated area, and keeps what the tables need."""
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -48,7 +47,6 @@ class Run:
     phase_names: set[str] = field(default_factory=set)
     meters: int = 0
     readings: int = 0
-    monitor_seconds: float = 0.0
 
     def notes(self) -> Iterable[str]:
         yield from details(self.score)
@@ -85,9 +83,7 @@ def run_trial(trial: Trial) -> Run:
         for (start, stop), now in zip(
             pairwise(np.searchsorted(day.taken_at, edges)), edges[1:].tolist(), strict=True
         ):
-            began = time.process_time()
             run.alerts += monitor.update(day.readings.take(slice(start, stop)))
-            run.monitor_seconds += time.process_time() - began
             if trial.look_hours:
                 phases = {(c.meter_id, c.channel): c.phase for c in area.truth().channels}
                 for answer in monitor.topology().channels:

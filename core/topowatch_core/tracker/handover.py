@@ -13,7 +13,7 @@ from topowatch_core.numerics import Ints
 from topowatch_core.records import AreaRecords
 from topowatch_core.tracker.knowledge import Knowledge
 from topowatch_core.tracker.schema import SavedAlert, SavedNames, SavedSwitch, Strict
-from topowatch_core.tracker.storage import entries_of, saved_entry
+from topowatch_core.tracker.storage import converted, entries_of, saved_entry
 
 
 class Conclusions(Strict):
@@ -47,8 +47,8 @@ def conclusions_on(
     return Conclusions(
         knowledge.schedule.first,
         {name: column.tolist() for name, column in vars(own).items()},
-        _converted(switches, dict[str, SavedSwitch]),
-        _converted({name: estimate.names(name) for name in whole}, dict[str, SavedNames]),
+        converted(switches, dict[str, SavedSwitch]),
+        converted({name: estimate.names(name) for name in whole}, dict[str, SavedNames]),
         [saved_entry(entry) for key, entry in sorted(knowledge.ledger.entries.items()) if key[0] in subjects],
     )
 
@@ -80,7 +80,3 @@ def adopt(knowledge: Knowledge, channels: Ints, told: Conclusions) -> None:
     schedule.first = min(schedule.first or told.first, told.first)
     schedule.last_survey = schedule.last_survey or schedule.first
     knowledge.forget_fits()
-
-
-def _converted(values: object, kind: Any) -> Any:
-    return msgspec.convert(msgspec.to_builtins(values, enc_hook=np.generic.item), kind)

@@ -60,9 +60,9 @@ def to_arrays(knowledge: Knowledge) -> dict[str, NDArray]:
 
     conclusions = vars(estimate) | {"supply": estimate.arrangement.supply}
     documents = {
-        "progress": _as(schema.Progress, vars(knowledge.schedule) | {"holds": knowledge.holds.all()}),
-        "conclusions": _as(
-            schema.Conclusions, {name: conclusions[name] for name in schema.Conclusions.__struct_fields__}
+        "progress": converted(vars(knowledge.schedule) | {"holds": knowledge.holds.all()}, schema.Progress),
+        "conclusions": converted(
+            {name: conclusions[name] for name in schema.Conclusions.__struct_fields__}, schema.Conclusions
         ),
         "ledger": schema.SavedLedger(
             [saved_entry(e) for _, e in sorted(ledger.entries.items())], ledger.withdrawn
@@ -170,7 +170,7 @@ def _links(arrays: Arrays, estimate: Estimate) -> Links | None:
     return Links(graph, Gaps(**part(arrays, "gaps")), saved["since"], saved["placed"], list(saved["fed_by"]))
 
 
-def _as(kind: type[T], values: Mapping[str, Any]) -> T:
+def converted(values: object, kind: type[T]) -> T:
     return msgspec.convert(msgspec.to_builtins(values, enc_hook=np.generic.item), kind)
 
 
