@@ -276,3 +276,9 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("half")
         raise OSError("disk full")
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
+
+
+def test_names_are_settled_by_the_number_of_meters_and_not_of_their_different_rows(tmp_path):
+    rows = [*(f"M{n},T1,F1" for n in range(5)), "M5,t1,F2", "M6,t1,F3"]
+    areas = load_records(write(tmp_path, "\n".join(["meter_id,transformer,feeder", *rows]), "meters.csv"))
+    assert {meter.transformer for meter in areas["T1"].meters} == {"T1"}

@@ -4,10 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from topowatch.files.record_rows import Row
-from topowatch.files.records import RecordRows, by_area
 from topowatch.gis.borders import find_borders
-from topowatch.gis.records import Records
+from topowatch.gis.records import read_records
 from topowatch_core import Alert, AreaRecords, MeterRecord, Topology
 from topowatch_core.channels import Channels
 from topowatch_core.readings import TERMINALS
@@ -99,14 +97,10 @@ def test_a_relocation_changes_the_answer_tells_the_wrong_records_and_withdraws_t
     ]
 
 
-def test_only_meters_at_an_edge_are_tested_and_only_against_transformers_nearby():
-    rows = RecordRows()
-    for k in range(300):  # a street of three transformers, with a house every 7 m
-        area = f"T{k // 100}"
-        rows.meters[f"{k:03}"] = Row(
-            "", {"area": area, "transformer": area, "longitude": k / 1e4, "latitude": 50}
-        )
-    borders = find_borders(Records(by_area(rows), rows=rows))
+def test_only_meters_at_an_edge_are_tested_and_only_against_transformers_nearby(tmp_path):
+    street = [f"{k:03},T{k // 100},{k / 1e4},50" for k in range(300)]  # a house every 7 m
+    (tmp_path / "meters.csv").write_text("\n".join(["meter_id,transformer,longitude,latitude", *street]))
+    borders = find_borders(read_records(tmp_path / "meters.csv"))
     assert borders["T0"]["099"] == borders["T2"]["200"] == [("T1", "T1")]
     assert "050" not in borders["T0"] and len(borders["T1"]) < 30
 

@@ -35,7 +35,7 @@ class Fleet:
         self.batches: list[list[bytes]] = [[], []]
         self.changelogs: list[dict] = [{}, {}]
         self.alerts: list = []
-        self.records = [SimpleNamespace(areas=PackedRecords({records.area: records})) for _ in range(2)]
+        self.records = [SimpleNamespace(areas=PackedRecords([(records.area, records)])) for _ in range(2)]
         self.outlets: Any = SimpleNamespace(
             review=store_with(),
             metrics=Metrics(900, News(3600)),
@@ -91,12 +91,12 @@ def test_a_renamed_area_keeps_its_history_though_its_new_worker_hears_of_it_last
     fleet.outlets.deliver([(OLD, days[4])], 2, time.time())
     if not is_running:
         fleet.workers[0].pause()
-    fleet.records[0].areas = PackedRecords({NEW: renamed})
+    fleet.records[0].areas = PackedRecords([(NEW, renamed)])
     if not is_running:
         fleet.workers[0] = fleet.started(0)
     fleet.run()
     fleet.restart(1)
-    fleet.records[1].areas = PackedRecords({NEW: renamed})
+    fleet.records[1].areas = PackedRecords([(NEW, renamed)])
     fleet.outlets.deliver([(NEW, days[5])], 2, time.time())
     fleet.run()
     for number in (0, 1):
@@ -117,7 +117,7 @@ def test_an_area_that_lost_meters_while_its_worker_was_stopped_is_saved_without_
     fleet.run()
     split = {OLD: replace(whole, meters=whole.meters[5:]), NEW: AreaRecords(NEW, whole.meters[:5])}
     fleet.workers[0].pause()
-    fleet.records[0].areas = fleet.records[1].areas = PackedRecords(split)
+    fleet.records[0].areas = fleet.records[1].areas = PackedRecords(split.items())
     fleet.workers[0] = fleet.started(0)
     fleet.run()
     for number, (name, records) in enumerate(split.items()):

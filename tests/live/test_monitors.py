@@ -53,7 +53,7 @@ def running_monitors(
             send=lambda _, value, key, number: changelog.update({key: value}), flush=lambda: None
         ),
     )
-    records: Any = SimpleNamespace(areas=PackedRecords({area.area: area}))
+    records: Any = SimpleNamespace(areas=PackedRecords([(area.area, area)]))
     hosting = Hosting(MonitorFactory(MonitorSettings(), lambda _: Methods()), outlets, SETTINGS)
     monitors = Monitors(SETTINGS, 1, records, hosting)
     monitors.recover(0, table, 0, end)

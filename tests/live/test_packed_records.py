@@ -15,7 +15,7 @@ DAY = 86_400
 
 def fleet(**areas: list[str]) -> PackedRecords:
     return PackedRecords(
-        {name: AreaRecords(name, tuple(map(MeterRecord, ids))) for name, ids in areas.items()}
+        (name, AreaRecords(name, tuple(map(MeterRecord, ids)))) for name, ids in areas.items()
     )
 
 
@@ -28,9 +28,9 @@ def rows_of(readings: Readings) -> list[tuple[str, int]]:
 def test_records_come_back_as_they_were() -> None:
     meter = MeterRecord("007", "T1", "F1", "BCA", features={"r0": 0.25}, valid_from=900)
     north = AreaRecords("north", (meter,), (SwitchRecord("S1", "T1", "F1", "open"),))
-    assert dict(PackedRecords({"north": north})) == {"north": north}
+    assert dict(PackedRecords([("north", north)])) == {"north": north}
     places = {"north": Geography({"007": (8.5, 47.25)}, addresses={"007": "Mill Lane 1"})}
-    assert dict(PackedAreas(places, Geography)) == places
+    assert dict(PackedAreas(places.items(), Geography)) == places
 
 
 def test_readings_are_sorted_into_areas_under_the_ids_that_files_would_match() -> None:

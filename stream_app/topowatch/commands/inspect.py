@@ -37,7 +37,7 @@ def run(settings: Settings) -> None:
     elif settings.broker:
         from topowatch.live.sampling import TopicSample
 
-        records = settings.read_records() if settings.record_files() else Records({})
+        records = settings.read_records() if settings.record_files() else Records()
         form, listed = settings.reading_format(), meter_ids(records.areas)
         source = TopicSample(settings, form, settings.registry(), settings.sample, listed)
     else:

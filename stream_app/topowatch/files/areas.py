@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from topowatch.errors import BadInput
 from topowatch.files.headers import key_of
-from topowatch.files.record_rows import Row
+from topowatch.files.record_rows import Row, counted
 
 NAMED_FEEDER_SHARE = 0.5
 """Where at least this share of meters has a feeder, the records are taken to name the feeders."""
@@ -87,28 +86,6 @@ def assign_areas(
             row.values["area"] = min(joined)
 
 
-def areas_from_feeders(meters: Mapping[str, Row]) -> None:
-    """Behind service transformers, a medium-voltage feeder is the least that can be watched."""
-    rows = [
-        row
-        for row in meters.values()
-        if "service_transformer" in row.values and row.values.keys().isdisjoint(("area", "transformer"))
-    ]
-    feeders = {
-        row.values["service_transformer"]: row.values["feeder"] for row in rows if "feeder" in row.values
-    }
-    if rows and not feeders and len(rows) > len(meters) / 2:
-        count = len({row.values["service_transformer"] for row in rows})
-        raise BadInput(
-            f"{rows[0].place}: {len(rows):,} meters on {count:,} transformers: "
-            "these are service transformers, too small to be watched one by one; "
-            "add a column with each meter's feeder or substation"
-        )
-    for row in rows:
-        if feeder := row.values.get("feeder") or feeders.get(row.values["service_transformer"]):
-            row.values["area"] = feeder
-
-
 def shared_feeder_names(meters: Mapping[str, Row], switches: Mapping[str, Row]) -> Iterator[str]:
     """A problem for each area whose transformers all number their feeders from 1, or the like."""
     switched = {row.values[end] for row in switches.values() for end in ("from", "to")}
@@ -120,12 +97,12 @@ def shared_feeder_names(meters: Mapping[str, Row], switches: Mapping[str, Row]) 
         usual = {feeder: _usual(rows, "transformer") for feeder, rows in feeders.items()}
         listed = [row for rows in feeders.values() for row in rows]
         odd = [row for row in listed if row.values["transformer"] != usual[row.values["feeder"]]]
-        if len(odd) >= max(SHARED_NAME_METERS, SHARED_NAME_SHARE * len(listed)):
+        if _meters(odd) >= max(SHARED_NAME_METERS, SHARED_NAME_SHARE * _meters(listed)):
             feeder = odd[0].values["feeder"]
             yield (
                 f"{odd[0].place}: in area {area!r}, feeder {feeder!r} is also at {usual[feeder]!r}, "
-                f"and so on for {len(odd):,} meters; give each feeder its own name, or make each transformer "
-                "an area with --columns area=ignore"
+                f"and so on for {_meters(odd):,} meters; give each feeder its own name, or make each "
+                "transformer an area with --columns area=ignore"
             )
 
 
@@ -137,8 +114,8 @@ def _unknown_nodes(
     degree: Mapping[Node, int],
 ) -> dict[Node, str]:
     """Node -> its likely fix, if any. A bar has several switches; a transformer's row declares a feeder."""
-    with_feeder = sum("feeder" in row.values for row in meters.values())
-    names_feeders = with_feeder >= NAMED_FEEDER_SHARE * len(meters)
+    with_feeder = _meters(row for row in meters.values() if "feeder" in row.values)
+    names_feeders = with_feeder >= NAMED_FEEDER_SHARE * _meters(meters.values())
     spelled = {(scope, key_of(name)): name for scope, name in meters_at if (scope, name) not in degree}
     unknown = {}
     for pair in ends.values():
@@ -152,13 +129,17 @@ def _unknown_nodes(
     return unknown
 
 
+def _meters(rows: Iterable[Row]) -> int:
+    return sum(row.count for row in rows)
+
+
 def _areas_of(rows: Iterable[Row]) -> set[str]:
-    counts = Counter(row.values["area"] for row in rows if "area" in row.values)
+    counts = counted(rows, "area")
     return {area for area, count in counts.items() if count > STRAY_SHARE * counts.total()}
 
 
 def _usual(rows: Iterable[Row], role: str) -> str:
-    counts = Counter(row.values[role] for row in rows if role in row.values)
+    counts = counted(rows, role)
     return min(counts, key=lambda value: (-counts[value], value), default="")
 
 

@@ -12,7 +12,8 @@ import polars as pl
 from topowatch.files.cells import NO_VALUE, clean_ids
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.headers import positions_named
-from topowatch.files.record_rows import phase_column, read_meter_table, read_switch_table
+from topowatch.files.record_cells import phase_column
+from topowatch.files.record_rows import read_meter_table, read_switch_table
 from topowatch.files.record_table import RecordTable
 from topowatch.files.safe_csv import csv_of_columns
 from topowatch.files.spelling import state_spelling_of

@@ -1,7 +1,10 @@
 """A part of a file's table, small enough to hold."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,7 +49,21 @@ class Piece:
         return replace(self, header=(*self.header, *constants), frame=frame)
 
     def place(self, row: int) -> str:
-        return self.places(slice(row, row + 1))[0]
+        return Places([self])[row]
 
-    def places(self, rows: slice = slice(None)) -> list[str]:
-        return [f"{self.source}, {self.line_word} {line}" for line in self.lines[rows].tolist()]
+
+class Places(Sequence[str]):
+    """Where each row of these pieces stands, such as "meters.csv, line 7", worded when asked for."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self._pieces = [(f"{piece.source}, {piece.line_word}", piece.lines) for piece in pieces]
+        self._starts = [0, *accumulate(len(piece.lines) for piece in pieces)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, row: Any) -> Any:
+        row = range(len(self))[row]
+        number = bisect_right(self._starts, row) - 1
+        words, lines = self._pieces[number]
+        return f"{words} {lines[row - self._starts[number]]}"

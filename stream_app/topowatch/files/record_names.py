@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from topowatch.files.names import IdMatcher, commonest_spellings, id_key
-from topowatch.files.record_rows import Row
+from topowatch.files.record_rows import Row, counted
 
 
 def unify_names(
@@ -12,7 +12,7 @@ def unify_names(
 ) -> None:
     """The commonest spelling wins, but a `traced` name is the network's own and stays as it is."""
     areas = [row for rows in (meters, switches) for row in rows.values() if "area" in row.values]
-    _respell(areas, "area", commonest_spellings((row.values["area"] for row in areas), id_key))
+    _respell(areas, "area", commonest_spellings(counted(areas, "area"), id_key))
     spelled: dict[str, str] = {}
     for role in ("service_transformer", "feeder", "transformer"):
         rows = [row for row in meters.values() if role in row.values]
@@ -45,7 +45,7 @@ def unify_names(
 
 def _spellings(rows: list[Row], role: str) -> dict[str, str]:
     """Two spellings that never meet in an area are two names."""
-    usual = commonest_spellings((row.values[role] for row in rows), id_key)
+    usual = commonest_spellings(counted(rows, role), id_key)
     areas = defaultdict(set)
     for row in rows:
         areas[row.values[role]].add(row.values.get("area"))

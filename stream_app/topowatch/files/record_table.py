@@ -1,7 +1,7 @@
 """A table that is small enough to hold as text, with its columns found by role."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from topowatch.files.headers import Roles, doubled_column, find_roles, missing_c
 from topowatch.files.layers import is_layer_file, read_layers
 from topowatch.files.limits import MAX_RECORDS
 from topowatch.files.names import listed
+from topowatch.files.pieces import Places
 from topowatch.files.skips import ADVICE, Skip
 from topowatch.files.tables import HeaderScore, Piece, read_pieces
 
@@ -24,7 +25,7 @@ class RecordTable:
     position: dict[str, int]  # by role
     frame: pl.DataFrame
     """The cells as they stand in the file, as text."""
-    places: list[str]  # [rows], such as "meters.csv, line 7"
+    places: Sequence[str]  # [rows], such as "meters.csv, line 7"
     source: str = ""
     notes: tuple[str, ...] = ()
 
@@ -32,7 +33,8 @@ class RecordTable:
         """Without padding. A column that the file lacks is empty."""
         if role not in self.position:
             return pl.repeat("", len(self.places), eager=True)
-        return clean_ids(self.frame.to_series(self.position[role]))
+        cleaned = clean_ids(written := self.frame.to_series(self.position[role]))
+        return written if cleaned.equals(written) else cleaned  # a copy would take as much memory again
 
     def column(self, role: str) -> list[str]:
         return self.series(role).to_list()
@@ -58,29 +60,30 @@ def read_table(
 
     header: tuple[str, ...] = ()
     source, problems = str(path), []
-    frames: list[pl.DataFrame] = []
-    places: list[str] = []
+    pieces: list[Piece] = []
+    rows = 0
     for piece in (_layer_pieces if is_layer_file(path) else read_pieces)(
         path, lambda row: -len(missing(row)), form.encoding
     ):
-        if frames and piece.header != header:
+        if pieces and piece.header != header:
             raise BadInput(f"{piece.source}: has other columns than {source}; keep one table in the file")
         source, header = piece.source, piece.header
-        frames.append(_as_text(piece.frame.get_columns()[: len(header)]))
-        places += piece.places()
+        pieces.append(replace(piece, frame=_as_text(piece.frame.get_columns()[: len(header)])))
+        rows += len(piece.lines)
         if piece.overfull is not None:
             problems += [
                 f"{piece.place(row)}: {ADVICE[Skip.EXTRA_CELLS]}"
                 for row in piece.overfull.nonzero()[0].tolist()
             ]
-        if len(places) > MAX_RECORDS:
+        if rows > MAX_RECORDS:
             raise BadInput(f"{path}: has over {MAX_RECORDS:,} rows; split it by area")
     found = find_roles(header, roles, form.columns)
     of_header = [missing_column(role, header) for role in missing(header)]
     of_header += [doubled_column(role, header, at) for role, at in found.items() if len(at) > 1]
     if of_header or problems:
         raise BadInput(*[f"{source}, header: {problem}" for problem in of_header] or problems)
-    return RecordTable(header, {role: at[0] for role, at in found.items()}, pl.concat(frames), places, source)
+    frame = pl.concat([piece.frame for piece in pieces])
+    return RecordTable(header, {role: at[0] for role, at in found.items()}, frame, Places(pieces), source)
 
 
 def table_of_frame(

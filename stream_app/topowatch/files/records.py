@@ -1,25 +1,33 @@
 """Loads the utility's records, and lists every problem in them at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from topowatch.errors import BadInput
-from topowatch.files.areas import areas_from_feeders, assign_areas, shared_feeder_names
+from topowatch.files.areas import assign_areas, shared_feeder_names
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
 from topowatch.files.limits import MAX_PROBLEMS
+from topowatch.files.meter_table import MeterTable
 from topowatch.files.names import IdMatcher
 from topowatch.files.record_names import unify_names
-from topowatch.files.record_rows import Row, meter_rows, read_meter_table, read_switch_table, switch_rows
-from topowatch_core.methods import RECORD_FEATURES
-from topowatch_core.records import AreaRecords, MeterRecord, SwitchRecord
-
-_METER_FIELDS = {one.name for one in fields(MeterRecord)}
+from topowatch.files.record_rows import (
+    Row,
+    frame_of,
+    meter_frame,
+    named_rows,
+    read_meter_table,
+    read_switch_table,
+    switch_rows,
+)
+from topowatch_core.records import AreaRecords, SwitchRecord
 
 
 @dataclass(slots=True)
 class RecordRows:
+    """The records row by row, for a network to add to."""
+
     meters: dict[str, Row] = field(default_factory=dict)
     switches: dict[str, Row] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -30,11 +38,31 @@ class RecordRows:
     """Meter id -> a transformer whose area it is watched in, where nothing supplies it by the network."""
 
 
+@dataclass(frozen=True, slots=True)
+class CheckedRecords:
+    """Each meter and switch has its area."""
+
+    meters: MeterTable = field(default_factory=lambda: MeterTable(frame_of({}), []))
+    switches: dict[str, Row] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def areas(self) -> Iterator[tuple[str, AreaRecords]]:
+        """One at a time. All is sorted by id, so that the order of the rows changes no result."""
+        switches_in = defaultdict(list)
+        for switch_id in sorted(self.switches):
+            values = dict(self.switches[switch_id].values)
+            switches_in[values.pop("area")].append(
+                SwitchRecord(switch_id, values.pop("from"), values.pop("to"), **values)
+            )
+        for area, meters in self.meters.records():
+            yield area, AreaRecords(area, meters, tuple(switches_in[area]))
+
+
 def load_records(
     meters: Path | None, switches: Path | None = None, *, form: ReadingFormat = DEFAULT_FORMAT
 ) -> dict[str, AreaRecords]:
     """By area, sorted."""
-    return by_area(read_rows(meters, switches, form))
+    return dict(read_rows(meters, switches, form).areas())
 
 
 def read_rows(
@@ -42,23 +70,13 @@ def read_rows(
     switches: Path | None,
     form: ReadingFormat,
     place_on_network: Callable[[RecordRows, list[str]], None] | None = None,
-) -> RecordRows:
-    """Checked, each with its area. A network comes between the tables: that of switches overrules it."""
-    rows, problems, is_readable = RecordRows(), list[str](), True
+) -> CheckedRecords:
+    """A network comes between the tables: that of switches overrules it."""
+    rows, problems, meter_table = RecordRows(), list[str](), None
     try:
-        if meters:
-            table = read_meter_table(meters, form, not place_on_network)
-            rows.meters = meter_rows(table, form, problems)
-            rows.notes += [*table.notes, *table.unused_columns()]
-        if place_on_network:
-            place_on_network(rows, problems)
-        elif not rows.meters:
-            raise BadInput(
-                f"{table.source if meters else '--meters'}: lists no meter; give one row per meter"
-            )
-        areas_from_feeders(rows.meters)
+        meter_table = _read_meters(meters, form, place_on_network, rows, problems)
     except BadInput as error:
-        problems, is_readable = [*problems, *error.problems], False
+        problems += error.problems
     try:
         if switches:
             table = read_switch_table(switches, form)
@@ -72,13 +90,13 @@ def read_rows(
                 f"{row.place}: switch {switch_id!r} needs two different ends; fill in from and to"
             )
             del rows.switches[switch_id]
-    if is_readable:
-        _give_areas(rows, problems)
+    if meter_table is not None:
+        _give_areas(meter_table.rows, rows, problems)
     if len(problems) > MAX_PROBLEMS:
         problems[MAX_PROBLEMS:] = [f"and {len(problems) - MAX_PROBLEMS:,} more problems in the records"]
-    if problems:
+    if problems or meter_table is None:
         raise BadInput(*problems)
-    return rows
+    return CheckedRecords(meter_table, rows.switches, rows.notes)
 
 
 def overlay(rows: dict[str, Row], more: Mapping[str, Row]) -> None:
@@ -92,30 +110,34 @@ def overlay(rows: dict[str, Row], more: Mapping[str, Row]) -> None:
             rows[name] = row
 
 
-def by_area(rows: RecordRows) -> dict[str, AreaRecords]:
-    """Sorted by id, so that the order of the rows changes no result."""
-    meters_in, switches_in = defaultdict(list), defaultdict(list)
-    for meter_id in sorted(rows.meters):
-        values = rows.meters[meter_id].values
-        features = {feature: values[feature] for feature in RECORD_FEATURES if feature in values}
-        known = {role: value for role, value in values.items() if role in _METER_FIELDS}
-        meters_in[values["area"]].append(MeterRecord(meter_id, **known, features=features))
-    for switch_id in sorted(rows.switches):
-        values = dict(rows.switches[switch_id].values)
-        switches_in[values.pop("area")].append(
-            SwitchRecord(switch_id, values.pop("from"), values.pop("to"), **values)
-        )
-    return {
-        area: AreaRecords(area, tuple(meters_in[area]), tuple(switches_in[area]))
-        for area in sorted(meters_in)
-    }
+def _read_meters(
+    path: Path | None,
+    form: ReadingFormat,
+    place_on_network: Callable[[RecordRows, list[str]], None] | None,
+    rows: RecordRows,
+    problems: list[str],
+) -> MeterTable:
+    frame, source = frame_of({}), "--meters"
+    places: Sequence[str] = []
+    if path:
+        table = read_meter_table(path, form, not place_on_network)
+        frame, places, source = meter_frame(table, form, problems), table.places, table.source
+        rows.notes += [*table.notes, *table.unused_columns()]
+        del table  # as text it takes more memory than all that follows
+    if place_on_network:
+        rows.meters = dict(named_rows(frame, "meter_id", places))
+        place_on_network(rows, problems)
+        frame, places = frame_of(rows.meters), [row.place for row in rows.meters.values()]
+    elif frame.is_empty():
+        raise BadInput(f"{source}: lists no meter; give one row per meter")
+    return MeterTable(frame, places, apart=rows.nearest)
 
 
-def _give_areas(rows: RecordRows, problems: list[str]) -> None:
-    unify_names(rows.meters, rows.switches, rows.traced, problems)
+def _give_areas(meters: Mapping[str, Row], rows: RecordRows, problems: list[str]) -> None:
+    unify_names(meters, rows.switches, rows.traced, problems)
     for meter_id, transformer in rows.nearest.items():
-        rows.meters[meter_id].values["transformer"] = transformer
-    assign_areas(rows.meters, rows.switches, problems, rows.traced)
+        meters[meter_id].values["transformer"] = transformer
+    assign_areas(meters, rows.switches, problems, rows.traced)
     for meter_id in rows.nearest:
-        del rows.meters[meter_id].values["transformer"]
-    problems += shared_feeder_names(rows.meters, rows.switches)
+        del meters[meter_id].values["transformer"]
+    problems += shared_feeder_names(meters, rows.switches)

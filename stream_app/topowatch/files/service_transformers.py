@@ -42,12 +42,13 @@ def with_true_roles(table: RecordTable, form: ReadingFormat) -> RecordTable:
     )
     if any(names) or 3 in map(read_phase_count, phase_counts):
         return table
-    meters = pl.DataFrame({role: table.series(role) for role in ("meter_id", "transformer", "feeder")})
-    is_named = ~pl.col("transformer").str.to_lowercase().is_in(list(BLANKS))
-    places = (
-        meters.filter(is_named, pl.col("meter_id").is_last_distinct()).group_by("transformer", "feeder").len()
+    is_last = table.series("meter_id").hash().is_last_distinct()
+    meters = (
+        pl.DataFrame({role: table.series(role) for role in ("transformer", "feeder")}).lazy().filter(is_last)
     )
-    if not are_service_transformers({(name, feeder): count for name, feeder, count in places.iter_rows()}):
+    counts = meters.group_by("transformer", "feeder").len().collect().iter_rows()
+    places = {(name, feeder): count for name, feeder, count in counts if name.lower() not in BLANKS}
+    if not are_service_transformers(places):
         return table
     position["service_transformer"] = position.pop("transformer")
     if position.get("substation", position["service_transformer"]) != position["service_transformer"]:

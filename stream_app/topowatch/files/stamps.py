@@ -103,15 +103,24 @@ def possible_date_orders(column: pl.Series) -> set[DateOrder]:
     return {order for order, proof in proofs.items() if proof.any()}
 
 
-def read_stamp_column(texts: Sequence[str], places: Sequence[str], form: ReadingFormat) -> list[int]:
-    """For small tables, in which every stamp must be good. A repeated hour is taken as its first pass."""
+def read_stamp_column(
+    texts: Sequence[str] | pl.Series,
+    places: Sequence[str],
+    form: ReadingFormat,
+    rows: pl.Series | None = None,
+) -> list[int]:
+    """For tables in which every stamp must be good. A repeated hour is taken as its first pass.
+
+    Texts from only some of the `places` come with their `rows`.
+    """
     column = pl.Series(texts, dtype=pl.String)
     if form.date_order is None and len(orders := possible_date_orders(column)) == 1:
         form = replace(form, date_order=orders.pop())
     stamps = read_stamps(column, form)
     bad = np.flatnonzero((stamps.skip != Skip.NONE) & (stamps.skip != Skip.REPEATED_HOUR)).tolist()
     if bad:
-        raise BadInput(*(f"{places[row]}: {texts[row]!r}: {ADVICE[Skip(stamps.skip[row])]}" for row in bad))
+        at = range(len(places)) if rows is None else rows
+        raise BadInput(*(f"{places[at[n]]}: {texts[n]!r}: {ADVICE[Skip(stamps.skip[n])]}" for n in bad))
     return stamps.time.tolist()
 
 

@@ -17,8 +17,9 @@ from topowatch.files.form import ReadingFormat
 from topowatch.files.headers import Roles
 from topowatch.files.layers import Layer
 from topowatch.files.names import listed
+from topowatch.files.record_cells import names_in
 from topowatch.files.record_headers import ASSET_ROLES, SWITCH_ROLES, words
-from topowatch.files.record_rows import ALL_METER_ROLES, names_in
+from topowatch.files.record_rows import ALL_METER_ROLES
 from topowatch.files.record_table import table_of_frame
 from topowatch.gis.model import SWITCH_DATES
 from topowatch_core.tracing.network import LOW_VOLTAGE
@@ -69,7 +70,7 @@ class AssetLayer:
         self.table = table_of_frame(layer.source, layer.frame, layer.places(), roles_of(kind), form)
 
     def names(self, role: str) -> list[str]:
-        return names_in(self.table, role).to_list()
+        return names_in(self.table, role).fill_null("").to_list()
 
     @cached_property
     def ids(self) -> list[str]:

@@ -14,7 +14,7 @@ from topowatch.files.cells import as_text
 from topowatch.files.form import ReadingFormat
 from topowatch.files.headers import positions_named
 from topowatch.files.layers import Layer
-from topowatch.files.record_rows import phase_column
+from topowatch.files.record_cells import phase_column
 from topowatch.files.scratch import scratch_folder
 from topowatch.files.spelling import state_spelling_of
 from topowatch.gis.assets import AssetLayer, kind_of

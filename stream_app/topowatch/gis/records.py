@@ -1,14 +1,18 @@
 """All that the user has given about the grid: tables, a network, or both."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from topowatch.files.form import DEFAULT_FORMAT, ReadingFormat
-from topowatch.files.records import RecordRows, by_area, read_rows
+from topowatch.files.meter_table import rows_by_area
+from topowatch.files.records import CheckedRecords, RecordRows, read_rows
 from topowatch.gis.geography import Cable, Geography, Point
 from topowatch.gis.settings import GridSource
 from topowatch.gis.sources import read_model
@@ -18,42 +22,68 @@ if TYPE_CHECKING:
     from topowatch.gis.placing import PlacedGrid
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Records:
-    areas: dict[str, AreaRecords]
-    notes: list[str] = field(default_factory=list)
-    """Lines for the user: what was traced, and what was not used."""
-    rows: RecordRows = field(default_factory=RecordRows)
+    rows: CheckedRecords = field(default_factory=CheckedRecords)
     grid: "PlacedGrid | None" = None
 
-    def positions(self) -> dict[str, Point]:
-        """By meter id. A meter without coordinates of its own is at its node."""
-        found = {}
+    @cached_property
+    def areas(self) -> dict[str, AreaRecords]:
+        """All at once. `rows.areas` gives one at a time."""
+        return dict(self.rows.areas())
+
+    @property
+    def notes(self) -> list[str]:
+        """Lines for the user: what was traced, and what was not used."""
+        return self.rows.notes
+
+    def located(self) -> pl.DataFrame:
+        """The meters that have a position, with their area and transformer.
+
+        One without coordinates of its own is at its node.
+        """
+        meters = self.rows.meters.select("meter_id", "area", "transformer", "longitude", "latitude")
         if self.grid:
-            nodes = {name: n for name, n in self.grid.nodes.items() if n >= 0 and name in self.rows.meters}
-            found = self._at_nodes(nodes)
-        return found | {
-            name: (row.values["longitude"], row.values["latitude"])
-            for name, row in self.rows.meters.items()
-            if "longitude" in row.values
-        }
+            at_nodes = self._at_nodes({name: node for name, node in self.grid.nodes.items() if node >= 0})
+            nodes = pl.DataFrame(
+                [(name, *point) for name, point in at_nodes.items()],
+                {"meter_id": pl.String, "east": pl.Float64, "north": pl.Float64},
+                orient="row",
+            )
+            meters = nodes.join(meters, "meter_id", "full", coalesce=True, maintain_order="left_right")
+            meters = meters.with_columns(pl.coalesce("longitude", "east"), pl.coalesce("latitude", "north"))
+        return meters.drop_nulls(["area", "longitude"])
+
+    def positions(self) -> dict[str, Point]:
+        return _positions(self.located())
+
+    def transformers(self) -> list[tuple[str, str]]:
+        """Each area and transformer that a meter has, sorted. A transformer may be blank."""
+        rows = self.rows.meters.rows.values()
+        return sorted({(row.values["area"], row.values.get("transformer", "")) for row in rows})
 
     def geography(self) -> dict[str, Geography]:
+        return dict(self.each_geography())
+
+    def each_geography(self) -> Iterator[tuple[str, Geography]]:
         """By area, for those that have a position or an address."""
-        areas: dict[str, Geography] = defaultdict(Geography)
-        meters = self.rows.meters
-        for name, point in self.positions().items():
-            areas[meters[name].values["area"]].meters[name] = point
-        for name, row in meters.items():
-            if "address" in row.values:
-                areas[row.values["area"]].addresses[name] = row.values["address"]
+        network: dict[str, Geography] = defaultdict(Geography)
         if self.grid:
-            self._add_network(self.grid, areas)
-        return dict(areas)
+            self._add_network(self.grid, network)
+        located, addressed = (
+            self.located(),
+            self.rows.meters.select("meter_id", "address", "area").drop_nulls(),
+        )
+        with_position, with_address = rows_by_area(located), rows_by_area(addressed)
+        for area in dict.fromkeys([*with_position, *with_address, *network]):
+            geography = network.pop(area, None) or Geography()
+            geography.meters.update(_positions(located[with_position.get(area, slice(0))]))
+            geography.addresses.update(addressed[with_address.get(area, slice(0)), :2].iter_rows())
+            yield area, geography
 
     def _add_network(self, grid: "PlacedGrid", areas: dict[str, Geography]) -> None:
         network, tracing, switches = grid.model.network, grid.tracing, self.rows.switches
-        area_of = {m.transformer: name for name, area in self.areas.items() for m in area.meters}
+        area_of = {transformer: area for area, transformer in self.transformers()}
         area_of |= {
             row.values[end]: row.values["area"] for row in switches.values() for end in ("from", "to")
         }
@@ -93,4 +123,8 @@ def read_records(
         placed.place(rows, problems)
 
     rows = read_rows(meters, switches, form, place_on_network if grid else None)
-    return Records(by_area(rows), rows.notes, rows, placed)
+    return Records(rows, placed)
+
+
+def _positions(located: pl.DataFrame) -> dict[str, Point]:
+    return dict(zip(located["meter_id"], located.select("longitude", "latitude").iter_rows(), strict=True))

@@ -7,7 +7,7 @@ Nothing of this is in a checkpoint: a worker that starts reads the topic and com
 
 import logging
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from threading import Event
 
@@ -17,7 +17,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 from topowatch.broker.sender import Sender
 from topowatch.broker.settings import KafkaSettings
 from topowatch.broker.topics import COMPACTED, ensure_topics
-from topowatch.gis.borders import Borders
+from topowatch.gis.borders import Edge
 from topowatch.live.formats import pack, unpack
 from topowatch_core import Alert, AreaMonitor, Topology
 from topowatch_core.readings import INTERVALS_PER_DAY
@@ -155,12 +155,13 @@ class BorderExchange:
 class PackedBorders:
     """The whole fleet's, in little memory."""
 
-    def __init__(self, borders: Borders) -> None:
-        self._edges = {area: zlib.compress(msgspec.msgpack.encode(edge)) for area, edge in borders.items()}
-        self.neighbours = {
-            area: {name for near in edge.values() for name, _ in near} for area, edge in borders.items()
-        }
-        self.areas = set(borders).union(*self.neighbours.values())
+    def __init__(self, borders: Iterable[tuple[str, Edge]]) -> None:
+        self._edges: dict[str, bytes] = {}
+        self.neighbours: dict[str, set[str]] = {}
+        for area, edge in borders:
+            self._edges[area] = zlib.compress(msgspec.msgpack.encode(edge))
+            self.neighbours[area] = {name for near in edge.values() for name, _ in near}
+        self.areas = set(self._edges).union(*self.neighbours.values())
 
     def edge(self, area: str) -> dict[str, list[Transformer]]:
         if area not in self._edges:

@@ -1,7 +1,7 @@
 """A fleet's records in a tenth of their memory. Every worker has them all, and unpacks only its own."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -22,7 +22,7 @@ T = TypeVar("T")
 class _HashIndex:
     """Finds texts by their 64-bit hashes. A hash that several share finds none."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Iterable[str]) -> None:
         self._hashes, first, counts = np.unique(_hashes(texts), return_index=True, return_counts=True)
         self._positions = np.where(counts == 1, first, _NOT_FOUND).astype(np.int32)
 
@@ -35,11 +35,11 @@ class _HashIndex:
 class PackedAreas(Mapping[str, T]):
     """Each look-up of an area unpacks it anew."""
 
-    def __init__(self, areas: Mapping[str, T], kind: type[T]) -> None:
+    def __init__(self, areas: Iterable[tuple[str, T]], kind: type[T]) -> None:
+        packed = {area: zlib.compress(msgspec.msgpack.encode(content), 1) for area, content in areas}
         # Copies, because each of the loader's small objects would keep a megabyte of its memory in use.
-        names = pl.Series(list(areas), dtype=pl.String).to_list()
-        packed = (zlib.compress(msgspec.msgpack.encode(content), 1) for content in areas.values())
-        self._packed, self._kind = dict(zip(names, packed, strict=True)), kind
+        names = pl.Series(list(packed), dtype=pl.String).to_list()
+        self._packed, self._kind = dict(zip(names, packed.values(), strict=True)), kind
 
     def __getitem__(self, area: str) -> T:
         return msgspec.msgpack.decode(zlib.decompress(self._packed[area]), type=self._kind)
@@ -57,12 +57,19 @@ class PackedAreas(Mapping[str, T]):
 class PackedRecords(PackedAreas[AreaRecords]):
     """Also knows the area of every meter."""
 
-    def __init__(self, areas: Mapping[str, AreaRecords]) -> None:
-        super().__init__(areas, AreaRecords)
-        ids = [meter.meter_id for records in areas.values() for meter in records.meters]
-        self._ids, self._exact = pl.Series(ids, dtype=pl.String), _HashIndex(ids)
-        self._alike = _HashIndex(list(map(id_key, ids)))
-        self._ends = np.cumsum([len(records.meters) for records in areas.values()])  # [areas], into the ids
+    def __init__(self, areas: Iterable[tuple[str, AreaRecords]]) -> None:
+        """Only one of the areas is unpacked at a time."""
+        ids: list[pl.Series] = []
+
+        def noted() -> Iterator[tuple[str, AreaRecords]]:
+            for area, records in areas:
+                ids.append(pl.Series([meter.meter_id for meter in records.meters], dtype=pl.String))
+                yield area, records
+
+        super().__init__(noted(), AreaRecords)
+        self._ids = pl.concat([pl.Series(dtype=pl.String), *ids], rechunk=True)
+        self._exact, self._alike = _HashIndex(self._ids), _HashIndex(map(id_key, self._ids))
+        self._ends = np.cumsum(list(map(len, ids)))  # [areas], into the ids
         self._names = [*self, UNLISTED]
 
     @property
@@ -112,5 +119,5 @@ def rows_by(labels: NDArray[np.integer]) -> dict[int, NDArray[np.intp]]:
     return {n: order[stops[n] - counts[n] : stops[n]] for n in np.flatnonzero(counts).tolist()}
 
 
-def _hashes(texts: Sequence[str]) -> NDArray[np.int64]:
-    return np.fromiter(map(hash, texts), np.int64, len(texts))
+def _hashes(texts: Iterable[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, texts), np.int64)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from threading import Event
 
 from topowatch.errors import BadInput
-from topowatch.gis.borders import find_borders
+from topowatch.gis.borders import each_border
 from topowatch.gis.geography import Geography
 from topowatch.live.border_exchange import PackedBorders
 from topowatch.live.packed_records import PackedAreas, PackedRecords
@@ -34,14 +34,15 @@ class RecordsWatch:
         self._settings = settings
         self._loaded = self._stamps()
 
-    def load(self) -> dict[str, AreaRecords]:
-        """Also returns them unpacked, for checks of the whole fleet."""
+    def load(self) -> None:
         records = self._settings.read_records()
         for note in records.notes:
             logger.info("%s", note)
-        self.areas, self.geography = PackedRecords(records.areas), PackedAreas(records.geography(), Geography)
-        self.borders = PackedBorders(find_borders(records))
-        return records.areas
+        geography, borders = (
+            PackedAreas(records.each_geography(), Geography),
+            PackedBorders(each_border(records)),
+        )
+        self.areas, self.geography, self.borders = PackedRecords(records.rows.areas()), geography, borders
 
     def run(self, review: ReviewStore, stopping: Event) -> None:
         seen = self._loaded

@@ -42,7 +42,8 @@ class Service:
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
         self._records = RecordsWatch(settings)
-        form, factory = settings.reading_format(), settings.monitor_factory(self._records.load().values())
+        self._records.load()
+        form, factory = settings.reading_format(), settings.monitor_factory(self._records.areas.values())
         return_freed_memory()
         news = News(
             history_age(settings.patience_seconds, factory.settings.lateness), settings.switching_log, form

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -37,9 +37,8 @@ class MethodFactory:
         select = self.selection.of(records.area)
         return Methods(self._phase(select), self._feeder(select), self._switch(records, select), select)
 
-    def check(self, areas: Iterable[AreaRecords]) -> None:
+    def check(self, areas: Collection[AreaRecords]) -> None:
         """Refuse a model or a power series that is for another grid, and so would do nothing."""
-        areas = list(areas)
         if self.models and not any(map(self._models_of, areas)):
             raise BadInput(
                 "--switch-model: its switches and meters are in no area of the records; train again"

@@ -1,6 +1,6 @@
 """How the monitors are set up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -27,7 +27,7 @@ class MonitorOptions(MethodSettings, FormatSettings):
         None, ge=200, le=260, description="of 208 to 240 V services, in the voltage report; else worked out"
     )
 
-    def monitor_factory(self, areas: "Iterable[AreaRecords] | None" = None) -> "MonitorFactory":
+    def monitor_factory(self, areas: "Collection[AreaRecords] | None" = None) -> "MonitorFactory":
         """Given the `areas`, it refuses a switch model or a power series that is for another grid."""
         from topowatch.files.switching_log import read_work
         from topowatch.monitor_factory import MonitorFactory

@@ -19,7 +19,7 @@ def open_inputs(
 ) -> tuple[ReadingFiles, Records]:
     """The problems of the readings' header and of the records are listed together."""
     problems: list[str] = []
-    records = Records({})
+    records = Records()
     try:
         if needs_records or settings.record_files():
             records = settings.read_records()

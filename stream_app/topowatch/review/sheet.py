@@ -10,8 +10,8 @@ import msgspec
 from topowatch.errors import BadInput
 from topowatch.files.form import ReadingFormat
 from topowatch.files.headers import Roles
+from topowatch.files.record_cells import phase_column
 from topowatch.files.record_headers import METER_ROLES, SWITCH_ROLES
-from topowatch.files.record_rows import phase_column
 from topowatch.files.record_table import RecordTable, read_table
 from topowatch.files.spelling import read_state
 from topowatch.files.stamps import read_stamp_column
