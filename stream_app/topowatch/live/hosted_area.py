@@ -163,6 +163,7 @@ class HostedArea:
                         self._report(monitor, alerts)
                 review.add_snapshot(Snapshot.taken(self.records, topology, monitor.status(), voltages))
             self._shown = True
+            self.shed()
 
     def save(self) -> None:
         """Bring `pieces` up to `note.offset`."""
@@ -221,6 +222,7 @@ class HostedArea:
         self._is_set_aside, self._shown = False, False
         self._status = metrics.adopt(self._monitor, self._outlets.earlier_alerts(self.name), self._pace())
         metrics.set_aside(self.name, False)
+        self.shed()
 
     def _advance(self, until: int) -> None:
         with self._guard():
@@ -240,9 +242,9 @@ class HostedArea:
 
     def _report(self, monitor: AreaMonitor, alerts: list[Alert]) -> None:
         self.changed, self._shown = True, False
-        self.shed()
         self._outlets.alert(alerts)
         self._status = self._outlets.metrics.observe(monitor, alerts)
+        self.shed()
 
     def _alert(self, cause: str, detail: str, since: int, now: int) -> None:
         alerts = [quality_alert(self.name, self.name, cause, detail, since, now)]

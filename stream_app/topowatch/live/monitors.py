@@ -126,10 +126,12 @@ class Monitors:
         self._note_crowding()
 
     def _note_crowding(self) -> None:
+        was_crowded = self._hosting.is_crowded
         self._hosting.is_crowded = sum(hosted.meters for hosted in self._hosted.values()) > CROWDED_METERS
-        for hosted in self._hosted.values():
-            for area in hosted.areas.values():
-                area.shed()
+        if self._hosting.is_crowded and not was_crowded:  # from here on, each area sheds by itself
+            for hosted in self._hosted.values():
+                for area in hosted.areas.values():
+                    area.shed()
 
     def _save(self, numbers: list[int]) -> None:
         for number in numbers:
