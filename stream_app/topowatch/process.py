@@ -16,13 +16,16 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def tune() -> None:
-    """Call this before numpy and polars are imported."""
+    """Call this before numpy, polars and pydantic are imported."""
     # The matrices are small: more threads cost CPU and make rounding depend on the machine.
     for pool in ("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ.setdefault(pool, "1")
     if sys.platform == "linux":
         # Otherwise the allocator in polars keeps what reading has freed until polars is called again.
         os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true")
+    os.environ.setdefault(
+        "PYDANTIC_DISABLE_PLUGINS", "1"
+    )  # the search for them opens every package
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # spares a last walk over everything that is about to go
 

@@ -53,9 +53,10 @@ def read_table(
 ) -> RecordTable:
     """Each of `required` is a role, or several of which one will do."""
     choices = [[need] if isinstance(need, str) else need for need in required]
+    needed = {role: roles[role] for choice in choices for role in choice}
 
     def missing(header: Sequence[str]) -> list[str]:
-        found = find_roles(header, roles, form.columns)
+        found = find_roles(header, needed, form.columns)
         return [choice[0] for choice in choices if found.keys().isdisjoint(choice)]
 
     header: tuple[str, ...] = ()
