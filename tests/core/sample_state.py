@@ -29,7 +29,7 @@ def write_sample() -> Path:
         "topology": asdict(monitor.topology()),
     }
     path = SAMPLES / f"version-{VERSION}.zip"
-    with ZipFile(path, "w") as archive:
+    with ZipFile(path, "x") as archive:
         for name, data in (monitor.export() | {EXPECTED: json.dumps(expected).encode()}).items():
             archive.writestr(ZipInfo(name), data, ZIP_DEFLATED)
     return path

@@ -10,7 +10,8 @@ from topowatch.gis.records import Records
 from topowatch.inspection.survey import ReadingSource, Survey
 from topowatch.inspection.verdicts import verdicts
 from topowatch.replay.fitness import Qualities
-from topowatch.replay.summary import clock_time, counted, data_quality, section
+from topowatch.replay.summary import clock_time, data_quality, section
+from topowatch.review.wording import counted
 from topowatch_core import AreaRecords
 from topowatch_core.readings import INTERVAL_SECONDS
 

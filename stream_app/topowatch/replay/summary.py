@@ -10,6 +10,7 @@ from topowatch.files.names import listed
 from topowatch.files.tally import Tally
 from topowatch.replay.findings import Findings
 from topowatch.replay.fitness import blank_reasons
+from topowatch.review.wording import counted
 from topowatch_core import Alert, Gap
 from topowatch_core.alerts import CHANGE_KINDS
 from topowatch_core.quality.standing import PASSING
@@ -42,10 +43,6 @@ def section(title: str, lines: Iterable[str]) -> Iterator[str]:
     yield ""
     yield title
     yield from ("  " + "".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def clock_time(time: int, timezone: str | None) -> str:
