@@ -23,9 +23,7 @@ def tune() -> None:
     if sys.platform == "linux":
         # Otherwise the allocator in polars keeps what reading has freed until polars is called again.
         os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true")
-    os.environ.setdefault(
-        "PYDANTIC_DISABLE_PLUGINS", "1"
-    )  # the search for them opens every package
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # the search for them opens every package
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # spares a last walk over everything that is about to go
 

@@ -21,6 +21,8 @@ RUN_ROWS = 256
 """At least, for each key."""
 BATCH_ROWS = 2**17
 """Handed on at a time, rounded up to whole hours: enough to hide the cost of a call."""
+WRITE_ROWS = 2**12
+"""For larger writes Linux takes huge pages, which can cost a virtual machine ten times as much."""
 _SNAPSHOT, _TIME_SHIFT = 4, 3
 
 Batch = tuple[Readings, NDArray[np.bool_]]
@@ -115,7 +117,9 @@ def spool(keyed_rows: Iterable[tuple[NDArray, NDArray]], path: Path, key_count: 
             index.append(
                 np.array([keys[starts], written + starts, stops - starts, time[starts], time[stops - 1]])
             )
-            file.write(rows.view(np.uint8).data)
+            file.writelines(
+                rows[at : at + WRITE_ROWS].view(np.uint8).data for at in range(0, len(rows), WRITE_ROWS)
+            )
     runs = np.concatenate(index, axis=1)
     key, start, count, earliest, latest = runs[:, np.argsort(runs[0], kind="stable")]
     is_sorted = is_sorted and bool(((key[1:] != key[:-1]) | (earliest[1:] >= latest[:-1])).all())
