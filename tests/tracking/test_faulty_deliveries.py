@@ -42,3 +42,24 @@ def test_few_meters_are_said_to_have_moved(fault, most):
             alerts += monitor.update(fault(day.readings, area.records) if number >= 6 else day.readings)
         changes += [alert for alert in alerts + monitor.flush() if alert.kind.endswith("_change")]
     assert len({alert.subject for alert in changes}) <= most
+
+
+@pytest.mark.parametrize(("kind", "days_back"), [("town-summer", 1), ("town-summer", 7), ("us-feeder", 1)])
+def test_days_that_a_head_end_has_copied_move_no_meter(kind, days_back):
+    area, rng = town(kind=kind, days=12, seed=1), np.random.default_rng(0)
+    monitor, alerts, sent = AreaMonitor(area.records), [], []
+    for day in area.days():
+        readings = day.readings
+        parts = [readings]
+        if len(sent) >= 7:
+            is_copied = rng.random(len(readings.meter_ids)) < 0.1
+            copies = (part.take(is_copied[part.meter]) for part in sent[-days_back])
+            parts = [replace(part, time=part.time + days_back * 86_400) for part in copies]
+            parts.append(readings.take(~is_copied[readings.meter]))
+        sent.append(parts)
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("meter", "terminal", "time", "voltage")
+        }
+        alerts += monitor.update(replace(readings, **columns))
+    assert [alert for alert in alerts + monitor.flush() if alert.kind.endswith("_change")] == []

@@ -6,6 +6,7 @@ import numpy as np
 
 from topowatch_core.arrays import widened
 from topowatch_core.numerics import Floats, Ints, masked_mean, one_hot, trailing_mean
+from topowatch_core.prediction.made_up import LINE_ROWS, drop_copies, drop_straight_lines
 from topowatch_core.prediction.moments import level_within_row, moment_bins, own_variance
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.sampling import Sampling, delayed, in_rows
@@ -15,7 +16,7 @@ from topowatch_core.window import Window
 
 BASE_VOLTS = 230.0
 RESOLUTION_ROWS = 192
-DIP_ROWS, LINE_ROWS = 7, 8
+DIP_ROWS = 7
 LEVEL_WITNESSES = 24
 
 
@@ -46,12 +47,15 @@ class Baseline:
         """[channels, stop - start], volts on a 230 V base; NaN is missing."""
         delay, width, known = self.sampling.delay, self.sampling.width, len(self.centre)
         longest, before = int(delay.max()), max(int(width.max()) - 1, DIP_ROWS + LINE_ROWS + 1)
-        deviation = window.read((start - before) * self.stride - longest, stop * self.stride)
+        first = (start - before) * self.stride - longest
+        deviation = window.read(first, stop * self.stride)
+        step = (np.maximum(self.resolution, PREDICTION.smallest_error_volts) / BASE_VOLTS).astype(np.float32)
+        drop_copies(deviation[:, :known], window, first, step)
         delay = widened(delay, deviation.shape[1], self.sampling.lead)
         rows = in_rows(delayed(deviation, delay)[longest:], self.stride)
         rows[:, :known] -= self.centre
         level = masked_mean(rows[:, :known], axis=1, where=self.weight > 0)
-        _drop_straight_lines(rows[:, :known], level, self.resolution / BASE_VOLTS)
+        drop_straight_lines(rows[:, :known], level, step)
         rows -= level[:, None]
         for span in sorted(set(width[width > 1].tolist())):
             rows[:, np.flatnonzero(width == span)] += (level - trailing_mean(level, span))[:, None]
@@ -97,20 +101,6 @@ def fit_baseline(deviation: Floats, sampling: Sampling, transformer: Ints) -> Ba
     steps = BASE_VOLTS * resolution(deviation[-RESOLUTION_ROWS * sampling.stride :])
     weight = (usual / variance).astype(np.float32)
     return Baseline(sampling, masked_mean(rows, axis=0), weight, transformer, wander, deepest_dip, steps)
-
-
-def _drop_straight_lines(rows: Floats, level: Floats, resolution: Floats) -> None:
-    """Some head-ends fill a gap with one. No real voltage keeps to it while the shared level bends."""
-    rounding = 1.1 * np.maximum(resolution, PREDICTION.smallest_error_volts / BASE_VOLTS).astype(np.float32)
-    is_straight = np.abs(np.diff(rows, 2, axis=0)) < rounding
-    for shift in (1, 2, 4):
-        is_straight = is_straight[shift:] & is_straight[:-shift]
-    if not is_straight.any():
-        return
-    row, channel = np.divmod(np.flatnonzero(is_straight), rows.shape[1])
-    bends = trailing_mean(np.abs(np.diff(level, 2)), LINE_ROWS)[LINE_ROWS - 1 :]
-    is_false = bends[row] > PREDICTION.line_steps * rounding[channel]
-    rows[row[is_false] + LINE_ROWS + 1, channel[is_false]] = np.nan
 
 
 def _drop_dips(rows: Floats, deepest: Floats) -> None:

@@ -33,6 +33,9 @@ class PredictionParameters:
     """A reading that is below the last few by more than both was taken while the home was partly dark."""
     line_steps: float = 1.0
     """Of a meter's resolution: the level's mean bend from which readings on a straight line are made up."""
+    copied_days: tuple[int, ...] = 1, 7
+    copied_readings: int = 4
+    """So many in a row that equal those of so many days before are a head-end's copy."""
 
     # Neighbours
     donors: int = 16
