@@ -7,6 +7,7 @@ import pytest
 
 from tests.tracking.towns import town
 from topowatch_core import AreaMonitor
+from topowatch_core.scoring import Findings, score
 
 
 def silent_feeders(readings, records):
@@ -63,3 +64,18 @@ def test_days_that_a_head_end_has_copied_move_no_meter(kind, days_back):
         }
         alerts += monitor.update(replace(readings, **columns))
     assert [alert for alert in alerts + monitor.flush() if alert.kind.endswith("_change")] == []
+
+
+@pytest.mark.parametrize(("share", "from_day"), [(0.4, 0), (0.85, 0), (0.4, 5), (1, 5)])
+def test_meters_that_send_only_the_full_hour_keep_their_phases(share, from_day):
+    for seed in range(2):
+        area = town(kind="town-summer", days=10, seed=seed)
+        monitor, alerts = AreaMonitor(area.records), []
+        for number, day in enumerate(area.days()):
+            readings = day.readings
+            is_hourly = np.random.default_rng(0).random(len(readings.meter_ids)) < share
+            is_unsent = is_hourly[readings.meter] & (readings.time % 3600 > 0) & (number >= from_day)
+            alerts += monitor.update(readings.take(~is_unsent))
+        alerts += monitor.flush()
+        found = score(area.records, area.truth(), Findings.of([monitor.topology()], alerts))
+        assert (len(found.false_changes), len(found.false_mismatches)) == (0, 0)

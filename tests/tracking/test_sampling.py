@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from topowatch_core.prediction.moments import NO_HINTS, PollingHints, level_within_row
-from topowatch_core.prediction.sampling import find_sampling
+from topowatch_core.prediction.sampling import MEAN, find_sampling
 
 METERS, DAYS = 60, 10
 
@@ -73,3 +73,16 @@ def test_makes_are_told_apart_although_a_few_readings_of_some_meter_fit_best_by_
 def test_a_level_that_never_moves_has_a_flat_course_even_in_an_empty_row():
     rows = np.array([[0, 0], [np.nan, np.nan]], np.float32)
     assert not level_within_row(rows, np.array([1, 9]), np.ones(2), wander=1e-12).any()
+
+
+@pytest.mark.parametrize(("minutes", "quarter"), [([0], 0), ([30], 2), ([0, 15, 30, 45], MEAN)])
+@pytest.mark.parametrize("frequent", [5, 35])
+def test_frequent_meters_among_hourly_ones_are_read_as_those_are(minutes, quarter, frequent):
+    rng = np.random.default_rng(0)
+    level = 1e-4 * rng.standard_normal(DAYS * 1440).cumsum()
+    deviation = np.full((DAYS * 96, METERS), np.nan)
+    deviation[::4] = level.reshape(-1, 60)[:, minutes].mean(axis=1, keepdims=True)
+    deviation[:, :frequent] = level[::15, None]
+    deviation += 1e-4 * rng.standard_normal(deviation.shape)
+    sampling = find_sampling(deviation.astype(np.float32), [0] * METERS, np.arange(METERS))
+    assert (sampling.stride, sampling.quarter) == (4, quarter)

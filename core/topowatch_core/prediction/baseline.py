@@ -52,7 +52,7 @@ class Baseline:
         step = (np.maximum(self.resolution, PREDICTION.smallest_error_volts) / BASE_VOLTS).astype(np.float32)
         drop_copies(deviation[:, :known], window, first, step)
         delay = widened(delay, deviation.shape[1], self.sampling.lead)
-        rows = in_rows(delayed(deviation, delay)[longest:], self.stride)
+        rows = in_rows(delayed(deviation, delay)[longest:], self.stride, self.sampling.quarter)
         rows[:, :known] -= self.centre
         level = masked_mean(rows[:, :known], axis=1, where=self.weight > 0)
         drop_straight_lines(rows[:, :known], level, step)
@@ -71,7 +71,7 @@ class Baseline:
         """[channels, stop - start]: the same rows before the shared level is taken out."""
         delay = self.sampling.delay[channels]
         deviation = window.read(start * self.stride - delay.max(), stop * self.stride, channels)
-        rows = in_rows(delayed(deviation, delay)[delay.max() :], self.stride)
+        rows = in_rows(delayed(deviation, delay)[delay.max() :], self.stride, self.sampling.quarter)
         return BASE_VOLTS * (rows - self.centre[channels]).T
 
     def level_of(self, window: Window, index: Ints, channels: Ints, rows: Floats) -> Floats:
@@ -93,7 +93,7 @@ class Baseline:
 
 def fit_baseline(deviation: Floats, sampling: Sampling, transformer: Ints) -> Baseline:
     """From [intervals, channels]. The level is that of the channels with half the usual readings or more."""
-    rows = in_rows(delayed(deviation, sampling.delay), sampling.stride)
+    rows = in_rows(delayed(deviation, sampling.delay), sampling.stride, sampling.quarter)
     count = count_along(~np.isnan(rows), 0) * (sampling.period == 1)
     usual = count >= max(1.0, 0.5 * median(count[count > 0])) if count.any() else count > 0
     variance, wander = own_variance(rows[-RESOLUTION_ROWS:])

@@ -55,7 +55,9 @@ class History:
             return masked_mean(self.rows[others], axis=0)
         stride, first = self.baseline.stride, int(self.baseline.row_of(self.intervals[0]))
         read = self.window.read(first * stride, self.stop, channels[:MOST_OUTSIDE])
-        level = masked_mean(in_rows(read - masked_mean(read, axis=0), stride), axis=1)
+        level = masked_mean(
+            in_rows(read - masked_mean(read, axis=0), stride, self.baseline.sampling.quarter), axis=1
+        )
         return -BASE_VOLTS * level[self.baseline.row_of(self.intervals) - first]
 
 

@@ -25,6 +25,8 @@ class PredictionParameters:
     """By so much a shifted or averaged level must fit a channel better than the level as stamped."""
     shift_correlation: float = 0.4
     """And at least this well."""
+    snapshot_misfit: float = 0.7
+    """Of the misfit of an hour's mean level, that of one quarter's, below which hourly meters sample then."""
     moment_spread: float = 0.18
     """Rows. Daily habits alone make meters seem to sample up to about half as far apart."""
     moment_bins: int = 12

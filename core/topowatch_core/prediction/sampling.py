@@ -24,6 +24,7 @@ from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.topology import Make
 
 PERIODS = np.array([1, 2, 4])
+MEAN = -1
 LATEST = 48
 """Intervals that show whether meters have come to be read less often."""
 
@@ -37,6 +38,8 @@ class Sampling:
     period: Ints  # rows from one reading to the next
     width: Ints  # rows of which a reading is the mean, up to its own
     moment: Floats  # when in the row it samples, from 0 to 1; all alike unless the meters are polled
+    quarter: int = MEAN
+    """Which of its readings in a row stands for a channel that is read more often than most."""
 
     @cached_property
     def lead(self) -> int:
@@ -67,9 +70,11 @@ def find_sampling(
     seen = ~np.isnan(deviation)
     periods, stride = _periods(seen), stride_of(seen)
     if seen[-LATEST:].any() and (latest := stride_of(seen[-LATEST:])) > stride:
-        periods, stride = np.maximum(periods, latest), latest
+        periods, stride = np.maximum(periods, _periods(seen[-LATEST:])), latest
     period = np.maximum(periods // stride, 1)
-    rows = in_rows(deviation, stride)
+    usual = periods == stride
+    quarter = _usual_quarter(deviation, stride, usual)
+    rows = in_rows(deviation, stride, quarter)
     shift, width = _whole_row_shifts(rows, period)
     delay = (shift.max() - shift) * stride
     moment = np.full(len(period), 0.5, np.float32)
@@ -77,12 +82,12 @@ def find_sampling(
     stamped = (
         np.arange(stride) @ count / np.maximum(count.sum(axis=0), 1) + np.divide(offsets, INTERVAL_SECONDS)
     ) / stride
-    usual = periods == stride
     if percentile(stamped[usual], 85) - percentile(stamped[usual], 15) > PREDICTION.moment_spread:
         moment = stamped.astype(np.float32)
     else:
-        moment = hidden_moments(in_rows(delayed(deviation, delay), stride), meter, usual, stride, hints)
-    return Sampling(stride, delay, period, width, moment)
+        rows = in_rows(delayed(deviation, delay), stride, quarter)
+        moment = hidden_moments(rows, meter, usual, stride, hints)
+    return Sampling(stride, delay, period, width, moment, quarter)
 
 
 def stride_of(seen: Flags) -> int:
@@ -102,14 +107,40 @@ def delayed(deviation: Floats, delay: Ints) -> Floats:
     return result
 
 
-def in_rows(deviation: Floats, stride: int) -> Floats:
+def in_rows(deviation: Floats, stride: int, quarter: int = MEAN) -> Floats:
     """[rows, channels], from [intervals, channels]."""
     if stride == 1:
         return deviation
     grouped = deviation[: len(deviation) // stride * stride].reshape(-1, stride, deviation.shape[1])
     rows = masked_mean(grouped, axis=1)
     put_nan(rows, np.isnan(grouped).all(axis=1))
-    return rows
+    return rows if quarter == MEAN else np.where(np.isnan(grouped[:, quarter]), rows, grouped[:, quarter])
+
+
+def _usual_quarter(deviation: Floats, stride: int, usual: Flags) -> int:
+    """The interval of a row in which the `usual` channels sample, going by those that are read more often.
+
+    Among snapshots, the means of the others would be steadier, and would pass for a phase of their own.
+    """
+    if stride == 1:
+        return MEAN
+    deviation = deviation[: len(deviation) // stride * stride][-PREDICTION.error_rows * stride :]
+    seen = ~np.isnan(deviation).reshape(-1, stride, len(usual))
+    count = count_along(seen, 1)
+    once, often = (count == 1) & usual, (count > 1) & ~usual
+    if not often.any():  # but all may have been, some days ago
+        return int(seen[-LATEST // stride :].sum(axis=(0, 2)).argmax())
+    centred = deviation - masked_mean(deviation, axis=0)
+    level = masked_mean(in_rows(centred, stride), axis=1, where=once)
+    level[2 * count_along(once, 1) < usual.sum()] = np.nan
+    ways = np.array(
+        [masked_mean(in_rows(centred, stride, way), axis=1, where=often) for way in range(MEAN, stride)]
+    )
+    ways[:, ~often.any(axis=1)] = np.nan
+    # Their stamps may also be a row apart.
+    steps = np.diff([np.roll(ways, shift, axis=1) - level for shift in (-1, 0, 1)])
+    misfit = masked_mean(steps**2, axis=2).min(axis=0)
+    return MEAN + int(misfit.argmin()) if misfit.min() < PREDICTION.snapshot_misfit * misfit[0] else MEAN
 
 
 def _periods(seen: Flags) -> Ints:

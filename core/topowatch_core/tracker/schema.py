@@ -41,6 +41,7 @@ MODEL = {
     "sampling.period": Array(INT64, _SURVEYED),
     "sampling.width": Array(INT64, _SURVEYED),
     "sampling.moment": Array(FLOAT32, _SURVEYED),
+    "sampling.quarter": Array(INT64),
     "baseline.centre": Array(FLOAT32, _SURVEYED),
     "baseline.weight": Array(FLOAT32, _SURVEYED),
     "baseline.transformer": Array(INT64, _SURVEYED),
@@ -62,6 +63,9 @@ MODEL = {
     "places.feeder": Array(TEXT, ("places",)),
     "places.phase": Array(INT64, ("places",), index_into=3),
 }
+
+MODEL_DEFAULTS = {"sampling.quarter": -1}
+"""For the arrays that a state of this version may lack."""
 
 LINKS = {
     "links.graph": Array(TEXT),

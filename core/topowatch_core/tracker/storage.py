@@ -79,6 +79,8 @@ def from_arrays(
     arrays: Arrays, records: AreaRecords, channels: Channels, window: Window, has_classifier: bool
 ) -> Knowledge:
     has_model, has_links = (not keys.keys().isdisjoint(arrays) for keys in (schema.MODEL, schema.LINKS))
+    if has_model:
+        arrays = {key: np.array(value) for key, value in schema.MODEL_DEFAULTS.items()} | dict(arrays)
     check(
         arrays,
         schema.DOCUMENTS
