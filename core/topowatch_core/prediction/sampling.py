@@ -112,9 +112,9 @@ def in_rows(deviation: Floats, stride: int, quarter: int = MEAN) -> Floats:
     if stride == 1:
         return deviation
     grouped = deviation[: len(deviation) // stride * stride].reshape(-1, stride, deviation.shape[1])
-    rows = masked_mean(grouped, axis=1)
-    put_nan(rows, np.isnan(grouped).all(axis=1))
-    return rows if quarter == MEAN else np.where(np.isnan(grouped[:, quarter]), rows, grouped[:, quarter])
+    rows, count = masked_mean(grouped, axis=1), count_along(grouped == grouped, 1)
+    put_nan(rows, count == 0)
+    return rows if quarter == MEAN else np.where(count > 1, grouped[:, quarter], rows)
 
 
 def _usual_quarter(deviation: Floats, stride: int, usual: Flags) -> int:
