@@ -110,7 +110,9 @@ def in_json(name, old, new):
 def test_no_array_may_be_missing():
     pieces = uninterrupted()[0].export()
     restore_edited(pieces, lambda arrays: None)
-    for key in sorted({*schema.DOCUMENTS, *schema.BELIEFS, *schema.MODEL, *schema.LINKS} - {*schema.MODEL_DEFAULTS}):
+    for key in sorted(
+        {*schema.DOCUMENTS, *schema.BELIEFS, *schema.MODEL, *schema.LINKS} - {*schema.MODEL_DEFAULTS}
+    ):
         with pytest.raises(StateError, match=f"area area-1 lacks its array '{key}'"):
             restore_edited(pieces, lambda arrays, key=key: arrays.pop(key))
 

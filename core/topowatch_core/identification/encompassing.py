@@ -96,7 +96,8 @@ def odds_of(gaps: Floats, present: Flags, large: Flags, rows: int, habits: float
     least, usual = error[each, best], np.sort(noise[each, best])[each, donors[each, best] // 2]
     closeness = np.clip(3 - least / usual, 0, 1) * large[each, best]
     worse = np.clip(np.log(error / least[:, None]), 0, 1)
-    return nats - IDENTIFICATION.close_fit_nats * closeness[:, None] * worse
+    nats -= IDENTIFICATION.close_fit_nats * closeness[:, None] * worse
+    return nats * min(1, rows / IDENTIFICATION.transformer_rows)
 
 
 def _own_variances(gaps: Floats) -> Floats:

@@ -45,6 +45,8 @@ class IdentificationParameters:
     close_fit_nats: float = 8.0
     """For fitting one transformer as closely as its own sites do, and the other far worse."""
     transformer_nats_per_sigma: float = 1.5
+    transformer_rows: int = 96
+    """Twenty donors fit fewer rows by chance, so that test then counts for less, in proportion."""
     tap_volts: float = 3.0
     tap_nats: float = 12.0
     """Against a transformer whose level has stepped this far from a site's."""
