@@ -128,6 +128,21 @@ def test_undated_confirmations_overrule_the_other_records_once_their_meters_have
     assert called_wrong & {"T2", *home}
 
 
+def test_confirmations_of_one_phase_leave_the_names_open_and_no_alert_against_them():
+    area, truth = town(0)
+    moved, turn = {change.subject for change in truth.changes}, str.maketrans("ABC", "BCA")
+    on_c = [m for m in area.records.meters if (m.transformer, m.phase) == ("T2", "C")]
+    seen = set([m.meter_id for m in on_c if m.meter_id not in moved][:3])
+    meters = (
+        replace(m, phase_confirmed=True) if m.meter_id in seen else replace(m, phase=m.phase.translate(turn))
+        for m in area.records.meters
+    )
+    monitor, alerts = replay(replace(area, records=replace(area.records, meters=tuple(meters))))
+    assert monitor.topology().phase_names["T2"] == "nothing"
+    assert [c.phase for c in monitor.topology().channels if c.meter_id in seen] == ["C"] * 3
+    assert not {alert.subject for alert in standing(alerts)} & seen
+
+
 def test_a_gis_that_dates_every_row_by_the_day_of_its_export_gives_the_same_alerts():
     area, _ = town(0)
     first = next(meter for meter in area.records.meters if meter.phase == "A")

@@ -101,7 +101,8 @@ class Ledger:
             elif not by_answers or found.observed == entry.observed:
                 continue
             elif not is_change and found.observed == found.recorded:
-                if not (is_void := found.confidence >= ANSWERS.sure or _is_outdated(estimate, entry.alert)):
+                is_right = found.confidence >= ANSWERS.sure or _is_confirmed(estimate, key)
+                if not (is_void := is_right or _is_outdated(estimate, entry.alert)):
                     continue
             elif not (is_void := found.is_sure and not _is_outdated(estimate, entry.alert)):
                 continue
@@ -161,6 +162,11 @@ class Ledger:
     def _withdrawal(self, alert: Alert, now: int) -> Alert:
         self.withdrawn = [*self.withdrawn, alert.id][-WITHDRAWN_KEPT:]
         return alert.withdrawn(now)
+
+
+def _is_confirmed(estimate: Estimate, key: Key) -> bool:
+    subject, field = key
+    return field == "phase" and estimate.layout.meters[subject].phase_confirmed
 
 
 def _is_outdated(estimate: Estimate, alert: Alert) -> bool:

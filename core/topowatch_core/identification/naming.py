@@ -77,7 +77,11 @@ def name_groups(groups: Floats, own: Witnesses, others: Witnesses | None = None)
         else:
             certainty = 1.0
         if (own.known >= 0).any():
-            renaming = int(np.einsum("cp,crp->r", one_hot(own.known, 3), renamed).argmax())
+            # The letters stay, as far as the crews' word on some of them allows.
+            kept = np.einsum("cp,crp->r", one_hot(own.known, 3), renamed)
+            renaming = int(
+                np.where(by_field > by_field.max() - IDENTIFICATION.field_nats / 2, kept, -1).argmax()
+            )
 
     shares = softmax(fit[:, renaming]) * (basis != "nothing")
     prior = np.log(np.einsum("q,qcp->cp", shares, likelihood) + 1e-9) * weight[:, None]

@@ -60,7 +60,7 @@ def find_phases(signals: Signals, method: ChannelMethod | None) -> Placement | N
     )
     certainty = np.ones(len(channels))
     posterior = softmax(scores[:, np.argsort(naming.names)])
-    if naming.basis == "field":  # earlier answers speak for the groups, not for their letters
+    if own.confirmed.any():  # earlier answers speak for the groups, not for their letters
         known = renaming_between(known, posterior.argmax(axis=1))[known]
     if not method:
         carried = np.where(beliefs.rephased[channels], IDENTIFICATION.changed_nats, carried)

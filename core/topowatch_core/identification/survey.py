@@ -41,7 +41,7 @@ def survey(
                 estimate.beliefs,
             )
             yield from filter(None, _survey_transformer(signals, votes, methods))
-            if estimate.names(name).basis == "field":
+            if estimate.confirmed()[signals.channels].any():
                 # New letters hold for the earlier answers too, and for the channels that are no sites.
                 own, sites = np.flatnonzero(before.transformer == name), signals.channels
                 turn = renaming_between(before.phase[sites], estimate.beliefs.phase[sites])
