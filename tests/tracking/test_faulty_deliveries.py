@@ -27,11 +27,11 @@ def mornings_filled_in(readings, _):
 
 
 def clocks_slipped(readings, _):
-    return replace(readings, time=readings.time - 900 * (readings.meter % 20 == 0))
+    return replace(readings, time=readings.time - 900 * (readings.meter % 7 == 0))
 
 
 @pytest.mark.parametrize(
-    ("fault", "most"), [(silent_feeders, 1), (mornings_filled_in, 9), (clocks_slipped, 3)]
+    ("fault", "most"), [(silent_feeders, 1), (mornings_filled_in, 6), (clocks_slipped, 3)]
 )
 def test_few_meters_are_said_to_have_moved(fault, most):
     """Of about 500 in three towns, over five days of the fault."""

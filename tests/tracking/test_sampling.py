@@ -5,6 +5,7 @@ import pytest
 
 from topowatch_core.prediction.moments import NO_HINTS, PollingHints, level_within_row
 from topowatch_core.prediction.sampling import MEAN, find_sampling
+from topowatch_core.prediction.slips import drop_slips
 
 METERS, DAYS = 60, 10
 
@@ -86,3 +87,18 @@ def test_frequent_meters_among_hourly_ones_are_read_as_those_are(minutes, quarte
     deviation += 1e-4 * rng.standard_normal(deviation.shape)
     sampling = find_sampling(deviation.astype(np.float32), [0] * METERS, np.arange(METERS))
     assert (sampling.stride, sampling.quarter) == (4, quarter)
+
+
+@pytest.mark.parametrize("slip", [-1, 1])
+def test_a_slipped_stretch_is_dropped_and_all_of_a_channel_that_is_still_off(slip):
+    rng = np.random.default_rng(0)
+    level = rng.standard_normal(480).cumsum()
+    rows = 0.2 * rng.standard_normal((METERS, len(level)))
+    rows[6, 400:] += (np.roll(level, slip) - level)[400:]
+    rows[7, 200:300] += (np.roll(level, slip) - level)[200:300]
+    rows[8] -= level  # it is stuck, which is another fault
+    drop_slips(rows, level)
+    dropped = np.isnan(rows)
+    assert dropped.any(axis=1).nonzero()[0].tolist() == [6, 7]
+    assert dropped[6].all()
+    assert set(range(200, 300)) <= set(dropped[7].nonzero()[0]) <= set(range(150, 350))

@@ -15,6 +15,7 @@ from topowatch_core.prediction.moments import PollingHints
 from topowatch_core.prediction.neighbours import Neighbours
 from topowatch_core.prediction.parameters import PREDICTION
 from topowatch_core.prediction.sampling import Sampling, find_sampling, in_rows
+from topowatch_core.prediction.slips import drop_slips
 from topowatch_core.quick_numpy import count_along, median
 from topowatch_core.readings import INTERVALS_PER_DAY
 from topowatch_core.window import MISSING, Window
@@ -212,4 +213,6 @@ def _rows_since(window: Window, baseline: Baseline, index: Ints, since: Ints) ->
         rows[:, at : at + step] = baseline.rows(window, index[at], index[at : at + step][-1] + 1)
     for channel in np.flatnonzero(first > 0):
         rows[channel, : first[channel]] = np.nan
+    if len(witnesses := np.flatnonzero(baseline.weight)):
+        drop_slips(rows, baseline.level_of(window, index, witnesses, rows))
     return rows

@@ -25,6 +25,11 @@ class PredictionParameters:
     """By so much a shifted or averaged level must fit a channel better than the level as stamped."""
     shift_correlation: float = 0.4
     """And at least this well."""
+    slip_rows: int = 24
+    slip_nats: float = 12.0
+    """A block of so many rows has slipped if the level, a row off, explains its steps so much better."""
+    slip_blocks: int = 3
+    """The latest, in any of which a slip says that it goes on: a flat level hides it."""
     snapshot_misfit: float = 0.7
     """Of the misfit of an hour's mean level, that of one quarter's, below which hourly meters sample then."""
     moment_spread: float = 0.18
