@@ -59,9 +59,16 @@ def find_laterals(estimate: Estimate, recent: Recent, stop: int) -> Iterator[Sus
 def tap_steps(estimate: Estimate, recent: Recent, stop: int) -> tuple[Ints, Ints]:
     """The sites that have stepped away from their neighbours as only one on another transformer would:
     those that a move found today accounts for, and the others."""
-    model, rows = recent.model, (stop - CHANGES.lateral_rows // 4, stop)
-    shift = masked_mean((recent.voltage(*rows) - recent.predicted(*rows))[model.sites], axis=1)
-    has_stepped = np.abs(shift) > np.hypot(CHANGES.tap_volts, 3 * model.usual_noise.error)
+    model, length = recent.model, CHANGES.lateral_rows // 4
+    now, before = (
+        masked_mean(
+            (recent.voltage(end - length, end) - recent.predicted(end - length, end))[model.sites], axis=1
+        )
+        for end in (stop, stop - PREDICTION.look_back_rows + length)
+    )
+    # One that moved some time ago may have been off its prediction's level ever since.
+    shift = np.minimum(np.abs(now), np.abs(now - before))
+    has_stepped = shift > np.hypot(CHANGES.tap_volts, 3 * model.usual_noise.error)
     is_unspoilt = _is_unspoilt(estimate, model)
     return model.sites[has_stepped & ~is_unspoilt], model.sites[has_stepped & is_unspoilt]
 

@@ -12,14 +12,14 @@ A *row* is one interval, or two or four where most meters report half-hourly or 
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from topowatch_core.numerics import Flags, Floats, Ints, masked_mean, trailing_mean
 from topowatch_core.prediction.moments import NO_HINTS, PollingHints, hidden_moments
 from topowatch_core.prediction.parameters import PREDICTION
-from topowatch_core.quick_numpy import count_along, median, nan_as_zero, percentile, put_nan
+from topowatch_core.quick_numpy import count_along, median, nan_as_zero, percentile
 from topowatch_core.readings import INTERVAL_SECONDS
 from topowatch_core.topology import Make
 
@@ -112,9 +112,14 @@ def in_rows(deviation: Floats, stride: int, quarter: int = MEAN) -> Floats:
     if stride == 1:
         return deviation
     grouped = deviation[: len(deviation) // stride * stride].reshape(-1, stride, deviation.shape[1])
-    rows, count = masked_mean(grouped, axis=1), count_along(grouped == grouped, 1)
-    put_nan(rows, count == 0)
-    return rows if quarter == MEAN else np.where(count > 1, grouped[:, quarter], rows)
+    highest = reduce(np.fmax, grouped.swapaxes(0, 1))
+    seen = grouped == grouped
+    if np.count_nonzero(seen) == np.count_nonzero(highest == highest):  # no row has two readings
+        return highest
+    count = count_along(seen, 1)
+    return np.where(
+        count > 1, masked_mean(grouped, axis=1) if quarter == MEAN else grouped[:, quarter], highest
+    )
 
 
 def _usual_quarter(deviation: Floats, stride: int, usual: Flags) -> int:
