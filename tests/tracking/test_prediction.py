@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from topowatch_core.prediction import kriging
-from topowatch_core.prediction.baseline import _drop_straight_lines
 from topowatch_core.prediction.filling import covariance_of, fill_gaps
 from topowatch_core.prediction.history import _lively_rows
 from topowatch_core.prediction.likelihood import adapting, log_densities, misfits
+from topowatch_core.prediction.made_up import drop_straight_lines
 from topowatch_core.prediction.noise import Noise, describe_errors
 from topowatch_core.prediction.spans import Spans
 
@@ -31,7 +31,7 @@ def test_a_gap_is_filled_from_donors_and_a_tap_change_elsewhere_does_not_leak():
 def test_a_straight_line_is_dropped_from_its_tenth_reading_unless_the_meter_is_too_coarse_to_bend():
     level = 0.4 * (-1.0) ** np.arange(14)
     rows = np.c_[level, 0.05 * np.arange(14), np.zeros(14)].round(1)
-    _drop_straight_lines(rows, level, np.array([0.1, 0.1, 2.0]))
+    drop_straight_lines(rows, level, np.array([0.1, 0.1, 2.0]))
     assert [np.flatnonzero(np.isnan(column)).tolist() for column in rows.T] == [[], [9, 10, 11, 12, 13], []]
 
 
