@@ -146,8 +146,10 @@ def test_without_a_switch_table_the_records_of_sections_in_series_stand():
 
 
 def test_a_polled_village_gets_its_phases_and_no_polling_minutes_for_feeders():
-    outcomes = [watch(town(kind="field-weak-village", seed=seed)) for seed in (1, 2, 3)]
+    # About one run in fifty names some groups, unsurely, and the processor's rounding can decide which.
+    outcomes = [watch(town(kind="field-weak-village", seed=seed)) for seed in range(1, 21)]
     channels = [channel for outcome in outcomes for channel in outcome.topology.channels]
     assert mean(outcome.figures["phase"] for outcome in outcomes) >= 97
     assert mean(channel.phase_confidence >= 0.99 for channel in channels) >= 0.5
     assert mean(bool(channel.feeder) for channel in channels) <= 0.05
+    assert [channel for channel in channels if channel.feeder and channel.feeder_confidence >= 0.9] == []
