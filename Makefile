@@ -4,15 +4,22 @@ BIN := .venv/bin
 # pip compiles what it installs, but not an editable install.
 COMPILE := $(BIN)/python -m compileall -q core simulator stream_app
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-packages test-programs
 
 demo: .venv/has-product
 	$(BIN)/topowatch demo
 
-test: lint .venv/has-bnn
+test:
+	$(MAKE) --no-print-directory --jobs 2 test-packages test-programs
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+
+# After lint, so that only one pip writes to .venv at a time.
+test-packages: lint
+	$(MAKE) --no-print-directory .venv/has-bnn
+
+test-programs:
 	scripts/install-test-tools
 	scripts/kafka-broker --fetch
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
